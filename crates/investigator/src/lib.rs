@@ -1,0 +1,1 @@
+//! The sweep, the model loop and playbooks.

@@ -1,0 +1,1 @@
+//! Incidents, actions, the journal, the outbox and the ledger.
