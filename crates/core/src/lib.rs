@@ -1,1 +1,27 @@
-//! Core.
+//! The words every other crate shares: alert, window, query, observation, evidence, claim, report.
+//!
+//! Invariant: no I/O, no clock, no random source, and no knowledge of any backend's wire format.
+
+mod alert;
+mod claim;
+mod evidence;
+pub mod format;
+mod metrics;
+mod query;
+mod report;
+mod sample;
+mod table;
+mod window;
+
+pub use alert::*;
+pub use claim::*;
+pub use evidence::*;
+pub use metrics::*;
+pub use query::*;
+pub use report::*;
+pub use sample::*;
+pub use table::*;
+pub use window::*;
+
+/// The `service.name` of Inquest's own telemetry, which other investigations leave out.
+pub const OWN_SERVICE: &str = "inquest";

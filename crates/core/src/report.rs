@@ -1,0 +1,278 @@
+//! The report: what an investigation concluded, and everything needed to check it again.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Author, Claim, Evidence, EvidenceId, Subject, TimeRange, Unit};
+
+/// The version of the stored report.
+pub const REPORT_FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub format: u32,
+    pub outcome: Outcome,
+    /// One sentence. It holds no figure of its own: those are in the claims.
+    pub summary: String,
+    pub confidence: Confidence,
+    pub subject: Subject,
+    pub window: TimeRange,
+    pub onset: Option<Timestamp>,
+    /// Best first; also when inconclusive.
+    pub suspects: Vec<Suspect>,
+    pub claims: Vec<Claim>,
+    /// What could not be seen, each as `topic: what happened`.
+    pub gaps: Vec<String>,
+    pub impact: Impact,
+    pub actions: Vec<ProposedAction>,
+    /// The supported share of all claims made.
+    pub groundedness: f64,
+    pub checked: Checked,
+    /// Set where the model names another cause than the sweep. No action is proposed then.
+    #[serde(default)]
+    pub disputed: bool,
+    pub usage: Usage,
+    /// Every service seen, so that the auditor knows a name when it meets one.
+    pub services: Vec<String>,
+    pub symptom: Option<Symptom>,
+    pub changes: Vec<Change>,
+    pub calls: Vec<Call>,
+    pub example: Option<ExampleTrace>,
+    /// The ledger's head hash when the report was published.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ledger_head: Option<String>,
+    pub evidence: Vec<Evidence>,
+}
+
+impl Report {
+    pub fn evidence(&self, id: EvidenceId) -> Option<&Evidence> {
+        self.evidence.iter().find(|evidence| evidence.id == id)
+    }
+
+    /// The suspect that the report names as the cause, if it names one.
+    pub fn cause(&self) -> Option<&Suspect> {
+        self.suspects.first().filter(|_| self.outcome == Outcome::CauseFound)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    CauseFound,
+    Inconclusive,
+    NoAnomaly,
+    #[default]
+    CannotMeasure,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Confidence {
+    #[default]
+    Low,
+    Medium,
+    High,
+}
+
+/// How far the audit went.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Checked {
+    #[default]
+    Nothing,
+    FiguresByCode,
+    FiguresByCodeAndReasoningByModel,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Suspect {
+    pub service: String,
+    pub kind: CauseKind,
+    /// Such as `service.version = 1.4.2`.
+    pub detail: String,
+    /// What a fix would act on besides the service: the version, the flags, the instance or the tenant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<String>,
+    /// Indexes of the claims that it rests on.
+    pub claims: Vec<usize>,
+    #[serde(default)]
+    pub author: Author,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum CauseKind {
+    /// A new version.
+    Deploy,
+    /// One feature flag's variant, or several together.
+    Flag,
+    /// One instance, pod, host or zone among healthy ones.
+    Instance,
+    /// One tenant's or customer's traffic.
+    Tenant,
+    /// The service no longer answers.
+    Down,
+    /// A datastore or a third party that the service calls, and that sends no spans of its own.
+    Dependency,
+    /// A pool, processor, memory, disk or queue is used up.
+    Saturation,
+    /// Time is lost between the service and its callers.
+    Network,
+    /// The service's own work takes longer.
+    Slow,
+    /// Errors start in the service.
+    Errors,
+    /// A request makes many more calls than it did (N+1).
+    Fanout,
+    /// Failed calls are repeated.
+    Retries,
+    /// Requests leave their usual path in the service.
+    Path,
+    /// The service logs a secret.
+    Secret,
+    /// The service still answers, but its telemetry stopped.
+    Silent,
+}
+
+/// Counts from spans are observed, not total: spans may be sampled.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Impact {
+    /// Requests that entered the system since the onset.
+    pub requests: Option<u64>,
+    pub failed_requests: Option<u64>,
+    pub slow_requests: Option<u64>,
+    /// Users, tenants and money behind the failed requests or, where none failed, the slow ones.
+    pub users: Option<u64>,
+    pub tenants: Option<u64>,
+    pub money: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProposedAction {
+    /// As the operator declared it.
+    pub name: String,
+    pub service: String,
+    /// Exactly what will run.
+    pub command: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub elapsed_ms: u64,
+    pub queries: u32,
+    pub timeouts: u32,
+    pub model: Option<String>,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// In the currency of the configured prices; absent without them.
+    pub cost: Option<f64>,
+    pub steps: Vec<ModelStep>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelStep {
+    /// Such as `investigate`, `repair` or `audit`.
+    pub purpose: String,
+    pub evidence: Vec<EvidenceId>,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub took_ms: u64,
+}
+
+/// What people felt, as a series: the chart of the report, and what recovery is measured against.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Symptom {
+    pub service: String,
+    pub gauge: Gauge,
+    /// Such as `failed requests` or `p95 latency`.
+    pub title: String,
+    pub unit: Unit,
+    pub points: Vec<(Timestamp, f64)>,
+    /// The level before the onset, where there was one.
+    pub normal: Option<f64>,
+    pub during: f64,
+}
+
+/// How to measure a symptom again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "gauge", rename_all = "snake_case")]
+pub enum Gauge {
+    /// The share of these spans that failed.
+    ErrorShare {
+        filter: Vec<crate::Condition>,
+    },
+    /// The 95th percentile of these spans' duration.
+    Latency {
+        filter: Vec<crate::Condition>,
+    },
+    /// The share of these log records that hold a secret.
+    SecretShare {
+        filter: Vec<crate::Condition>,
+    },
+    Metric {
+        name: String,
+        filter: Vec<crate::Condition>,
+        statistic: crate::Statistic,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Recovery {
+    pub state: RecoveryState,
+    pub title: String,
+    pub unit: Unit,
+    /// The symptom's level before the fix, and after it.
+    pub before: Option<f64>,
+    pub after: Option<f64>,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RecoveryState {
+    Recovered,
+    NotRecovered,
+    /// There was no traffic, or no telemetry, to judge by.
+    Unknown,
+}
+
+/// A deploy, a flag or a restart in the window, whether or not it is to blame.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub at: Timestamp,
+    pub service: String,
+    pub detail: String,
+}
+
+/// One edge of the service map, as sampled since the onset.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub caller: String,
+    pub callee: String,
+    pub count: u64,
+    pub errors: u64,
+}
+
+/// One request that shows the fault.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ExampleTrace {
+    pub id: String,
+    /// Parents before their children, in the order they started.
+    pub spans: Vec<ExampleSpan>,
+    /// Spans left out to keep the report small.
+    pub omitted: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ExampleSpan {
+    pub service: String,
+    pub name: String,
+    pub depth: usize,
+    pub offset_ms: f64,
+    pub duration_ms: f64,
+    pub error: bool,
+    pub message: String,
+}

@@ -1,0 +1,1 @@
+//! Turns secrets and personal data into placeholders.
