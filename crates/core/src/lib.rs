@@ -12,6 +12,7 @@ mod report;
 mod sample;
 mod table;
 mod window;
+pub mod wording;
 
 pub use alert::*;
 pub use claim::*;

@@ -1,0 +1,82 @@
+//! The words for a report's fields, the same in the terminal, Slack and the pages.
+
+use crate::{
+    CauseKind, Checked, Confidence, Impact, Outcome, RecoveryState, Report, Unit, Verdict, format::quantity,
+};
+
+pub fn outcome(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::CauseFound => "Cause found",
+        Outcome::Inconclusive => "Inconclusive",
+        Outcome::NoAnomaly => "No anomaly",
+        Outcome::CannotMeasure => "Cannot measure",
+    }
+}
+
+pub fn confidence(confidence: Confidence) -> &'static str {
+    match confidence {
+        Confidence::Low => "low confidence",
+        Confidence::Medium => "medium confidence",
+        Confidence::High => "high confidence",
+    }
+}
+
+pub fn kind(kind: CauseKind) -> &'static str {
+    match kind {
+        CauseKind::Deploy => "bad deploy",
+        CauseKind::Flag => "feature flag",
+        CauseKind::Instance => "bad instance",
+        CauseKind::Tenant => "one tenant's traffic",
+        CauseKind::Down => "not answering",
+        CauseKind::Dependency => "failing dependency",
+        CauseKind::Saturation => "saturation",
+        CauseKind::Network => "time lost in transit",
+        CauseKind::Slow => "slower work",
+        CauseKind::Errors => "errors start here",
+        CauseKind::Fanout => "multiplied calls",
+        CauseKind::Retries => "retry storm",
+        CauseKind::Path => "changed path",
+        CauseKind::Secret => "secret in logs",
+        CauseKind::Silent => "telemetry stopped",
+    }
+}
+
+pub fn recovery(state: RecoveryState) -> &'static str {
+    match state {
+        RecoveryState::Recovered => "recovered",
+        RecoveryState::NotRecovered => "not recovered",
+        RecoveryState::Unknown => "recovery unknown",
+    }
+}
+
+/// Such as `6 of 6 claims supported: figures checked by code`.
+pub fn badge(report: &Report) -> String {
+    let how = match report.checked {
+        Checked::Nothing => return "not audited".to_owned(),
+        _ if report.claims.is_empty() => return "no claims made".to_owned(),
+        Checked::FiguresByCode => "figures checked by code",
+        Checked::FiguresByCodeAndReasoningByModel => "figures checked by code, reasoning by a model",
+    };
+    let supported = report.claims.iter().filter(|claim| claim.verdict == Verdict::Supported).count();
+    format!("{supported} of {} claims supported: {how}", report.claims.len())
+}
+
+/// Such as `45 failed of 120 observed requests, 12 users`. Nothing where no request was seen to suffer.
+pub fn impact(impact: &Impact) -> Option<String> {
+    let count = |number: u64| quantity(number as f64, Unit::Count);
+    let some = |number: Option<u64>| number.filter(|number| *number > 0);
+    let harmed: Vec<_> = [(impact.failed_requests, "failed"), (impact.slow_requests, "slow")]
+        .into_iter()
+        .filter_map(|(number, how)| Some(format!("{} {how}", count(some(number)?))))
+        .collect();
+    if harmed.is_empty() {
+        return None;
+    }
+    let of = impact.requests.map(|all| format!(" of {}", count(all))).unwrap_or_default();
+    let mut parts = vec![format!("{}{of} observed requests", harmed.join(" and "))];
+    for (number, noun) in [(impact.users, "user"), (impact.tenants, "tenant")] {
+        parts.extend(some(number).map(|n| format!("{} {noun}{}", count(n), if n == 1 { "" } else { "s" })));
+    }
+    parts.extend(impact.money.map(|money| format!("{} in value", quantity(money, Unit::Plain))));
+    Some(parts.join(", "))
+}
