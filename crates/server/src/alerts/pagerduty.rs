@@ -1,0 +1,71 @@
+//! PagerDuty's v3 events. They carry no labels: the title and the service's name are the only hints.
+
+use std::collections::BTreeMap;
+
+use inquest_core::{Alert, AlertStatus, Sender};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{BadNotification, Notification, Time, decode};
+
+const REOPENED: &str = "incident.reopened";
+
+#[derive(Deserialize)]
+#[serde(expecting = "a PagerDuty v3 event")]
+pub struct Event {
+    event_type: String,
+    occurred_at: Option<Time>,
+    /// Its shape depends on the type of event.
+    data: Box<RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an incident")]
+struct Incident {
+    id: String,
+    title: String,
+    created_at: Time,
+    reopened_at: Option<Time>,
+    urgency: Option<String>,
+    html_url: Option<String>,
+    service: Option<Reference>,
+}
+
+#[derive(Deserialize)]
+struct Reference {
+    summary: Option<String>,
+}
+
+pub fn read(event: Event) -> Result<Notification, BadNotification> {
+    let status = match event.event_type.as_str() {
+        "incident.triggered" | REOPENED => AlertStatus::Firing,
+        "incident.resolved" => AlertStatus::Resolved,
+        other => {
+            let ignored = vec![format!("`{other}` neither opens nor resolves an incident")];
+            return Ok(Notification { ignored, ..Notification::default() });
+        }
+    };
+    let incident: Incident = decode(event.data.get(), "event.data.")?;
+    let severity = incident.urgency.map(|urgency| if urgency == "high" { "critical" } else { "warning" });
+    // A reopened incident is a new episode.
+    let reopened_at = incident.reopened_at.or(event.occurred_at.filter(|_| event.event_type == REOPENED));
+    let alert = Alert {
+        sender: Sender::Pagerduty,
+        fingerprint: incident.id,
+        status,
+        name: incident.title,
+        labels: present([
+            ("service", incident.service.and_then(|service| service.summary)),
+            ("severity", severity.map(str::to_owned)),
+        ]),
+        annotations: present([("url", incident.html_url)]),
+        starts_at: reopened_at.unwrap_or(incident.created_at).0,
+        ends_at: event.occurred_at.filter(|_| status == AlertStatus::Resolved).map(|time| time.0),
+        lookback: None,
+    };
+    Ok(Notification { alerts: vec![alert], ..Notification::default() })
+}
+
+fn present<const N: usize>(pairs: [(&str, Option<String>); N]) -> BTreeMap<String, String> {
+    pairs.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+}
