@@ -1,0 +1,301 @@
+//! The report as terminal text: the answer first, then its proof, then its limits.
+
+use console::{Style, Term};
+use inquest_core::{
+    Claim, Outcome, Report, Role, Suspect, Symptom, Unit, Verdict,
+    format::{clock, quantity},
+    wording,
+};
+use jiff::{SignedDuration, Timestamp};
+
+use super::inert;
+
+/// More than this cannot be taken in at a glance. The JSON has them all.
+const MAX_PROOFS: usize = 6;
+const MAX_SUSPECTS: usize = 3;
+/// Longer lines are hard to read, however wide the terminal.
+const MAX_WIDTH: usize = 110;
+const SPARK_WIDTH: usize = 30;
+
+pub fn report(report: &Report) -> String {
+    // A pipe gets whole lines, for the sake of grep.
+    let width = Term::stdout().size_checked().map_or(usize::MAX, |(_, wide)| MAX_WIDTH.min(wide.into()));
+    render(report, width)
+}
+
+fn render(report: &Report, width: usize) -> String {
+    let mut page = Page { text: String::new(), width };
+    headline(&mut page, report);
+    facts(&mut page, report);
+
+    let (proofs, more) = proofs(report);
+    let mut proofs: Vec<_> = proofs.into_iter().map(cited).collect();
+    proofs.extend((more > 0).then(|| format!("and {more} more, in the JSON report")));
+    page.list(if report.cause().is_some() { "Proof" } else { "Measured" }, "✓", Style::new().green(), proofs);
+
+    let (title, shown) =
+        if report.cause().is_some() { ("Other suspects", 1) } else { ("Suspects, not proven", 0) };
+    let suspects = report.suspects.iter().take(MAX_SUSPECTS).skip(shown).map(suspect);
+    page.list(title, "?", Style::new().yellow(), suspects);
+
+    let ruled_out = report.claims.iter().filter(|claim| is_supported(claim) && claim.role == Role::RuledOut);
+    page.list("Ruled out", "-", Style::new(), ruled_out.map(cited));
+
+    for (verdict, title, mark, style) in [
+        (Verdict::Unsupported, "Unsupported: do not rely on these", "✗", Style::new().red()),
+        (Verdict::Unverifiable, "Unverifiable: could not be checked", "?", Style::new().yellow()),
+    ] {
+        let claims = report.claims.iter().filter(|claim| claim.verdict == verdict);
+        page.list(title, mark, style, claims.map(|claim| format!("{} ({})", cited(claim), claim.reason)));
+    }
+    page.list("Could not see", "!", Style::new().yellow(), report.gaps.iter().cloned());
+
+    page.blank();
+    page.line("", &Style::new(), &footer(report), &Style::new().dim());
+    page.text
+}
+
+fn headline(page: &mut Page, report: &Report) {
+    let colour = match report.outcome {
+        Outcome::CauseFound => Style::new().red(),
+        Outcome::Inconclusive | Outcome::CannotMeasure => Style::new().yellow(),
+        Outcome::NoAnomaly => Style::new().green(),
+    };
+    let outcome = wording::outcome(report.outcome).to_uppercase();
+    match report.cause() {
+        Some(cause) => {
+            page.line(&format!("{outcome}  "), &colour.bold(), &suspect(cause), &Style::new().bold());
+        }
+        None => page.line("", &Style::new(), &outcome, &colour.bold()),
+    }
+    page.line("", &Style::new(), &report.summary, &Style::new());
+    page.blank();
+}
+
+fn facts(page: &mut Page, report: &Report) {
+    let subject = &report.subject;
+    let service = subject.service.as_ref().map(|service| format!(" on {service}")).unwrap_or_default();
+    page.fact(
+        "About",
+        &format!("{}{service}, {} {}", subject.title, subject.at.strftime("%F"), clock(subject.at)),
+    );
+    if let Some(onset) = report.onset {
+        page.fact("Since", &since(onset, subject.at));
+    }
+    if let Some(symptom) = &report.symptom {
+        let level = |value| quantity(value, symptom.unit);
+        let normal = symptom.normal.map(|normal| format!("{} → ", level(normal))).unwrap_or_default();
+        let Symptom { title, service, .. } = symptom;
+        page.fact(
+            "Symptom",
+            &format!("{title} at {service}: {normal}{}  {}", level(symptom.during), spark(symptom)),
+        );
+    }
+    if let Some(impact) = wording::impact(&report.impact) {
+        page.fact("Impact", &impact);
+    }
+    if report.cause().is_some() {
+        let disputed = if report.disputed { "; the model and the sweep disagree" } else { "" };
+        page.fact("Trust", &format!("{}{disputed}", wording::confidence(report.confidence)));
+    }
+    for action in &report.actions {
+        page.fact("Fix", &format!("{}: {}", action.name, action.command));
+    }
+}
+
+fn since(onset: Timestamp, alert: Timestamp) -> String {
+    let lead = SignedDuration::from_secs(alert.as_second() - onset.as_second());
+    if lead.is_positive() { format!("{}, {lead:#} earlier", clock(onset)) } else { clock(onset) }
+}
+
+/// Each bar is the mean of its points, on a scale from zero.
+fn spark(symptom: &Symptom) -> String {
+    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let buckets = symptom.points.chunks(symptom.points.len().div_ceil(SPARK_WIDTH).max(1));
+    let means: Vec<_> = buckets
+        .map(|points| points.iter().map(|(_, value)| value).sum::<f64>() / points.len() as f64)
+        .collect();
+    let top = means.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+    means.iter().map(|mean| BARS[((mean / top * 7.0).round() as usize).min(7)]).collect()
+}
+
+/// The supported claims to show, in the report's order, and how many more there are.
+fn proofs(report: &Report) -> (Vec<&Claim>, usize) {
+    let mut proofs: Vec<_> = report
+        .claims
+        .iter()
+        .enumerate()
+        .filter(|(_, claim)| is_supported(claim) && claim.role != Role::RuledOut)
+        .collect();
+    let more = proofs.len().saturating_sub(MAX_PROOFS);
+    // Claims about a lesser suspect are the first to go.
+    proofs.sort_by_key(|(index, _)| {
+        report.suspects.iter().position(|suspect| suspect.claims.contains(index)).map_or(1, |rank| rank * 2)
+    });
+    proofs.truncate(MAX_PROOFS);
+    proofs.sort_by_key(|(index, _)| *index);
+    (proofs.into_iter().map(|(_, claim)| claim).collect(), more)
+}
+
+fn is_supported(claim: &Claim) -> bool {
+    claim.verdict == Verdict::Supported
+}
+
+fn cited(claim: &Claim) -> String {
+    let ids: Vec<_> = claim.evidence.iter().map(ToString::to_string).collect();
+    if ids.is_empty() { claim.text.clone() } else { format!("{} [{}]", claim.text, ids.join(", ")) }
+}
+
+fn suspect(suspect: &Suspect) -> String {
+    let detail = if suspect.detail.is_empty() { String::new() } else { format!(" ({})", suspect.detail) };
+    format!("{}: {}{detail}", suspect.service, wording::kind(suspect.kind))
+}
+
+fn footer(report: &Report) -> String {
+    let usage = &report.usage;
+    let took = quantity(usage.elapsed_ms as f64, Unit::Milliseconds);
+    let mut parts = vec![wording::badge(report), format!("{} queries in {took}", usage.queries)];
+    if let Some(model) = &usage.model {
+        let tokens = quantity(usage.input_tokens as f64 + usage.output_tokens as f64, Unit::Count);
+        parts.push(format!("{model}, {tokens} tokens"));
+    }
+    parts.extend(usage.cost.map(|cost| format!("cost {}", quantity(cost, Unit::Plain))));
+    parts.join(" · ")
+}
+
+struct Page {
+    text: String,
+    width: usize,
+}
+
+impl Page {
+    /// The only way text gets onto the page: made inert, wrapped under its first word, and styled last.
+    fn line(&mut self, lead: &str, lead_style: &Style, text: &str, style: &Style) {
+        let indent = " ".repeat(lead.chars().count());
+        let text = inert(text);
+        let options = textwrap::Options::new(self.width.saturating_sub(indent.len())).break_words(false);
+        let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+        for (index, row) in textwrap::wrap(&text, options).into_iter().enumerate() {
+            let lead = lead_style.apply_to(if index == 0 { lead } else { &indent });
+            self.text += &format!("{lead}{}\n", style.apply_to(row));
+        }
+    }
+
+    fn fact(&mut self, name: &str, text: &str) {
+        self.line(&format!("  {name:<9}"), &Style::new().dim(), text, &Style::new());
+    }
+
+    fn list(&mut self, title: &str, mark: &str, style: Style, items: impl IntoIterator<Item = String>) {
+        for (index, item) in items.into_iter().enumerate() {
+            if index == 0 {
+                self.blank();
+                self.line("", &Style::new(), title, &Style::new().bold());
+            }
+            self.line(&format!("  {mark} "), &style, &item, &Style::new());
+        }
+    }
+
+    fn blank(&mut self) {
+        self.text.push('\n');
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use inquest_core::{Author, CauseKind, Checked, Confidence, EvidenceId, Gauge, Impact, Subject, Usage};
+
+    use super::*;
+
+    fn claim(text: &str, role: Role, verdict: Verdict) -> Claim {
+        let (text, reason) = (text.to_owned(), "the cell holds 12".to_owned());
+        Claim { text, role, verdict, reason, evidence: vec![EvidenceId(3)], ..Claim::default() }
+    }
+
+    fn suspect(service: &str, kind: CauseKind, detail: &str, claims: Vec<usize>) -> Suspect {
+        Suspect {
+            service: service.into(),
+            kind,
+            detail: detail.into(),
+            targets: vec![],
+            claims,
+            author: Author::Sweep,
+        }
+    }
+
+    fn found() -> Report {
+        let at: Timestamp = "2026-03-04T03:05:00Z".parse().unwrap();
+        Report {
+            outcome: Outcome::CauseFound,
+            summary: "A new version of basket fails requests.".into(),
+            confidence: Confidence::High,
+            subject: Subject {
+                title: "HighErrors".into(),
+                service: Some("web".into()),
+                at,
+                ..Subject::default()
+            },
+            onset: Some(at - SignedDuration::from_secs(75)),
+            suspects: vec![
+                suspect("basket", CauseKind::Deploy, "service.version = 2.1", vec![1]),
+                suspect("web", CauseKind::Errors, "", vec![]),
+            ],
+            claims: vec![
+                claim("Failed requests at web rose from 1% to 40%.", Role::Symptom, Verdict::Supported),
+                claim(
+                    "In basket, 80% of spans with version `2.1` failed, against 0% of those with any other version.",
+                    Role::Cause,
+                    Verdict::Supported,
+                ),
+                claim("Traffic stayed at 20/s.", Role::RuledOut, Verdict::Supported),
+                claim("The cache lost 90 keys.", Role::Cause, Verdict::Unsupported),
+            ],
+            gaps: vec!["logs: timed out after 20 s".into()],
+            impact: Impact { requests: Some(1500), failed_requests: Some(600), ..Impact::default() },
+            checked: Checked::FiguresByCode,
+            usage: Usage { elapsed_ms: 180, queries: 31, ..Usage::default() },
+            symptom: Some(Symptom {
+                service: "web".into(),
+                gauge: Gauge::ErrorShare { filter: vec![] },
+                title: "failed requests".into(),
+                unit: Unit::Share,
+                points: [0.01, 0.0, 0.01, 0.2, 0.4, 0.4].map(|value| (at, value)).into(),
+                normal: Some(0.01),
+                during: 0.4,
+            }),
+            ..Report::default()
+        }
+    }
+
+    fn plain(report: &Report) -> String {
+        console::set_colors_enabled(false);
+        render(report, 80)
+    }
+
+    #[test]
+    fn the_answer_comes_first_and_an_unsupported_claim_is_no_proof() {
+        insta::assert_snapshot!(plain(&found()));
+    }
+
+    #[test]
+    fn the_causes_own_claims_are_the_last_to_be_cut() {
+        let mut report = found();
+        report.claims =
+            (0..9).map(|n| claim(&format!("Claim {n}."), Role::Cause, Verdict::Supported)).collect();
+        report.suspects[0].claims = vec![8];
+        report.suspects[1].claims = vec![0];
+        let text = plain(&report);
+        assert!(
+            text.contains("Claim 8.") && !text.contains("Claim 0.") && text.contains("and 3 more"),
+            "{text}"
+        );
+    }
+
+    #[test]
+    fn escapes_in_telemetry_stay_text() {
+        let mut report = found();
+        report.suspects[0].service = "a\u{1b}[2J\r\nNO ANOMALY\u{9b}\u{202e}".into();
+        assert!(
+            plain(&report).starts_with(r"CAUSE FOUND  a\u{1b}[2J\r\nNO ANOMALY\u{9b}\u{202e}: bad deploy")
+        );
+    }
+}
