@@ -1,0 +1,157 @@
+//! The summary and the suspects are published too, so they may say only what supported claims carry.
+
+use inquest_core::{Author, Claim, Confidence, Impact, Outcome, Report, Role, Suspect, Verdict};
+
+use crate::{
+    claim::Case,
+    fact::Setting,
+    sentence::{Token, quotes},
+};
+
+/// Runs after the claims have their verdicts. A statement that fails is kept, as an unsupported claim.
+pub fn check(report: &mut Report) {
+    let case = Case::new(report);
+    let faults: Vec<_> = report.suspects.iter().map(|suspect| check_suspect(&case, suspect).err()).collect();
+    let failed = |claim: &Claim| claim.verdict != Verdict::Supported;
+    let mut withdrawn = None;
+    let stands = match (report.outcome, report.suspects.first()) {
+        (Outcome::CauseFound, Some(cause)) => {
+            let is_proven = cause
+                .claims
+                .iter()
+                .all(|&index| report.claims.get(index).is_some_and(|claim| !failed(claim)));
+            if is_proven && let Some(reason) = &faults[0] {
+                withdrawn =
+                    Some((format!("The cause is in {}: {}", cause.service, cause.detail), reason.clone()));
+            }
+            is_proven && withdrawn.is_none()
+        }
+        (Outcome::CauseFound, None) => false,
+        (Outcome::NoAnomaly, _) => !report.claims.iter().any(failed),
+        (Outcome::Inconclusive | Outcome::CannotMeasure, _) => true,
+    };
+    let summary_fault = check_summary(&case, &faults).err();
+    // Where a claim failed, that already explains why the summary lost its footing.
+    if stands && let Some(reason) = summary_fault.clone().filter(|_| !report.claims.iter().any(failed)) {
+        withdrawn = Some((report.summary.clone(), reason));
+    }
+
+    for (suspect, _) in report.suspects.iter_mut().zip(&faults).filter(|(_, fault)| fault.is_some()) {
+        suspect.detail.clear();
+        suspect.targets.clear();
+    }
+    if report.claims.iter().any(|claim| {
+        claim.role == Role::Impact && claim.verdict == Verdict::Unsupported && claim.author == Author::Sweep
+    }) {
+        report.impact = Impact::default();
+    }
+    if let Some((text, reason)) = withdrawn {
+        report.claims.push(Claim { text, verdict: Verdict::Unsupported, reason, ..Claim::default() });
+    }
+    if !stands {
+        (report.outcome, report.confidence) = (Outcome::Inconclusive, Confidence::Low);
+    }
+    if !stands || summary_fault.is_some() {
+        report.summary = plain_summary(report);
+    }
+    if report.cause().is_none() || report.disputed {
+        report.actions.clear();
+    }
+}
+
+fn check_suspect(case: &Case, suspect: &Suspect) -> Result<(), String> {
+    let ground = Ground::of(case, suspect.claims.iter().filter_map(|&index| case.report.claims.get(index)));
+    if !ground.carries(&Token::Service(suspect.service.clone())) {
+        return Err(format!("no supported claim that it rests on is about {}", suspect.service));
+    }
+    match suspect.targets.iter().find(|target| !ground.carries(&Token::Name(target.to_string()))) {
+        Some(target) => Err(format!("no supported claim that it rests on is about `{target}`")),
+        None => ground.check(case, &suspect.detail),
+    }
+}
+
+fn check_summary(case: &Case, faults: &[Option<String>]) -> Result<(), String> {
+    let report = case.report;
+    let mut ground = Ground::of(case, report.claims.iter());
+    ground
+        .texts
+        .extend([&report.subject.title].into_iter().chain(&report.subject.service).map(String::as_str));
+    for (suspect, fault) in report.suspects.iter().zip(faults) {
+        ground.texts.push(&suspect.service);
+        ground.texts.extend(fault.is_none().then_some(suspect.detail.as_str()));
+    }
+    ground.check(case, &report.summary)?;
+    match report.cause() {
+        Some(cause) if !case.read(&report.summary).services().any(|named| named == cause.service) => {
+            Err(format!("the cause is in {}, which the summary does not name", cause.service))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn plain_summary(report: &Report) -> String {
+    match (report.outcome, report.suspects.first()) {
+        (Outcome::CauseFound, Some(cause)) => format!("The cause is in {}.", cause.service),
+        (Outcome::NoAnomaly, _) => "Nothing unusual was measured.".into(),
+        (Outcome::CannotMeasure, _) => "The telemetry could not be read.".into(),
+        (_, Some(first)) => {
+            format!("The audit left no proven cause; {} is only a hypothesis.", first.service)
+        }
+        (_, None) => "The audit left no proven conclusion.".into(),
+    }
+}
+
+/// What some supported claims say, and the rows behind them.
+#[derive(Default)]
+struct Ground<'a> {
+    texts: Vec<&'a str>,
+    settings: Vec<Setting>,
+}
+
+impl<'a> Ground<'a> {
+    fn of(case: &Case, claims: impl Iterator<Item = &'a Claim>) -> Self {
+        let mut ground = Self::default();
+        for claim in claims.filter(|claim| claim.verdict == Verdict::Supported) {
+            ground.texts.push(&claim.text);
+            ground.settings.extend(case.facts(claim).into_iter().flatten().map(|fact| fact.setting));
+        }
+        ground
+    }
+
+    fn carries(&self, token: &Token) -> bool {
+        let is_service = matches!(token, Token::Service(_));
+        let is_in = |text: &str| {
+            quotes(token.text(), text)
+                || is_service && quotes(&token.text().to_lowercase(), &text.to_lowercase())
+        };
+        self.texts.iter().any(|text| is_in(text))
+            || self
+                .settings
+                .iter()
+                .any(|setting| setting.carries(token) || setting.carries(&Token::Name(token.text().into())))
+    }
+
+    fn check(&self, case: &Case, text: &str) -> Result<(), String> {
+        // A bare label, such as an operation's name, is not prose.
+        if self.carries(&Token::Name(text.to_owned())) {
+            return Ok(());
+        }
+        let reading = case.read(text);
+        if reading.text.len() < text.len() || reading.sentence.tells_of_action() {
+            return Err("it is not a finding".into());
+        }
+        for (at, token) in reading.sentence.tokens.iter().enumerate() {
+            let is_carried = match token {
+                Token::Word(_) | Token::Mark(_) => true,
+                Token::Time(time) => reading.knows_time(time, &[]) || self.carries(token),
+                Token::Service(_) | Token::Name(_) | Token::Number(_) => {
+                    reading.is_prose(at) || self.carries(token)
+                }
+            };
+            if !is_carried {
+                return Err(format!("no supported claim carries `{}`", token.text()));
+            }
+        }
+        Ok(())
+    }
+}
