@@ -1,0 +1,168 @@
+//! Each distinct pair of a key and a value, stored once a segment and named by a number.
+
+use std::{borrow::Cow, hash::BuildHasher};
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use indexmap::IndexSet;
+use inquest_core::{Signal, field};
+
+use crate::value::{Value, stable_hash};
+
+pub type TermId = u32;
+pub type KeyId = u32;
+
+/// The part of a record that a term comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Part {
+    Resource,
+    Attribute,
+    /// Starts an event. The event's attributes follow it.
+    EventName,
+    Event,
+    /// A span's or a metric's name, or a log's body.
+    Name,
+    Message,
+    Unit,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Key<'a> {
+    pub signal: Signal,
+    pub part: Part,
+    /// Empty unless the part holds attributes.
+    pub name: Cow<'a, str>,
+}
+
+impl<'a> Key<'a> {
+    pub const SERVICE_NAME: &'static str = "service.name";
+
+    pub fn new(signal: Signal, part: Part, name: &'a str) -> Self {
+        Self { signal, part, name: name.into() }
+    }
+
+    pub fn is_service(&self) -> bool {
+        self.part == Part::Resource && self.name == Self::SERVICE_NAME
+    }
+
+    /// What a query calls it, if it is an attribute.
+    pub fn field(&self) -> Option<String> {
+        let prefix = match self.part {
+            Part::Resource if self.is_service() => return Some(field::SERVICE.to_owned()),
+            Part::Resource => field::RESOURCE,
+            Part::Attribute => field::ATTRIBUTE,
+            Part::Event => field::EVENT,
+            Part::EventName | Part::Name | Part::Message | Part::Unit => return None,
+        };
+        Some([prefix, &self.name].concat())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Stored {
+    Null,
+    Bool(bool),
+    /// As bytes, which need no padding.
+    Number([u8; 8]),
+    Text(u32, u32),
+}
+
+#[derive(Clone, Default)]
+pub struct Dictionary {
+    keys: IndexSet<Key<'static>, RandomState>,
+    term_keys: Vec<KeyId>,
+    term_values: Vec<Stored>,
+    text: String,
+    /// Terms with their hashes. Only an open segment needs it.
+    index: HashTable<(TermId, u32)>,
+    key_bytes: usize,
+}
+
+impl Dictionary {
+    pub fn intern(&mut self, key: Key<'_>, value: Value<'_>) -> TermId {
+        let spread = |hash: u32| u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = self.keys.hasher().hash_one((Value::Text(&key.name), key.part as u8, value)) as u32;
+        let same =
+            |&(term, its): &(TermId, u32)| its == hash && self.value(term) == value && *self.key(term) == key;
+        if let Some(&(term, _)) = self.index.find(spread(hash), same) {
+            return term;
+        }
+
+        let term = self.term_keys.len() as TermId;
+        let key = self.key_id(&key).unwrap_or_else(|| {
+            self.key_bytes += key.name.len() + 2 * size_of::<Key>();
+            self.keys.insert_full(Key { name: key.name.into_owned().into(), ..key }).0 as KeyId
+        });
+        self.term_keys.push(key);
+        self.term_values.push(match value {
+            Value::Null => Stored::Null,
+            Value::Bool(value) => Stored::Bool(value),
+            Value::Number(number) => Stored::Number(number.to_le_bytes()),
+            Value::Text(_) | Value::Time(_) | Value::TraceId(_) | Value::SpanId(_) => {
+                let start = self.text.len() as u32;
+                self.text.push_str(&value.text());
+                Stored::Text(start, self.text.len() as u32)
+            }
+        });
+        self.index.insert_unique(spread(hash), (term, hash), |&(_, hash)| spread(hash));
+        term
+    }
+
+    pub fn key_id(&self, key: &Key<'_>) -> Option<KeyId> {
+        let keys: &IndexSet<Key<'_>, RandomState> = &self.keys;
+        keys.get_index_of(key).map(|id| id as KeyId)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Key<'static>> {
+        self.keys.iter()
+    }
+
+    /// Every term's key, by [`TermId`].
+    pub fn term_keys(&self) -> &[KeyId] {
+        &self.term_keys
+    }
+
+    pub fn key(&self, term: TermId) -> &Key<'static> {
+        &self.keys[self.term_keys[term as usize] as usize]
+    }
+
+    pub fn value(&self, term: TermId) -> Value<'_> {
+        match self.term_values[term as usize] {
+            Stored::Null => Value::Null,
+            Stored::Bool(value) => Value::Bool(value),
+            Stored::Number(bytes) => Value::Number(f64::from_le_bytes(bytes)),
+            Stored::Text(start, end) => Value::Text(&self.text[start as usize..end as usize]),
+        }
+    }
+
+    /// The value that these terms give a key.
+    pub fn find(&self, terms: &[TermId], key: Option<KeyId>) -> Value<'_> {
+        let term = key.and_then(|key| terms.iter().find(|term| self.term_keys[**term as usize] == key));
+        term.map_or(Value::Null, |term| self.value(*term))
+    }
+
+    /// The value that these terms give a part with no keys of its own, such as the name.
+    pub fn part(&self, terms: &[TermId], part: Part) -> Value<'_> {
+        terms.iter().find(|term| self.key(**term).part == part).map_or(Value::Null, |term| self.value(*term))
+    }
+
+    /// Names a set of terms alike in every segment, whatever their order.
+    pub fn fingerprint(&self, terms: impl IntoIterator<Item = TermId>) -> u64 {
+        terms
+            .into_iter()
+            .map(|term| stable_hash((self.key(term), self.value(term))))
+            .fold(0, u64::wrapping_add)
+    }
+
+    pub fn bytes(&self) -> usize {
+        let terms = size_of_val(&self.term_keys[..]) + size_of_val(&self.term_values[..]);
+        self.key_bytes + terms + self.text.len() + self.index.allocation_size()
+    }
+
+    pub fn seal(&mut self) {
+        self.index = HashTable::new();
+        self.term_keys.shrink_to_fit();
+        self.term_values.shrink_to_fit();
+        self.text.shrink_to_fit();
+    }
+}

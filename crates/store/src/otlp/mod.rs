@@ -1,0 +1,137 @@
+//! Decodes an OTLP export request straight into a segment. Fields may come in any order.
+
+mod attributes;
+mod json;
+mod metrics;
+mod protobuf;
+mod records;
+mod wire;
+
+use inquest_core::Signal;
+
+pub use self::wire::Malformed;
+use self::{
+    attributes::attributes,
+    json::Json,
+    protobuf::Protobuf,
+    wire::{Result, Wire, field},
+};
+use crate::{
+    dictionary::{Key, Part, TermId},
+    segment::Segment,
+    value::Value,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Encoding {
+    /// Names its own signal.
+    Json,
+    Protobuf(Signal),
+}
+
+/// Records that were well formed but unusable.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Rejected {
+    pub count: u64,
+    /// Why the first was.
+    pub reason: Option<&'static str>,
+}
+
+impl Rejected {
+    pub fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.reason = self.reason.or(other.reason);
+    }
+}
+
+/// Adds all of a request or none of it. A log with no time of its own gets `arrival`.
+/// The caller commits the new rows.
+pub fn decode(
+    body: &[u8],
+    encoding: Encoding,
+    arrival: Option<i64>,
+    segment: &mut Segment,
+) -> Result<Rejected> {
+    let mark = segment.rows();
+    let mut decoder = Decoder { segment, arrival, rejected: Rejected::default() };
+    let outcome = match encoding {
+        Encoding::Json => decoder.json(body),
+        Encoding::Protobuf(signal) => Protobuf::new(body).message(|wire, field| match field {
+            (1, _) => decoder.batch(wire, signal),
+            _ => wire.skip(),
+        }),
+    };
+    if outcome.is_err() {
+        decoder.segment.roll_back(mark);
+    }
+    outcome.map(|()| decoder.rejected)
+}
+
+struct Decoder<'s> {
+    segment: &'s mut Segment,
+    arrival: Option<i64>,
+    rejected: Rejected,
+}
+
+impl Decoder<'_> {
+    fn json(&mut self, body: &[u8]) -> Result {
+        let mut wire = Json::new(body)?;
+        while !wire.is_done() {
+            let (mut known, mut unknown) = (false, None);
+            wire.message(|wire, (_, name)| {
+                let signal = match name {
+                    "resourceSpans" => Signal::Spans,
+                    "resourceLogs" => Signal::Logs,
+                    "resourceMetrics" => Signal::Metrics,
+                    _ => {
+                        let what =
+                            "this is not OTLP: expected resourceSpans, resourceLogs or resourceMetrics";
+                        unknown.get_or_insert_with(|| wire.fail(what));
+                        return wire.skip();
+                    }
+                };
+                known = true;
+                wire.list(|wire| self.batch(wire, signal))
+            })?;
+            if let (false, Some(failure)) = (known, unknown) {
+                return failure;
+            }
+        }
+        Ok(())
+    }
+
+    /// One resource and its records.
+    fn batch<'a>(&mut self, wire: &mut impl Wire<'a>, signal: Signal) -> Result {
+        let [spans, logs, _] = self.segment.rows();
+        let (mut resource, mut points) = (Vec::new(), metrics::Pending::default());
+        wire.message(|wire, field| match (signal, field) {
+            (_, field!(1, "resource")) => wire.message(|wire, field| match field {
+                field!(1, "attributes") => {
+                    attributes(wire, (signal, Part::Resource), &mut self.segment.dictionary, &mut resource)
+                }
+                _ => wire.skip(),
+            }),
+            (Signal::Spans, field!(2, "scopeSpans")) => wire.list(|wire| self.scope_spans(wire)),
+            (Signal::Logs, field!(2, "scopeLogs")) => wire.list(|wire| self.scope_logs(wire)),
+            (Signal::Metrics, field!(2, "scopeMetrics")) => {
+                wire.list(|wire| self.scope_metrics(wire, &mut points))
+            }
+            _ => wire.skip(),
+        })?;
+        let resource = self.segment.add_resource(&resource);
+        for record in self.segment.spans[spans..].iter_mut().chain(&mut self.segment.logs[logs..]) {
+            record.resource = resource;
+        }
+        points.add_to(self.segment, resource);
+        Ok(())
+    }
+
+    /// The term for a name, a message or a unit.
+    fn term(&mut self, signal: Signal, part: Part, text: &str) -> TermId {
+        self.segment.dictionary.intern(Key::new(signal, part, ""), Value::Text(text))
+    }
+
+    fn reject(&mut self, reason: &'static str) {
+        self.rejected.add(Rejected { count: 1, reason: Some(reason) });
+    }
+}

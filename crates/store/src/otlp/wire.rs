@@ -1,0 +1,54 @@
+//! What OTLP's two encodings have in common, so that each message is decoded by one function.
+
+use std::borrow::Cow;
+
+/// Messages, lists and objects within each other. OTLP itself needs about twelve.
+pub const MAX_DEPTH: u32 = 100;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{what} at byte {at}")]
+pub struct Malformed {
+    pub at: usize,
+    pub what: &'static str,
+}
+
+pub type Result<T = ()> = std::result::Result<T, Malformed>;
+
+/// Matches a field by its number in protobuf or its name in JSON.
+macro_rules! field {
+    ($number:literal, $name:literal) => {
+        ($number, _) | (_, $name)
+    };
+}
+pub(super) use field;
+
+/// How protobuf lays a value out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    Varint,
+    Fixed64,
+    Delimited,
+    Fixed32,
+}
+
+/// A cursor that stands before a value. Each method consumes that value.
+pub trait Wire<'a>: Sized {
+    /// Calls `each` before the value of every field, with the field's number (or 0) and name (or "").
+    fn message(&mut self, each: impl FnMut(&mut Self, (u32, &str)) -> Result) -> Result;
+    /// Calls `each` before every item of a repeated message.
+    fn list(&mut self, each: impl FnMut(&mut Self) -> Result) -> Result;
+    /// Calls `each` before every item of a repeated number.
+    fn packed(&mut self, layout: Layout, each: impl FnMut(&mut Self) -> Result) -> Result;
+    fn text(&mut self) -> Result<Cow<'a, str>>;
+    fn base64(&mut self) -> Result<Cow<'a, str>>;
+    /// Zeroes if it is empty, and `None` if it is not an id of this length.
+    fn id<const N: usize>(&mut self) -> Result<Option<[u8; N]>>;
+    /// An unsigned number past `i64::MAX` comes back negative.
+    fn integer(&mut self) -> Result<i64>;
+    fn zigzag(&mut self) -> Result<i64>;
+    fn float(&mut self) -> Result<f64>;
+    fn boolean(&mut self) -> Result<bool>;
+    /// `by_name` gives the number of a value that was written as its name.
+    fn enumeration(&mut self, by_name: fn(&str) -> Option<i32>) -> Result<i64>;
+    fn skip(&mut self) -> Result;
+}
