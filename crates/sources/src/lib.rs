@@ -1,1 +1,167 @@
-//! The only road to telemetry.
+//! The only road to telemetry: MCP clients, a dialect for each backend, and the session that pins them.
+//!
+//! Invariant: whatever leaves this crate was asked for within the pinned window and scope, through an allowed
+//! tool and before a deadline, and has been redacted and numbered. A failure is a value, never an empty result.
+
+mod client;
+mod config;
+mod embedded;
+mod fence;
+mod session;
+mod source;
+mod tools;
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::future::join_all;
+use inquest_core::{Cell, Failure, Observation, Scope, Signal, Subject, Window};
+use inquest_redact::Redactor;
+use jiff::SignedDuration;
+use serde::Deserialize;
+use tokio::io::DuplexStream;
+
+use crate::{config::SourceConfig, source::Source};
+pub use crate::{
+    config::{Config, ConfigError},
+    session::Session,
+    tools::ExtraTool,
+};
+
+const SIGNALS: [Signal; 3] = [Signal::Spans, Signal::Logs, Signal::Metrics];
+
+/// Every backend, and which of them answers for each signal. Nothing connects until it is needed.
+#[derive(Clone)]
+pub struct Sources(Arc<Shared>);
+
+struct Shared {
+    all: Vec<Arc<Source>>,
+    routes: BTreeMap<Signal, Arc<Source>>,
+    redactor: Redactor,
+}
+
+/// The outcome of one harmless read.
+#[derive(Debug)]
+pub struct Probe {
+    pub name: String,
+    pub took: Duration,
+    pub timeout: Duration,
+    /// What was found, or what to fix.
+    pub result: Result<String, String>,
+}
+
+impl Sources {
+    /// The embedded store alone.
+    pub fn embedded(store: DuplexStream, redactor: Redactor) -> Self {
+        Self::new(&Config::default(), |_| None, store, redactor).expect("an empty configuration is valid")
+    }
+
+    /// The configured sources and the one in `INQUEST_MCP_URL`. The store answers for the signals they leave.
+    pub fn new(
+        config: &Config,
+        env: impl Fn(&str) -> Option<String>,
+        store: DuplexStream,
+        redactor: Redactor,
+    ) -> Result<Self, ConfigError> {
+        let env =
+            |name: &str| env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        let config = config.with_environment(&env)?;
+        let mut all = Vec::new();
+        for (name, source) in config.sources() {
+            all.push(Arc::new(Source::new(name, source.endpoint(name, &env)?, source.clone())));
+        }
+        let store =
+            Arc::new(Source::new("embedded", client::Endpoint::in_process(store), SourceConfig::default()));
+        let mut routes = BTreeMap::new();
+        for signal in SIGNALS {
+            let claimant = config.claimant(signal)?;
+            let source = all.iter().find(|source| Some(source.name.as_str()) == claimant).unwrap_or(&store);
+            routes.insert(signal, source.clone());
+        }
+        if routes.values().any(|source| Arc::ptr_eq(source, &store)) {
+            all.push(store);
+        }
+        Ok(Self(Arc::new(Shared { all, routes, redactor })))
+    }
+
+    /// Starts an investigation's reading. Inquest's own telemetry is left out unless it is the `service`.
+    pub fn pin(&self, window: Window, scope: Scope, service: Option<&str>) -> Session {
+        Session::new(self.clone(), window, fence::conditions(scope, service))
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.0.redactor
+    }
+
+    /// The longest that any one query may take.
+    pub fn timeout(&self) -> Duration {
+        self.0.all.iter().map(|source| source.timeout()).max().unwrap_or_default()
+    }
+
+    /// How long before it fired the alert's rule began to read, where a backend knows the rule.
+    pub async fn lookback(&self, subject: &Subject) -> Option<SignedDuration> {
+        join_all(self.0.all.iter().map(|source| source.lookback(subject))).await.into_iter().flatten().max()
+    }
+
+    /// Makes one real read on each source.
+    pub async fn probe(&self) -> Vec<Probe> {
+        let probes = self.0.all.iter().map(async |source| {
+            let started = Instant::now();
+            let result = source.probe().await.map_err(|fault| self.redactor().text(&fault.reason));
+            Probe { name: source.name.clone(), took: started.elapsed(), timeout: source.timeout(), result }
+        });
+        join_all(probes).await
+    }
+}
+
+/// Why there is no answer. It becomes a failed observation at the edge of the crate.
+#[derive(Debug, Clone)]
+struct Fault {
+    failure: Failure,
+    reason: String,
+}
+
+impl Fault {
+    fn new(failure: Failure, reason: impl Into<String>) -> Self {
+        Self { failure, reason: reason.into() }
+    }
+
+    fn bad_query(reason: impl Into<String>) -> Self {
+        Self::new(Failure::BadQuery, reason)
+    }
+
+    fn unsupported(reason: impl Into<String>) -> Self {
+        Self::new(Failure::Unsupported, reason)
+    }
+
+    fn unavailable(reason: impl Into<String>) -> Self {
+        Self::new(Failure::Unavailable, reason)
+    }
+}
+
+impl From<serde_json::Error> for Fault {
+    fn from(error: serde_json::Error) -> Self {
+        Self::unavailable(format!("the reply could not be read: {error}"))
+    }
+}
+
+impl From<Fault> for Observation {
+    fn from(fault: Fault) -> Self {
+        Self::failed(fault.failure, fault.reason)
+    }
+}
+
+/// Runs work that is heavy on a large reply away from the runtime's workers.
+async fn off_runtime<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Fault> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| Fault::unavailable("reading the reply was interrupted"))
+}
+
+/// An array or a map becomes its JSON text.
+fn cell(value: &serde_json::Value) -> Cell {
+    Cell::deserialize(value).unwrap_or_else(|_| value.to_string().into())
+}

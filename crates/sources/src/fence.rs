@@ -1,0 +1,85 @@
+//! Keeps a query to its scope on the way out, and its answer to its period on the way back.
+
+use inquest_core::{Condition, Data, OWN_SERVICE, Observation, Query, Scope, Test, TimeRange, Unit, field};
+use jiff::Timestamp;
+
+/// Telemetry that lacks one of these attributes is kept: it cannot be known to belong elsewhere.
+pub fn conditions(scope: Scope, service: Option<&str>) -> Vec<Condition> {
+    let wanted = [
+        ("deployment.environment.name", &scope.environment),
+        ("deployment.environment", &scope.environment),
+        ("k8s.cluster.name", &scope.cluster),
+        ("k8s.namespace.name", &scope.namespace),
+    ];
+    let mut conditions = Vec::new();
+    for (key, value) in wanted {
+        let test = value.as_deref().map(|value| Test::IsOrAbsent(value.into()));
+        conditions.extend(test.map(|test| Condition::new(format!("{}{key}", field::RESOURCE), test)));
+    }
+    if service != Some(OWN_SERVICE) {
+        conditions.push(Condition::new(field::SERVICE, Test::IsNot(OWN_SERVICE.into())));
+    }
+    conditions
+}
+
+pub fn filter_mut(query: &mut Query) -> Option<&mut Vec<Condition>> {
+    match query {
+        Query::Fields(_) => None,
+        Query::Aggregate(query) => Some(&mut query.filter),
+        Query::Series(query) => Some(&mut query.of.filter),
+        Query::Search(query) => Some(&mut query.filter),
+        Query::Traces(query) => Some(&mut query.filter),
+        Query::Metrics(query) => Some(&mut query.filter),
+    }
+}
+
+/// The range in which a row's time may lie: the first bucket of a series starts before the period does.
+pub fn row_times(query: &Query, range: TimeRange) -> TimeRange {
+    let Query::Series(series) = query else { return range };
+    let second = range.start.as_second();
+    let first_bucket = Timestamp::from_second(second - second.rem_euclid(series.step_seconds.max(1).into()));
+    TimeRange { start: first_bucket.unwrap_or(range.start), end: range.end }
+}
+
+/// A backend that strays outside the range has ignored it, so what remains is no longer a whole answer.
+pub fn reject_outside(observation: Observation, range: TimeRange) -> Observation {
+    let (mut result, cut) = match observation {
+        Observation::Complete { result } => (result, None),
+        Observation::Partial { result, reason } => (result, Some(reason)),
+        Observation::Empty | Observation::Failed { .. } => return observation,
+    };
+    let rows = result.rows();
+    retain(&mut result, range);
+    let rejected = rows - result.rows();
+    let strayed = (rejected > 0).then(|| format!("rows from outside the period were rejected: {rejected}"));
+    Observation::of(
+        result,
+        cut.into_iter().chain(strayed).reduce(|first, second| format!("{first}; {second}")),
+    )
+}
+
+fn retain(data: &mut Data, range: TimeRange) {
+    match data {
+        Data::Table(table) => {
+            if let Some(column) = table.columns.iter().position(|column| column.unit == Unit::Time) {
+                let time = |row: &Vec<inquest_core::Cell>| row.get(column)?.time();
+                table.rows.retain(|row| time(row).is_some_and(|time| range.contains(time)));
+            }
+        }
+        // A trace is kept whole, though it may begin before the period or end after it.
+        Data::Sample(sample) => {
+            let nanos = range.start.as_nanosecond()..range.end.as_nanosecond();
+            sample.traces.retain(|trace| trace.spans.iter().any(|span| nanos.contains(&span.start.into())));
+        }
+        // Points carry whole seconds, so the second in which the range starts counts as inside it.
+        Data::Metrics(all) => {
+            let seconds =
+                range.start.as_second()..range.end.as_second() + i64::from(range.end.subsec_nanosecond() > 0);
+            for series in all.iter_mut() {
+                series.points.retain(|(second, _)| seconds.contains(second));
+            }
+            all.retain(|series| !series.points.is_empty());
+        }
+        Data::Omitted { .. } => {}
+    }
+}

@@ -1,0 +1,268 @@
+//! One investigation's reading: its pinned window and scope, and the numbered record of all that it saw.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+use futures::future::join_all;
+use inquest_core::{
+    Asked, Cell, Change, Condition, Data, Evidence, EvidenceId, Failure, Observation, Period, Query, Table,
+    Test, TimeRange, Window,
+};
+use inquest_redact::Redactor;
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use crate::{ExtraTool, Fault, Sources, client::lock, fence, off_runtime, tools};
+
+/// The source of evidence that no backend gave.
+const OURSELVES: &str = "inquest";
+
+pub struct Session {
+    sources: Sources,
+    window: Mutex<Window>,
+    scope: Vec<Condition>,
+    redactor: Redactor,
+    entries: Mutex<Vec<Arc<Entry>>>,
+}
+
+/// A question, numbered when it is asked, and its evidence once that has arrived.
+struct Entry {
+    id: EvidenceId,
+    asked: Asked,
+    period: Period,
+    range: TimeRange,
+    evidence: OnceCell<Arc<Evidence>>,
+}
+
+/// An observation not yet fenced or redacted, the times its rows may have, and a link to it.
+pub(crate) struct Answer {
+    pub observation: Observation,
+    pub row_times: TimeRange,
+    pub link: Option<String>,
+}
+
+impl Session {
+    pub(crate) fn new(sources: Sources, window: Window, scope: Vec<Condition>) -> Self {
+        let redactor = sources.redactor().remembering();
+        Self { sources, window: Mutex::new(window), scope, redactor, entries: Mutex::default() }
+    }
+
+    pub fn window(&self) -> Window {
+        *lock(&self.window)
+    }
+
+    pub fn split_at(&self, onset: Timestamp) {
+        let mut window = lock(&self.window);
+        *window = window.split_at(onset);
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.redactor
+    }
+
+    /// All that has arrived, in the order it was asked for.
+    pub fn evidence(&self) -> Vec<Arc<Evidence>> {
+        lock(&self.entries).iter().filter_map(|entry| entry.evidence.get().cloned()).collect()
+    }
+
+    /// A repeated question gets the same evidence, unless the backend failed to answer it.
+    pub async fn ask(&self, period: Period, query: Query) -> Arc<Evidence> {
+        let mut stored = query.clone();
+        fence::filter_mut(&mut stored)
+            .into_iter()
+            .flatten()
+            .for_each(|condition| self.redactor.condition(condition));
+        let entry = self.entry(Asked::Query(stored), period);
+        let source = &self.sources.0.routes[&query.signal()];
+        let answer = async {
+            let query = self.outbound(query)?;
+            let (observation, link) = if entry.range.start < entry.range.end {
+                source.ask(&query, entry.range).await?
+            } else {
+                (Observation::Empty, None)
+            };
+            // A link spells out the filter, so one that holds a hidden value gets none.
+            let link = link.filter(|_| query.filter().iter().all(|condition| self.is_public(condition)));
+            Ok(Answer { observation, row_times: fence::row_times(&query, entry.range), link })
+        };
+        self.record(&entry, &source.name, answer).await
+    }
+
+    /// Stores a table that code worked out from other evidence. It is no more whole than they are.
+    pub fn derive(&self, what: &str, from: &[EvidenceId], period: Period, table: Table) -> Arc<Evidence> {
+        let mut entries = lock(&self.entries);
+        let cut = from.iter().find(|id| {
+            let parent = entries.iter().find(|entry| entry.id == **id).and_then(|entry| entry.evidence.get());
+            !parent.is_some_and(|parent| parent.observation.is_whole())
+        });
+        let cut = cut.map(|id| format!("worked out from {id}, which is not whole"));
+        let asked = Asked::Derived { derived: what.to_owned(), from: from.to_vec() };
+        let entry = self.push(&mut entries, asked, period);
+        let evidence = entry.evidence(OURSELVES, Observation::of(Data::Table(table), cut), None, 0);
+        entry.evidence.set(evidence.clone()).expect("the entry is new, and no one else can reach it yet");
+        evidence
+    }
+
+    /// Deploys and the like that a backend has on record for the window. A failure is stored as evidence.
+    pub async fn changes(&self) -> Vec<Change> {
+        let range = self.window().range(Period::Window);
+        let sources = self.sources.0.all.iter().filter(|source| source.config.serves_telemetry());
+        let mut changes = Vec::new();
+        for (source, found) in
+            join_all(sources.map(async |source| (source, source.changes(range).await))).await
+        {
+            match found {
+                Ok(found) => changes.extend(found),
+                Err(fault) => {
+                    let asked = Asked::Tool { tool: "changes".to_owned(), arguments: Value::Null };
+                    self.record(&self.entry(asked, Period::Window), &source.name, async { Err(fault) }).await;
+                }
+            }
+        }
+        changes.retain(|change| range.contains(change.at));
+        changes.iter_mut().for_each(|change| change.detail = self.redactor.text(&change.detail));
+        changes.sort_by_key(|change| change.at);
+        changes
+    }
+
+    /// The allowed tools of other MCP servers, without their time arguments. A server that is down offers none.
+    pub async fn extra_tools(&self) -> Vec<ExtraTool> {
+        let offers =
+            join_all(self.sources.0.all.iter().map(async |source| (source, tools::offered(source).await)));
+        let mut all = Vec::new();
+        for (source, offer) in offers.await {
+            match offer {
+                Ok(offer) => all.extend(offer.into_iter().map(|tool| tool.shown)),
+                Err(fault) => {
+                    let asked =
+                        Asked::Tool { tool: format!("tools of {}", source.name), arguments: Value::Null };
+                    self.record(&self.entry(asked, Period::Window), &source.name, async { Err(fault) }).await;
+                }
+            }
+        }
+        all
+    }
+
+    /// Calls one of [`Self::extra_tools`] for a period. Placeholders are sent as they are: no secret leaves this way.
+    pub async fn call_tool(&self, period: Period, name: &str, arguments: Value) -> Arc<Evidence> {
+        let range = self.window().range(period);
+        let call = tools::prepare(&self.sources.0.all, name, arguments.clone(), range).await;
+        let mut sent = call.as_ref().map_or(arguments, |call| call.arguments.clone());
+        self.redactor.json(&mut sent);
+        let entry = self.entry(Asked::Tool { tool: self.redactor.text(name), arguments: sent }, period);
+        let source = call.as_ref().map_or(OURSELVES, |call| call.source.name.as_str());
+        self.record(&entry, source, async { call?.make(range).await }).await
+    }
+
+    fn entry(&self, asked: Asked, period: Period) -> Arc<Entry> {
+        let range = self.window().range(period);
+        let mut entries = lock(&self.entries);
+        let known = entries.iter().find(|entry| {
+            entry.period == period
+                && entry.range == range
+                && entry.asked == asked
+                && !entry.may_differ_next_time()
+        });
+        known.cloned().unwrap_or_else(|| self.push(&mut entries, asked, period))
+    }
+
+    fn push(&self, entries: &mut Vec<Arc<Entry>>, asked: Asked, period: Period) -> Arc<Entry> {
+        let id = EvidenceId(entries.len() as u32 + 1);
+        let range = self.window().range(period);
+        let entry = Arc::new(Entry { id, asked, period, range, evidence: OnceCell::new() });
+        entries.push(entry.clone());
+        entry
+    }
+
+    /// The one place where anything from a backend becomes evidence.
+    async fn record(
+        &self,
+        entry: &Entry,
+        source: &str,
+        answer: impl Future<Output = Result<Answer, Fault>>,
+    ) -> Arc<Evidence> {
+        let evidence = entry.evidence.get_or_init(|| async {
+            let started = Instant::now();
+            let failed =
+                |fault: Fault| Answer { observation: fault.into(), row_times: entry.range, link: None };
+            let Answer { observation, row_times, link } = answer.await.unwrap_or_else(failed);
+            let redactor = self.redactor.clone();
+            let cleaned = off_runtime(move || {
+                let mut observation = fence::reject_outside(observation, row_times);
+                redactor.observation(&mut observation);
+                observation
+            });
+            let observation = cleaned.await.unwrap_or_else(Observation::from);
+            entry.evidence(source, observation, link, started.elapsed().as_millis() as u64)
+        });
+        evidence.await.clone()
+    }
+
+    /// The query as the backend gets it: placeholders turned back, and the scope added.
+    fn outbound(&self, mut query: Query) -> Result<Query, Fault> {
+        let Some(filter) = fence::filter_mut(&mut query) else { return Ok(query) };
+        for condition in filter.iter_mut() {
+            match &mut condition.test {
+                Test::Is(value) | Test::IsNot(value) | Test::IsOrAbsent(value) => self.restore(value)?,
+                Test::In(values) => values.iter_mut().try_for_each(|value| self.restore(value))?,
+                Test::Contains(text) => *text = self.original(text)?.to_string(),
+                Test::AtLeast(_) | Test::Below(_) | Test::Exists => {}
+            }
+        }
+        filter.extend(self.scope.iter().cloned());
+        Ok(query)
+    }
+
+    fn restore(&self, value: &mut Cell) -> Result<(), Fault> {
+        if let Cell::Text(text) = value {
+            *value = self.original(text)?;
+        }
+        Ok(())
+    }
+
+    /// An unknown placeholder would match nothing, and that would read as an absence.
+    fn original(&self, text: &str) -> Result<Cell, Fault> {
+        let unknown =
+            |placeholder| Fault::bad_query(format!("{placeholder} is in no result of this investigation"));
+        self.redactor.restore(text).map_err(unknown)
+    }
+
+    fn is_public(&self, condition: &Condition) -> bool {
+        let mut redacted = condition.clone();
+        self.redactor.condition(&mut redacted);
+        redacted == *condition
+    }
+}
+
+impl Entry {
+    fn may_differ_next_time(&self) -> bool {
+        self.evidence.get().is_some_and(|evidence| {
+            matches!(
+                evidence.observation,
+                Observation::Failed { failure: Failure::TimedOut | Failure::Unavailable, .. }
+            )
+        })
+    }
+
+    fn evidence(
+        &self,
+        source: &str,
+        observation: Observation,
+        link: Option<String>,
+        took_ms: u64,
+    ) -> Arc<Evidence> {
+        Arc::new(Evidence {
+            id: self.id,
+            source: source.to_owned(),
+            query: self.asked.clone(),
+            period: self.period,
+            range: self.range,
+            observation,
+            link,
+            took_ms,
+        })
+    }
+}
