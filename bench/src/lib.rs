@@ -4,3 +4,21 @@
 //! fields, never prose, and a run that fails is a miss.
 
 pub mod process;
+
+mod case;
+mod leaks;
+mod replay;
+mod results;
+mod run;
+mod score;
+mod share;
+mod tape;
+mod truth;
+mod variant;
+mod waves;
+
+pub use replay::Replay;
+pub use results::Results;
+pub use share::Share;
+pub use variant::Variant;
+pub use waves::Schedule;

@@ -1,0 +1,91 @@
+//! Scores recorded cases through `inquest investigate`.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+
+use crate::{
+    case::{self, ALERT, Case, SIGNALS, signal_file},
+    process::{Measured, measure},
+    score::{Answer, Score},
+    variant::{self, Variant},
+};
+
+#[derive(Debug, clap::Args)]
+pub struct Replay {
+    /// Sets of cases, or folders of sets
+    #[arg(required = true, value_name = "DIR")]
+    pub folders: Vec<PathBuf>,
+    /// Alter every case first; several apply together
+    #[arg(long = "variant", value_delimiter = ',', value_name = "NAME")]
+    pub variants: Vec<Variant>,
+    /// Passed to inquest
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Cases at once; more than one spoils the timings
+    #[arg(long, default_value_t = 1)]
+    pub jobs: usize,
+}
+
+impl Replay {
+    pub fn score(&self, binary: &Path) -> Result<Vec<Score>> {
+        let mut cases = Vec::new();
+        for folder in &self.folders {
+            cases.extend(case::find(folder)?);
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs).build()?;
+        Ok(pool.install(|| cases.into_par_iter().map(|case| self.score_case(binary, case)).collect()))
+    }
+
+    fn score_case(&self, binary: &Path, mut case: Case) -> Score {
+        let answer = self.investigate(binary, &mut case);
+        let mut score = Score::of(&case, answer);
+        if !self.variants.iter().all(|variant| variant.keeps_every_request()) {
+            score.marks.impact = None;
+        }
+        // Actions are declared for services by name.
+        if self.variants.contains(&Variant::Renamed) {
+            score.marks.action = None;
+        }
+        score
+    }
+
+    fn investigate(&self, binary: &Path, case: &mut Case) -> Result<Answer> {
+        let scratch = tempfile::tempdir()?;
+        let mut folder = case.folder.clone();
+        if !self.variants.is_empty() {
+            folder = scratch.path().to_owned();
+            variant::apply(&self.variants, case, &folder)?;
+        }
+        let mut command = Command::new(binary);
+        command.args(["investigate", "--alert"]).arg(folder.join(ALERT)).arg("--json");
+        let mut files: Vec<_> = SIGNALS.iter().map(|signal| signal_file(&folder, signal)).collect();
+        files.retain(|file| file.exists());
+        if files.is_empty() {
+            // With no --otlp it would ask the configured sources.
+            files.push(scratch.path().join("nothing.jsonl"));
+            std::fs::write(&files[0], "")?;
+        }
+        for file in files {
+            command.arg("--otlp").arg(file);
+        }
+        if let Some(config) = &self.config {
+            command.arg("--config").arg(config);
+        }
+        let Measured { output, elapsed, peak_bytes, .. } = measure(&mut command)?;
+        let report = serde_json::from_slice(&output.stdout)
+            .ok()
+            .filter(|_| matches!(output.status.code(), Some(0 | 1)));
+        let failure = || format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
+        Ok(Answer {
+            report: report.with_context(failure)?,
+            seconds: elapsed.as_secs_f64(),
+            // Altering a case makes this process large, and the child's count starts from ours.
+            peak_bytes: self.variants.is_empty().then_some(peak_bytes),
+        })
+    }
+}

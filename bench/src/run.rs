@@ -1,0 +1,148 @@
+//! One run of the shop: healthy, then broken, with an alert, recorded as a case.
+
+use std::{
+    fs,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    path::Path,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use demo_shop::{Alert, Backend, Config, Injected, Launcher, Rule, Scenario, Shop, Stores};
+use jiff::Timestamp;
+use tokio::{
+    net::TcpListener,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+
+use crate::{
+    case::{self, ALERT, Case},
+    tape::{Recorder, Tape},
+    truth::Truth,
+};
+
+const FAULTY: Duration = Duration::from_secs(10);
+/// When a control's false alarm goes off: about as late as a real rule fires.
+const FALSE_ALARM: Duration = Duration::from_secs(4);
+const ALERT_DEADLINE: Duration = Duration::from_secs(30);
+/// On average, telemetry leaves the shop this long after the fact.
+const EXPORT_LAG: Duration = Duration::from_millis(200);
+/// A control whose books move more than this was disturbed by the machine, and is not healthy.
+const MAX_DRIFT: f64 = 1.2;
+const MAX_BAD_SHARE: f64 = 0.03;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Trial {
+    pub scenario: Scenario,
+    pub seed: u64,
+}
+
+/// A shop whose alert has just fired.
+pub struct Run {
+    pub shop: Shop,
+    pub alert: Alert,
+    trial: Trial,
+    opened: Timestamp,
+    injected: Injected,
+    ends: Instant,
+    recorder: Recorder,
+}
+
+pub struct Recording {
+    alert: Alert,
+    tape: Tape,
+    truth: Truth,
+}
+
+/// An investigator that gets the telemetry and the alerts as they come.
+pub struct Audience {
+    pub otlp: Backend,
+    pub webhook: Backend,
+}
+
+impl Trial {
+    pub async fn start(
+        self,
+        launcher: Launcher,
+        admin: TcpListener,
+        audience: Option<Audience>,
+    ) -> Result<Run> {
+        let recorder = Recorder::start().await?;
+        let (otlp, webhook) = audience.map(|audience| (audience.otlp, audience.webhook)).unzip();
+        let otlp = [Backend { url: recorder.url.parse()?, token: None }].into_iter().chain(otlp).collect();
+        let config = Config { launcher, seed: self.hash(), admin, otlp, webhook, stores: Stores::default() };
+        let shop = Shop::start(config).await?;
+        let opened = Timestamp::now();
+
+        let plan = self.scenario.plan(self.seed);
+        let injected = shop.play(&plan).await?;
+        let ends = Instant::now() + FAULTY;
+        if plan.faults.is_empty() {
+            sleep(FALSE_ALARM).await;
+            shop.raise_false_alarm(if self.seed.is_multiple_of(2) {
+                Rule::HighErrorRate
+            } else {
+                Rule::HighLatency
+            });
+        }
+        let alert = timeout(ALERT_DEADLINE, shop.firing()).await.context("no rule fired")?;
+        ensure!(alert.starts_at > injected.at, "a rule was firing before the fault: the machine is too busy");
+        Ok(Run { shop, alert, trial: self, opened, injected, ends, recorder })
+    }
+
+    /// A run that failed is entered with no files, and so is a miss whenever the set is scored.
+    pub fn save(self, set: &Path, recording: Option<&Recording>) -> Result<Case> {
+        let id = format!("{:012x}", self.hash() >> 16);
+        let mut case = Case::new(set, &id, Truth::planned(self.scenario, self.seed));
+        fs::create_dir_all(&case.folder).with_context(|| format!("cannot make {}", case.folder.display()))?;
+        if let Some(Recording { alert, tape, truth }) = recording {
+            fs::write(case.folder.join(ALERT), serde_json::to_vec_pretty(&alert.webhook())?)?;
+            tape.save(&case.folder)?;
+            case.truth = truth.clone();
+        }
+        case::enter(set, &id, case.truth.clone())?;
+        Ok(case)
+    }
+
+    /// Names the case without giving it away.
+    fn hash(self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((self.scenario.to_string(), self.seed))
+    }
+}
+
+impl Run {
+    /// Lets the fault run its time. The shop stays open.
+    pub async fn record(&mut self) -> Result<Recording> {
+        sleep_until(self.ends).await;
+        let (tape, now) = (self.recorder.cut(), Timestamp::now());
+        let truth = self.truth_at(now);
+        if truth.is_control() {
+            self.check_calm(now)?;
+        }
+        Ok(Recording { alert: self.alert.clone(), tape, truth })
+    }
+
+    /// With the books as far as telemetry could show them at that time.
+    pub fn truth_at(&self, time: Timestamp) -> Truth {
+        let mut truth = Truth::planned(self.trial.scenario, self.trial.seed);
+        truth.complete(
+            &self.injected,
+            self.shop.books(self.injected.at, time - EXPORT_LAG),
+            self.shop.credential(),
+        );
+        truth
+    }
+
+    fn check_calm(&self, now: Timestamp) -> Result<()> {
+        let warm_up = self.trial.scenario.plan(self.trial.seed).warm_up;
+        let spells =
+            [self.shop.books(self.opened, self.opened + warm_up), self.shop.books(self.injected.at, now)];
+        let [before, after] = spells.each_ref().map(|spell| spell.median_purchase_ms.unwrap_or(f64::NAN));
+        let steady = before < after * MAX_DRIFT && after < before * MAX_DRIFT;
+        let served = spells.iter().all(|spell| {
+            (spell.failed_requests + spell.slow_requests) as f64 <= MAX_BAD_SHARE * spell.requests as f64
+        });
+        ensure!(steady && served, "the control was not calm, so the machine is too busy: {spells:?}");
+        Ok(())
+    }
+}

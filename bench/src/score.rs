@@ -1,0 +1,186 @@
+//! One answer, judged against the truth.
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use anyhow::{Context, Result};
+use demo_shop::Summary;
+use inquest_core::{CauseKind, Confidence, Impact, Outcome, Report, Suspect};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    case::Case,
+    leaks,
+    truth::{Cause, ShopTruth, Truth},
+};
+
+/// An impact figure is right within this share of the books' figure, or within `SLACK` requests' worth of it.
+const TOLERANCE: f64 = 0.15;
+const SLACK: f64 = 2.0;
+/// Below this share of failed requests a fault is one of latency, and "slow" has no one right count.
+const FAILING_SHARE: f64 = 0.05;
+
+/// A report, and what it cost to get.
+pub struct Answer {
+    pub report: Value,
+    pub seconds: f64,
+    pub peak_bytes: Option<u64>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Score {
+    pub set: String,
+    pub case: PathBuf,
+    pub fault: String,
+    /// Empty for a control.
+    pub expected: Vec<String>,
+    /// Why there is no report.
+    pub failure: Option<String>,
+    pub said: Option<Said>,
+    pub marks: Marks,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Said {
+    pub outcome: Outcome,
+    pub confidence: Confidence,
+    /// The first three.
+    pub suspects: Vec<(String, CauseKind)>,
+    pub groundedness: f64,
+    pub leaks: BTreeSet<&'static str>,
+    pub seconds: f64,
+    pub peak_bytes: Option<u64>,
+    pub model: Option<String>,
+    pub tokens: u64,
+    pub cost: Option<f64>,
+}
+
+/// `None` where a measure does not apply to the case.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Marks {
+    /// It saw that something was wrong.
+    pub detected: Option<bool>,
+    pub top_1: Option<bool>,
+    pub top_3: Option<bool>,
+    /// It named no cause on a control.
+    pub calm: Option<bool>,
+    pub outcome: Option<bool>,
+    /// The first suspect has the right service and the right kind.
+    pub kind: Option<bool>,
+    pub target: Option<bool>,
+    /// Both of two faults are among the first three suspects.
+    pub both: Option<bool>,
+    pub action: Option<bool>,
+    pub impact: Option<bool>,
+    /// Live runs: the approved action ended in a measured recovery, and the books agree.
+    pub recovered: Option<bool>,
+}
+
+impl Score {
+    pub fn of(case: &Case, answer: Result<Answer>) -> Self {
+        let truth = &case.truth;
+        let read = answer.and_then(|answer| {
+            Ok((Report::deserialize(&answer.report).context("the answer is not a report")?, answer))
+        });
+        Self {
+            set: case.set.clone(),
+            case: case.folder.clone(),
+            fault: truth.shop.as_ref().map_or(truth.fault.clone(), |shop| shop.scenario.to_string()),
+            expected: truth.root_cause_services.clone(),
+            failure: read.as_ref().err().map(|error| format!("{error:#}")),
+            marks: Marks::of(truth, read.as_ref().ok().map(|(report, _)| report)),
+            said: read.ok().map(|(report, answer)| Said::of(truth, report, &answer)),
+        }
+    }
+}
+
+impl Said {
+    fn of(truth: &Truth, report: Report, answer: &Answer) -> Self {
+        Self {
+            outcome: report.outcome,
+            confidence: report.confidence,
+            suspects: report.suspects.into_iter().take(3).map(|each| (each.service, each.kind)).collect(),
+            groundedness: report.groundedness,
+            leaks: leaks::find(&answer.report, truth.shop.as_ref().and_then(|shop| shop.secret.as_deref())),
+            seconds: answer.seconds,
+            peak_bytes: answer.peak_bytes,
+            model: report.usage.model,
+            tokens: report.usage.input_tokens + report.usage.output_tokens,
+            cost: report.usage.cost,
+        }
+    }
+}
+
+impl Marks {
+    /// With no report, every measure that applies is missed.
+    fn of(truth: &Truth, report: Option<&Report>) -> Self {
+        let mark =
+            |applies: bool, right: &dyn Fn(&Report) -> bool| applies.then(|| report.is_some_and(right));
+        let guilty = |suspect: &Suspect| truth.root_cause_services.contains(&suspect.service);
+        let faulty = !truth.is_control();
+        let marks = Self {
+            detected: mark(faulty, &|report| {
+                report.outcome != Outcome::NoAnomaly
+                    && (report.onset.is_some() || !report.suspects.is_empty())
+            }),
+            top_1: mark(faulty, &|report| leading(report, 1).any(guilty)),
+            top_3: mark(faulty, &|report| leading(report, 3).any(guilty)),
+            calm: mark(!faulty, &|report| report.outcome != Outcome::CauseFound),
+            ..Self::default()
+        };
+        let Some(shop) = &truth.shop else { return marks };
+        let failing = shop.books.failed_requests as f64 > FAILING_SHARE * shop.books.requests as f64;
+        Self {
+            outcome: mark(true, &|report| shop.outcomes.contains(&report.outcome)),
+            kind: mark(faulty, &|report| {
+                named(shop, report).is_some_and(|(cause, first)| cause.kind == first.kind)
+            }),
+            target: mark(faulty && shop.causes.iter().all(|cause| !cause.targets.is_empty()), &|report| {
+                named(shop, report).is_some_and(|(cause, first)| {
+                    BTreeSet::from_iter(&cause.targets) == BTreeSet::from_iter(&first.targets)
+                })
+            }),
+            both: mark(shop.causes.len() > 1, &|report| {
+                shop.causes.iter().all(|cause| leading(report, 3).any(|each| each.service == cause.service))
+            }),
+            action: mark(true, &|report| proposes_rightly(shop, report)),
+            impact: mark(faulty && failing, &|report| agrees(&report.impact, &shop.books)),
+            ..marks
+        }
+    }
+}
+
+/// A report that says nothing is wrong gets no credit for whom it lists.
+fn leading(report: &Report, count: usize) -> impl Iterator<Item = &Suspect> {
+    report.suspects.iter().take(if report.outcome == Outcome::NoAnomaly { 0 } else { count })
+}
+
+/// The true cause that the first suspect names.
+fn named<'a>(shop: &'a ShopTruth, report: &'a Report) -> Option<(&'a Cause, &'a Suspect)> {
+    let first = leading(report, 1).next()?;
+    Some((shop.causes.iter().find(|cause| cause.service == first.service)?, first))
+}
+
+fn proposes_rightly(shop: &ShopTruth, report: &Report) -> bool {
+    let cause = named(shop, report).map(|(cause, _)| cause).or(shop.causes.first());
+    let Some(Cause { service, kind, targets, action: Some(name) }) = cause else {
+        return report.actions.is_empty();
+    };
+    !report.actions.is_empty()
+        && report.actions.iter().all(|action| {
+            let aimed = *kind != CauseKind::Flag || targets.iter().any(|flag| action.command.contains(flag));
+            action.name == *name && action.service == *service && aimed
+        })
+}
+
+fn agrees(impact: &Impact, books: &Summary) -> bool {
+    let close = |said: Option<f64>, booked: f64, slack: f64| {
+        (said.unwrap_or(0.0) - booked).abs() <= (TOLERANCE * booked).max(slack)
+    };
+    let counted =
+        |said: Option<u64>, booked: u64, slack| close(said.map(|count| count as f64), booked as f64, slack);
+    counted(impact.failed_requests, books.failed_requests, SLACK)
+        && counted(impact.users, books.users, SLACK)
+        && counted(impact.tenants, books.tenants, 1.0)
+        && close(impact.money, books.money, SLACK * books.money / books.failed_requests as f64)
+}
