@@ -104,6 +104,7 @@ impl Setting {
             field: field::SERVICE.into(),
             text: name.text().into(),
             is_shared: false,
+            is_in_row: false,
         }));
     }
 }

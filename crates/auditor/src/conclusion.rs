@@ -27,7 +27,9 @@ pub fn check(report: &mut Report) {
             is_proven && withdrawn.is_none()
         }
         (Outcome::CauseFound, None) => false,
-        (Outcome::NoAnomaly, _) => !report.claims.iter().any(failed),
+        (Outcome::NoAnomaly, _) => {
+            !report.claims.iter().any(|claim| claim.author == Author::Sweep && failed(claim))
+        }
         (Outcome::Inconclusive | Outcome::CannotMeasure, _) => true,
     };
     let summary_fault = check_summary(&case, &faults).err();

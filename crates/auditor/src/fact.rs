@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     formula::{FormulaError, Value, evaluate, find},
+    period::is_earlier,
     sentence::{Token, quotes},
 };
 
@@ -38,6 +39,8 @@ pub struct Label {
     pub text: String,
     /// Every row that is read together has it.
     pub is_shared: bool,
+    /// As opposed to in the query's filter.
+    pub is_in_row: bool,
 }
 
 impl Fact {
@@ -100,7 +103,7 @@ impl Setting {
         for condition in query.filter() {
             self.terms.push(condition.field.clone());
             let mut label = |text: String, is_shared| {
-                self.labels.push(Label { field: condition.field.clone(), text, is_shared });
+                self.labels.push(Label { field: condition.field.clone(), text, is_shared, is_in_row: false });
             };
             match &condition.test {
                 Test::Is(value) | Test::IsOrAbsent(value) => label(value.to_string(), true),
@@ -137,7 +140,12 @@ impl Setting {
                 self.labels.retain(|label| label.field != column.name || label.is_shared);
             }
             let texts = texts.into_iter().filter(|text| !text.is_empty() && text != "null");
-            self.labels.extend(texts.map(|text| Label { field: column.name.clone(), text, is_shared }));
+            self.labels.extend(texts.map(|text| Label {
+                field: column.name.clone(),
+                text,
+                is_shared,
+                is_in_row: true,
+            }));
         }
     }
 
@@ -171,7 +179,7 @@ impl Setting {
         self.labels.iter().find(|label| match name {
             Token::Service(service) => label.text == *service,
             Token::Name(name) => quotes(name, &label.text) || name.strip_prefix('v') == Some(&label.text),
-            other => label.text == other.text(),
+            other => label.text.eq_ignore_ascii_case(other.text()),
         })
     }
 
@@ -192,6 +200,10 @@ impl Setting {
             || text.split_once('=').is_some_and(|(key, value)| {
                 is_term(key.trim()) && self.label(&Token::Name(value.trim().to_owned())).is_some()
             })
+    }
+
+    pub fn is_earlier(&self) -> bool {
+        !self.periods.is_empty() && self.periods.iter().copied().all(is_earlier)
     }
 
     /// The one service whose rows it reads.

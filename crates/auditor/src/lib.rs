@@ -6,11 +6,14 @@
 mod absence;
 mod claim;
 mod conclusion;
+mod excerpt;
 mod fact;
 mod formula;
+mod locate;
 mod number;
 mod period;
 mod reading;
+mod review;
 mod sentence;
 mod wording;
 
@@ -19,7 +22,10 @@ use std::ops::Deref;
 use inquest_core::{Checked, ProposedAction, Report, Verdict};
 use serde::Serialize;
 
+pub use excerpt::{cited_rows, excerpt, quoted, records};
 pub use formula::{FormulaError, Value, evaluate};
+pub use locate::locate;
+pub use review::Reviewer;
 
 use crate::claim::{Case, Finding};
 

@@ -229,7 +229,7 @@ fn unmatched(number: &Number, facts: &[Fact]) -> String {
     let figures: Vec<_> =
         facts.iter().map(|fact| format::quantity(fact.value.value, fact.value.unit)).collect();
     match figures.as_slice() {
-        [] => format!("{} is not in the cited evidence", number.text),
+        [] => format!("{} is in none of the cited rows that the sentence names", number.text),
         _ => format!("{} is none of its figures ({})", number.text, figures.join("; ")),
     }
 }

@@ -1,0 +1,4 @@
+mod budgets;
+mod errors;
+mod server;
+mod wire;
