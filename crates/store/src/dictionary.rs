@@ -24,6 +24,8 @@ pub enum Part {
     Name,
     Message,
     Unit,
+    /// The library that recorded a metric. Two may each count under the same name.
+    Scope,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -52,7 +54,7 @@ impl<'a> Key<'a> {
             Part::Resource => field::RESOURCE,
             Part::Attribute => field::ATTRIBUTE,
             Part::Event => field::EVENT,
-            Part::EventName | Part::Name | Part::Message | Part::Unit => return None,
+            Part::EventName | Part::Name | Part::Message | Part::Unit | Part::Scope => return None,
         };
         Some([prefix, &self.name].concat())
     }

@@ -59,7 +59,7 @@ pub struct Resource {
 pub struct Series {
     /// The same for this series in every segment.
     pub fingerprint: u64,
-    /// Its name, unit and attributes.
+    /// Its name, unit, scope and attributes.
     pub terms: Run,
     pub resource: u32,
     pub instrument: Instrument,
@@ -162,9 +162,20 @@ impl Extent {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }
     }
 
+    pub fn covering(self, time: i64) -> Self {
+        self.union(Self { start: time, end: time.saturating_add(1) })
+    }
+
     pub fn widened(self, before: i64, after: i64) -> Self {
         Self { start: self.start.saturating_sub(before), end: self.end.saturating_add(after) }
     }
+}
+
+/// How many spans, logs and metric points there are.
+pub fn total_rows<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> [u64; 3] {
+    let add =
+        |total: [u64; 3], rows: [usize; 3]| std::array::from_fn(|signal| total[signal] + rows[signal] as u64);
+    segments.into_iter().map(Segment::rows).fold([0; 3], add)
 }
 
 impl Segment {
@@ -178,6 +189,11 @@ impl Segment {
 
     pub fn extent(&self, signal: Signal) -> Extent {
         self.extents[signal as usize]
+    }
+
+    /// The times of all its rows.
+    pub fn times(&self) -> Extent {
+        self.extents.into_iter().fold(Extent::default(), Extent::union)
     }
 
     pub fn resource_terms(&self, resource: u32) -> &[TermId] {
@@ -211,12 +227,10 @@ impl Segment {
 
     /// Makes the rows added since `mark` visible to queries.
     pub fn commit(&mut self, mark: [usize; 3]) {
-        let cover =
-            |extent: Extent, time: i64| extent.union(Extent { start: time, end: time.saturating_add(1) });
         let [spans, logs, points] = &mut self.extents;
-        *spans = self.spans[mark[0]..].iter().map(|span| span.time).fold(*spans, cover);
-        *logs = self.logs[mark[1]..].iter().map(|log| log.time).fold(*logs, cover);
-        *points = self.points[mark[2]..].iter().map(|point| point.time).fold(*points, cover);
+        *spans = self.spans[mark[0]..].iter().map(|span| span.time).fold(*spans, Extent::covering);
+        *logs = self.logs[mark[1]..].iter().map(|log| log.time).fold(*logs, Extent::covering);
+        *points = self.points[mark[2]..].iter().map(|point| point.time).fold(*points, Extent::covering);
     }
 
     /// Forgets the rows added since `mark`. What they added to the dictionary stays, unused.

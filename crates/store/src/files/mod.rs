@@ -1,23 +1,23 @@
 //! Loads the files that the OpenTelemetry Collector's file exporter writes.
 
 mod documents;
+mod export;
 
 use std::{
     fmt, fs, io,
     path::{Path, PathBuf},
     sync::Mutex,
-    thread,
 };
 
 use foldhash::HashSet;
 
 use self::documents::{Documents, Place};
+pub use self::export::export;
 use crate::{
-    Error, lock,
+    Error, lock, on_each_core,
     otlp::{self, Encoding, Malformed, Rejected},
-    segment::{SEGMENT_BYTES, Segment},
+    segment::{SEGMENT_BYTES, Segment, total_rows},
     value::stable_hash,
-    workers,
 };
 
 #[derive(Debug, Default)]
@@ -52,10 +52,7 @@ pub fn load(paths: &[PathBuf]) -> Result<(Vec<Segment>, Loaded), Error> {
     // Workers take turns at reading, and decode side by side.
     let queue = Mutex::new(Queue { files: &files, current: None });
     let seen = Mutex::default();
-    let outcomes: Vec<_> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..workers()).map(|_| scope.spawn(|| work(&queue, &seen))).collect();
-        workers.into_iter().map(|worker| worker.join().expect("decoding does not panic")).collect()
-    });
+    let outcomes = on_each_core(|| work(&queue, &seen));
 
     let (mut segments, mut rejected, mut failures) = (Vec::new(), Rejected::default(), Vec::new());
     for outcome in outcomes {
@@ -73,8 +70,7 @@ pub fn load(paths: &[PathBuf]) -> Result<(Vec<Segment>, Loaded), Error> {
             reason: place.map_or(reason.clone(), |place| format!("{place}: {reason}")),
         });
     }
-    let [spans, logs, points] =
-        [0, 1, 2].map(|signal| segments.iter().map(|segment| segment.rows()[signal] as u64).sum());
+    let [spans, logs, points] = total_rows(&segments);
     Ok((segments, Loaded { spans, logs, points, rejected: rejected.count, reason: rejected.reason, skipped }))
 }
 
@@ -160,12 +156,10 @@ fn work<'p>(
         if !lock(seen).insert(digest) {
             continue;
         }
-        let mark = segment.rows();
         rejected.add(otlp::decode(&document, encoding, None, &mut segment).map_err(|malformed| {
             lock(queue).files = &[];
             locate(path, place, &document, &malformed)
         })?);
-        segment.commit(mark);
         if segment.bytes() >= SEGMENT_BYTES {
             segment.seal();
             full.push(std::mem::take(&mut segment));

@@ -1,8 +1,7 @@
 //! Metric points. Both kinds of histogram become the same buckets.
 
-use opentelemetry_proto::tonic::metrics::v1::{AggregationTemporality, DataPointFlags};
-
 use inquest_core::Signal;
+use opentelemetry_proto::tonic::metrics::v1::{AggregationTemporality, DataPointFlags};
 
 use super::{
     Decoder,
@@ -24,11 +23,9 @@ pub struct Pending {
 }
 
 struct Metric {
-    /// Its name and unit.
-    terms: [TermId; 2],
+    /// Its name, unit and scope.
+    terms: [TermId; 3],
     instrument: Instrument,
-    /// Two libraries may each count under the same name.
-    scope: u64,
     points: Run,
 }
 
@@ -37,8 +34,7 @@ impl Pending {
         let owner = segment.resources[resource as usize].fingerprint;
         for metric in &self.metrics {
             let instrument = metric.instrument;
-            let family =
-                stable_hash((owner, metric.scope, instrument, segment.dictionary.fingerprint(metric.terms)));
+            let family = stable_hash((owner, instrument, segment.dictionary.fingerprint(metric.terms)));
             for (point, terms) in metric.points.of(&self.points) {
                 let terms = terms.of(&self.terms);
                 let fingerprint =
@@ -62,19 +58,18 @@ enum Shape {
 
 impl Decoder<'_> {
     pub(super) fn scope_metrics<'a>(&mut self, wire: &mut impl Wire<'a>, pending: &mut Pending) -> Result {
-        let (first, mut scope) = (pending.metrics.len(), 0);
+        let (first, mut scope) = (pending.metrics.len(), "".into());
         wire.message(|wire, field| match field {
             field!(1, "scope") => wire.message(|wire, field| match field {
-                field!(1, "name") => {
-                    wire.text().map(|name| scope = if name.is_empty() { 0 } else { stable_hash(name) })
-                }
+                field!(1, "name") => wire.text().map(|name| scope = name),
                 _ => wire.skip(),
             }),
             field!(2, "metrics") => wire.list(|wire| self.metric(wire, pending)),
             _ => wire.skip(),
         })?;
+        let scope = self.term(Signal::Metrics, Part::Scope, &scope);
         for metric in &mut pending.metrics[first..] {
-            metric.scope = scope;
+            metric.terms[2] = scope;
         }
         Ok(())
     }
@@ -102,8 +97,8 @@ impl Decoder<'_> {
             return Ok(());
         }
         let terms =
-            [self.term(Signal::Metrics, Part::Name, &name), self.term(Signal::Metrics, Part::Unit, &unit)];
-        pending.metrics.push(Metric { terms, instrument, scope: 0, points });
+            [self.term(Signal::Metrics, Part::Name, &name), self.term(Signal::Metrics, Part::Unit, &unit), 0];
+        pending.metrics.push(Metric { terms, instrument, points });
         Ok(())
     }
 

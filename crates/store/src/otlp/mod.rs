@@ -45,7 +45,6 @@ impl Rejected {
 }
 
 /// Adds all of a request or none of it. A log with no time of its own gets `arrival`.
-/// The caller commits the new rows.
 pub fn decode(
     body: &[u8],
     encoding: Encoding,
@@ -61,8 +60,9 @@ pub fn decode(
             _ => wire.skip(),
         }),
     };
-    if outcome.is_err() {
-        decoder.segment.roll_back(mark);
+    match outcome {
+        Ok(()) => decoder.segment.commit(mark),
+        Err(_) => decoder.segment.roll_back(mark),
     }
     outcome.map(|()| decoder.rejected)
 }
