@@ -12,6 +12,7 @@ mod results;
 mod run;
 mod score;
 mod share;
+mod stalls;
 mod tape;
 mod truth;
 mod variant;

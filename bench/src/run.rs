@@ -17,6 +17,7 @@ use tokio::{
 
 use crate::{
     case::{self, ALERT, Case},
+    stalls::Stalls,
     tape::{Recorder, Tape},
     truth::Truth,
 };
@@ -30,6 +31,7 @@ const EXPORT_LAG: Duration = Duration::from_millis(200);
 /// A control whose books move more than this was disturbed by the machine, and is not healthy.
 const MAX_DRIFT: f64 = 1.2;
 const MAX_BAD_SHARE: f64 = 0.03;
+const MAX_STALLS: Duration = Duration::from_millis(150);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Trial {
@@ -46,12 +48,15 @@ pub struct Run {
     injected: Injected,
     ends: Instant,
     recorder: Recorder,
+    stalls: Stalls,
 }
 
 pub struct Recording {
     alert: Alert,
     tape: Tape,
     truth: Truth,
+    /// The machine held the shop up, which is an incident that the truth does not know of.
+    pub stalled: bool,
 }
 
 /// An investigator that gets the telemetry and the alerts as they come.
@@ -72,7 +77,7 @@ impl Trial {
         let otlp = [Backend { url: recorder.url.parse()?, token: None }].into_iter().chain(otlp).collect();
         let config = Config { launcher, seed: self.hash(), admin, otlp, webhook, stores: Stores::default() };
         let shop = Shop::start(config).await?;
-        let opened = Timestamp::now();
+        let (opened, stalls) = (Timestamp::now(), Stalls::watch());
 
         let plan = self.scenario.plan(self.seed);
         let injected = shop.play(&plan).await?;
@@ -87,7 +92,7 @@ impl Trial {
         }
         let alert = timeout(ALERT_DEADLINE, shop.firing()).await.context("no rule fired")?;
         ensure!(alert.starts_at > injected.at, "a rule was firing before the fault: the machine is too busy");
-        Ok(Run { shop, alert, trial: self, opened, injected, ends, recorder })
+        Ok(Run { shop, alert, trial: self, opened, injected, ends, recorder, stalls })
     }
 
     /// A run that failed is entered with no files, and so is a miss whenever the set is scored.
@@ -95,7 +100,7 @@ impl Trial {
         let id = format!("{:012x}", self.hash() >> 16);
         let mut case = Case::new(set, &id, Truth::planned(self.scenario, self.seed));
         fs::create_dir_all(&case.folder).with_context(|| format!("cannot make {}", case.folder.display()))?;
-        if let Some(Recording { alert, tape, truth }) = recording {
+        if let Some(Recording { alert, tape, truth, .. }) = recording {
             fs::write(case.folder.join(ALERT), serde_json::to_vec_pretty(&alert.webhook())?)?;
             tape.save(&case.folder)?;
             case.truth = truth.clone();
@@ -116,10 +121,12 @@ impl Run {
         sleep_until(self.ends).await;
         let (tape, now) = (self.recorder.cut(), Timestamp::now());
         let truth = self.truth_at(now);
+        let stalled = self.stalls.total() > MAX_STALLS;
         if truth.is_control() {
+            ensure!(!stalled, "the machine stalled during a control");
             self.check_calm(now)?;
         }
-        Ok(Recording { alert: self.alert.clone(), tape, truth })
+        Ok(Recording { alert: self.alert.clone(), tape, truth, stalled })
     }
 
     /// With the books as far as telemetry could show them at that time.

@@ -48,7 +48,7 @@ impl Schedule {
         self.play(record).await.map(drop)
     }
 
-    /// A run is tried again when it fails to produce a case, never for what an investigator made of it.
+    /// A run is tried again when it fails or the machine stalls, never for what an investigator made of it.
     pub(crate) async fn play<T, F>(&self, attempt: impl Fn(Trial) -> F) -> Result<Vec<(Case, Result<T>)>>
     where
         T: Send + 'static,
@@ -64,8 +64,12 @@ impl Schedule {
                 sleep(STAGGER).await;
             }
             for (trial, attempts, outcome) in wave.join_all().await {
-                if let Err(error) = &outcome {
-                    eprintln!("{} with seed {}, attempt {attempts}: {error:#}", trial.scenario, trial.seed);
+                let trouble = match &outcome {
+                    Ok((recording, _)) => recording.stalled.then(|| "the machine stalled".to_owned()),
+                    Err(error) => Some(format!("{error:#}")),
+                };
+                if let Some(trouble) = trouble {
+                    eprintln!("{} with seed {}, attempt {attempts}: {trouble}", trial.scenario, trial.seed);
                     if attempts < ATTEMPTS {
                         waiting.push_back((trial, attempts + 1));
                         continue;
