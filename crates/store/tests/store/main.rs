@@ -1,0 +1,10 @@
+//! The store as its users meet it: files and requests in, answers out.
+
+mod files;
+mod mcp;
+mod metrics;
+mod model;
+mod persistence;
+mod receiver;
+mod sampling;
+mod support;
