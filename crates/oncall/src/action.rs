@@ -1,0 +1,209 @@
+//! Actions as the operator declares them, and the exact commands that they become.
+//!
+//! Telemetry only ever selects among the operator's own words: no text of a report enters a command.
+
+use std::{collections::BTreeMap, fmt};
+
+use inquest_core::{CauseKind, Scope, Suspect};
+use jiff::SignedDuration;
+use serde::Deserialize;
+
+const SERVICE: &str = "{service}";
+const TARGET: &str = "{target}";
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Action {
+    pub name: String,
+    /// The kinds of cause that it answers.
+    pub kinds: Vec<CauseKind>,
+    /// The allowed values of `{service}`.
+    pub services: Vec<String>,
+    /// The allowed values of `{target}`: versions, flags, instances or tenants.
+    #[serde(default)]
+    pub targets: Vec<String>,
+    /// Where it applies. With no environment, it answers alerts that name none, or production.
+    #[serde(default, deserialize_with = "StrictScope::deserialize")]
+    pub scope: Scope,
+    /// Narrows who may decide. Empty means everybody who may approve at all.
+    #[serde(default)]
+    pub approvers: Vec<String>,
+    #[serde(default = "default_timeout")]
+    pub timeout: SignedDuration,
+    /// A program and its arguments. No shell reads them.
+    #[serde(default)]
+    pub run: Vec<String>,
+    /// The environment variables that the program may see, besides `PATH` and `HOME`.
+    #[serde(default)]
+    pub env: Vec<String>,
+    pub http: Option<HttpRequest>,
+}
+
+/// A misspelt key here would widen an action to places it was not meant for.
+#[derive(Deserialize)]
+#[serde(remote = "Scope", deny_unknown_fields)]
+struct StrictScope {
+    environment: Option<String>,
+    cluster: Option<String>,
+    namespace: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HttpRequest {
+    #[serde(default = "default_method")]
+    pub method: String,
+    pub url: String,
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    /// Header name to the environment variable that holds its value, which is never shown or stored.
+    #[serde(default)]
+    pub headers_from_env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub body: String,
+}
+
+fn default_timeout() -> SignedDuration {
+    SignedDuration::from_mins(1)
+}
+
+fn default_method() -> String {
+    "POST".into()
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Command {
+    Program { argv: Vec<String>, env: Vec<String> },
+    Http(HttpRequest),
+}
+
+/// An action with its placeholders filled.
+#[derive(Debug, Clone)]
+pub(crate) struct Offer<'a> {
+    pub action: &'a Action,
+    pub service: &'a str,
+    pub target: Option<&'a str>,
+    pub command: Command,
+}
+
+impl Action {
+    /// What this action would do about a cause, if it answers it.
+    pub(crate) fn offer(&self, cause: &Suspect, scope: &Scope) -> Option<Offer<'_>> {
+        let target = cause.targets.iter().find(|target| self.targets.contains(target));
+        let offer = self.fill(&cause.service, target.map(String::as_str), scope);
+        offer.filter(|_| self.kinds.contains(&cause.kind))
+    }
+
+    pub(crate) fn fill(&self, service: &str, target: Option<&str>, scope: &Scope) -> Option<Offer<'_>> {
+        let service = self.services.iter().find(|allowed| *allowed == service)?;
+        let target = self.targets.iter().map(String::as_str).find(|allowed| Some(*allowed) == target);
+        if (target.is_none() && !self.targets.is_empty()) || !self.covers(scope) {
+            return None;
+        }
+        Some(Offer { action: self, service, target, command: self.command(service, target) })
+    }
+
+    fn covers(&self, scope: &Scope) -> bool {
+        let agrees = |declared: &Option<String>, given| declared.is_none() || declared == given;
+        let environment = match (&self.scope.environment, &scope.environment) {
+            (None, Some(given)) => ["prod", "production"].contains(&given.to_lowercase().as_str()),
+            (declared, given) => declared == given,
+        };
+        environment
+            && agrees(&self.scope.cluster, &scope.cluster)
+            && agrees(&self.scope.namespace, &scope.namespace)
+    }
+
+    fn command(&self, service: &str, target: Option<&str>) -> Command {
+        let fill = |text: &String| text.replace(SERVICE, service).replace(TARGET, target.unwrap_or_default());
+        match &self.http {
+            None => Command::Program { argv: self.run.iter().map(fill).collect(), env: self.env.clone() },
+            Some(http) => Command::Http(HttpRequest {
+                url: fill(&http.url),
+                body: fill(&http.body),
+                headers: http.headers.iter().map(|(name, value)| (name.clone(), fill(value))).collect(),
+                ..http.clone()
+            }),
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if self.kinds.is_empty() || self.services.is_empty() {
+            return Err("list the `kinds` of cause and the `services` that it answers".into());
+        }
+        if self.run.is_empty() == self.http.is_none() {
+            return Err("give either `run` or `http`".into());
+        }
+        let http = self.http.iter().flat_map(|http| http.headers.values().chain([&http.url, &http.body]));
+        for placeholder in self.run.iter().chain(http).flat_map(|text| placeholders(text)) {
+            match placeholder {
+                TARGET if self.targets.is_empty() => return Err(format!("{TARGET} needs `targets`")),
+                SERVICE | TARGET => {}
+                _ => return Err(format!("{placeholder} is no placeholder: use {SERVICE} or {TARGET}")),
+            }
+        }
+        match self.command(&self.services[0], self.targets.first().map(String::as_str)) {
+            Command::Program { .. } => Ok(()),
+            Command::Http(http) => http.check(),
+        }
+    }
+}
+
+impl HttpRequest {
+    fn check(&self) -> Result<(), String> {
+        if !["GET", "POST", "PUT", "PATCH", "DELETE"].contains(&self.method.as_str()) {
+            return Err("`method` must be GET, POST, PUT, PATCH or DELETE".into());
+        }
+        if !is_http_url(&self.url) {
+            return Err("`url` must be an http:// or https:// URL".into());
+        }
+        if reqwest::Url::parse(&self.url).is_ok_and(|url| url.password().is_some()) {
+            return Err("`url` is shown to people: move its password to `headers_from_env`".into());
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn is_http_url(text: &str) -> bool {
+    reqwest::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+/// Each `{word}`. Other braces, as in JSON, are plain text.
+fn placeholders(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices('{').filter_map(|(start, _)| {
+        let end = start + text[start..].find('}')?;
+        let word = &text[start + 1..end];
+        let is_word = !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+        is_word.then(|| &text[start..=end])
+    })
+}
+
+/// Exactly what will run, as people are shown it.
+impl fmt::Display for Command {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Program { argv, .. } => {
+                out.write_str(&argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "))
+            }
+            Self::Http(http) => {
+                write!(out, "{} {}", http.method, http.url)?;
+                for (name, value) in &http.headers {
+                    write!(out, "\n{name}: {value}")?;
+                }
+                for (name, variable) in &http.headers_from_env {
+                    write!(out, "\n{name}: ${variable}")?;
+                }
+                if http.body.is_empty() { Ok(()) } else { write!(out, "\n\n{}", http.body) }
+            }
+        }
+    }
+}
+
+/// As a shell would need it, so that the reader sees where each argument ends.
+fn quoted(word: &str) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,@%+".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}

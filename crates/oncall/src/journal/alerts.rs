@@ -1,0 +1,80 @@
+//! Episodes: each alert from its start to its end.
+
+use inquest_core::{Alert, AlertStatus};
+use jiff::Timestamp;
+
+use super::{Journal, Json, Result, Time};
+use crate::{GroupedAlert, Grouping, IncidentId};
+
+pub(crate) struct Episode {
+    pub row: i64,
+    pub incident: IncidentId,
+    /// When we heard that it had ended.
+    pub closed_at: Option<Timestamp>,
+}
+
+impl Journal {
+    /// The latest record of this very episode.
+    pub fn episode(&self, alert: &Alert) -> Result<Option<Episode>> {
+        let sql =
+            "SELECT id, incident, closed_at FROM alerts WHERE identity = ? AND starts_at = ? ORDER BY id";
+        Ok(self.rows(sql, (identity(alert), Time(alert.starts_at)), episode)?.pop())
+    }
+
+    /// The same alert's episodes that are still firing, and began no later than `by`.
+    pub fn firing_episodes(&self, alert: &Alert, by: Timestamp) -> Result<Vec<Episode>> {
+        let sql = "SELECT id, incident, closed_at FROM alerts
+                   WHERE identity = ? AND starts_at <= ? AND closed_at IS NULL ORDER BY starts_at, id";
+        self.rows(sql, (identity(alert), Time(by)), episode)
+    }
+
+    /// Returns its row.
+    pub fn add_alert(&self, to: IncidentId, alert: &Alert, why: &Grouping, now: Timestamp) -> Result<i64> {
+        self.run(
+            "INSERT INTO alerts (incident, identity, starts_at, received_at, grouping, alert)
+             VALUES (?, ?, ?, ?, ?, ?)",
+            (to, identity(alert), Time(alert.starts_at), Time(now), Json(why), Json(alert)),
+        )?;
+        Ok(self.db.last_insert_rowid())
+    }
+
+    pub fn close_alert(&self, row: i64, ends_at: Timestamp, now: Timestamp) -> Result<()> {
+        self.run("UPDATE alerts SET ends_at = ?, closed_at = ? WHERE id = ?", (Time(ends_at), Time(now), row))
+    }
+
+    pub fn alert(&self, row: i64) -> Result<Alert> {
+        let mut statement = self.db.prepare_cached("SELECT alert FROM alerts WHERE id = ?")?;
+        Ok(statement.query_row([row], |row| row.get(0).map(|Json(alert)| alert))?)
+    }
+
+    pub fn alerts(&self, of: IncidentId, limit: u32) -> Result<Vec<GroupedAlert>> {
+        // The `+` spares SQLite planning the statement anew for each limit.
+        let sql = "SELECT alert, ends_at, received_at, grouping FROM alerts WHERE incident = ? ORDER BY id LIMIT +?";
+        self.rows(sql, (of, limit), |row| {
+            let (Json::<Alert>(mut alert), Time(received_at), Json(grouping)) =
+                (row.get(0)?, row.get(2)?, row.get(3)?);
+            if let Some(Time(ends_at)) = row.get(1)? {
+                (alert.status, alert.ends_at) = (AlertStatus::Resolved, Some(ends_at));
+            }
+            Ok(GroupedAlert { alert, received_at, grouping })
+        })
+    }
+
+    /// Moves all that `from` has gathered, and removes it.
+    pub fn merge(&self, from: IncidentId, into: IncidentId, why: &Grouping) -> Result<()> {
+        self.run("UPDATE alerts SET incident = ?, grouping = ? WHERE incident = ?", (into, Json(why), from))?;
+        self.run("UPDATE merged SET incident = ? WHERE incident = ?", (into, from))?;
+        self.run("INSERT INTO merged VALUES (?, ?)", (from, into))?;
+        self.move_links(from, into)?;
+        self.remove(from)
+    }
+}
+
+fn identity(alert: &Alert) -> String {
+    format!("{:?} {}", alert.sender, alert.fingerprint)
+}
+
+fn episode(row: &rusqlite::Row) -> rusqlite::Result<Episode> {
+    let closed_at = row.get::<_, Option<Time>>(2)?.map(|Time(at)| at);
+    Ok(Episode { row: row.get(0)?, incident: row.get(1)?, closed_at })
+}

@@ -1,0 +1,174 @@
+//! Incidents and their reports: storing, finding what is due, and reading for people.
+
+use inquest_core::Report;
+use jiff::Timestamp;
+use rusqlite::params;
+
+use super::{Journal, Json, Result, Time};
+use crate::{FeedbackCount, Filter, Incident, IncidentId, Line, Page, Published, State, state::Record};
+
+const MAX_PAGE: usize = 100_000;
+const MAX_SEARCH_WORDS: usize = 20;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Queue {
+    Looks,
+    Sends,
+    Timers,
+    /// Incidents that nothing has happened to since the given time.
+    Idle,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Backlog {
+    pub looks: u32,
+    pub deliveries: u32,
+    pub oldest_delivery: Option<Timestamp>,
+    pub failed_deliveries: u32,
+}
+
+impl Journal {
+    pub fn next_incident_id(&self) -> Result<IncidentId> {
+        self.run("INSERT INTO marks VALUES ('incident', 1) ON CONFLICT DO UPDATE SET value = value + 1", [])?;
+        Ok(self.value("SELECT value FROM marks WHERE name = 'incident'", [])?.expect("it was just written"))
+    }
+
+    pub fn save(&self, record: &Record) -> Result<()> {
+        let Record { line, outbox, feedback, .. } = record;
+        if !record.takes_alerts() {
+            self.unlink(line.id)?;
+        }
+        self.run(
+            "INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                line.id,
+                line.state == State::Firing,
+                line.severity as u8,
+                search_text(line),
+                record.look_at().map(Time),
+                outbox.next().map(|(_, due)| Time(due)),
+                record.timer_at().map(Time),
+                record.is_busy(),
+                outbox.waiting().min().map(Time),
+                outbox.waiting().count() as u32,
+                outbox.failed() as u32,
+                feedback.as_ref().map(|feedback| feedback.right),
+                (record.is_settled() && feedback.is_none()).then_some(Time(record.heard_at)),
+                Json(record),
+            ],
+        )
+    }
+
+    pub fn record(&self, id: IncidentId) -> Result<Option<Record>> {
+        Ok(self.value("SELECT record FROM incidents WHERE id = ?", [id])?.map(|Json(record)| record))
+    }
+
+    /// Follows a merge.
+    pub fn current_id(&self, id: IncidentId) -> Result<IncidentId> {
+        Ok(self.value("SELECT incident FROM merged WHERE id = ?", [id])?.unwrap_or(id))
+    }
+
+    pub fn busy(&self) -> Result<Vec<Record>> {
+        let sql = "SELECT record FROM incidents INDEXED BY incidents_busy WHERE busy";
+        self.rows(sql, [], |row| row.get(0).map(|Json(record)| record))
+    }
+
+    /// The first few whose time has come: the most severe first, then the longest waiting.
+    pub fn due(&self, queue: Queue, by: Timestamp) -> Result<Vec<IncidentId>> {
+        // The limits bound how long one turn keeps alerts waiting for the journal.
+        let sql = match queue {
+            Queue::Looks => {
+                "SELECT id FROM incidents WHERE severity IN (0, 1, 2, 3) AND look_at <= ?
+                 ORDER BY severity, look_at, id LIMIT 32"
+            }
+            Queue::Sends => {
+                "SELECT id FROM incidents WHERE severity IN (0, 1, 2, 3) AND send_at <= ?
+                 ORDER BY severity, send_at, id LIMIT 32"
+            }
+            Queue::Timers => "SELECT id FROM incidents WHERE timer_at <= ? ORDER BY timer_at, id LIMIT 32",
+            Queue::Idle => "SELECT id FROM incidents WHERE idle_since <= ? ORDER BY idle_since, id LIMIT 8",
+        };
+        self.rows(sql, [Time(by)], |row| row.get(0))
+    }
+
+    pub fn backlog(&self) -> Result<Backlog> {
+        let sql = "SELECT (SELECT count(*) FROM incidents WHERE look_at IS NOT NULL),
+                          coalesce(sum(waiting), 0), min(waiting_since), coalesce(sum(failed), 0)
+                   FROM incidents INDEXED BY incidents_unsent WHERE waiting OR failed";
+        Ok(self.db.prepare_cached(sql)?.query_row([], |row| {
+            Ok(Backlog {
+                looks: row.get(0)?,
+                deliveries: row.get(1)?,
+                oldest_delivery: row.get::<_, Option<Time>>(2)?.map(|Time(since)| since),
+                failed_deliveries: row.get(3)?,
+            })
+        })?)
+    }
+
+    pub fn remove(&self, id: IncidentId) -> Result<()> {
+        self.unlink(id)?;
+        self.run("DELETE FROM alerts WHERE incident = ?", [id])?;
+        self.run("DELETE FROM reports WHERE incident = ?", [id])?;
+        self.run("DELETE FROM merged WHERE incident = ?", [id])?;
+        self.run("DELETE FROM incidents WHERE id = ?", [id])
+    }
+
+    pub fn save_report(&self, id: IncidentId, report: &Published) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO reports VALUES (?, ?)", (id, Json(report)))
+    }
+
+    pub fn report(&self, id: IncidentId) -> Result<Option<Published>> {
+        let report = self.value::<Json<Report>>("SELECT report FROM reports WHERE incident = ?", [id])?;
+        Ok(report.map(|Json(report)| Published(report)))
+    }
+
+    pub fn incident(&self, record: &Record, max_alerts: u32) -> Result<Incident> {
+        Ok(Incident {
+            line: record.line.clone(),
+            alerts: self.alerts(record.line.id, max_alerts)?,
+            report: self.report(record.line.id)?,
+            proposals: record.fixes.proposals.clone(),
+            no_action: record.fixes.no_action.clone(),
+            route: record.outbox.routes.join(", "),
+            receipts: record.outbox.items.iter().map(|item| item.receipt.clone()).collect(),
+            feedback: record.feedback.clone(),
+        })
+    }
+
+    pub fn page(&self, filter: &Filter) -> Result<Page> {
+        let limit = filter.limit.min(MAX_PAGE);
+        let search = filter.search.to_lowercase();
+        let words: Vec<_> = search.split_whitespace().take(MAX_SEARCH_WORDS).collect();
+        // The narrow index answers the search, so only the matches' records are read.
+        let sql = format!(
+            "SELECT record ->> 'line' FROM incidents INDEXED BY incidents_search
+             WHERE id < ? AND firing IS NOT ? {} ORDER BY id DESC LIMIT {}",
+            "AND instr(search, ?) ".repeat(words.len()),
+            limit + 1
+        );
+        let before = filter.before.unwrap_or(IncidentId(i64::MAX));
+        let unwanted = filter.state.map(|state| state != State::Firing);
+        let mut values = params![before, unwanted].to_vec();
+        values.extend(words.iter().map(|word| word as &dyn rusqlite::ToSql));
+        let mut lines: Vec<Line> = self.rows(&sql, &*values, |row| row.get(0).map(|Json(line)| line))?;
+        let more = lines.len() > limit;
+        lines.truncate(limit);
+        Ok(Page { next: lines.last().filter(|_| more).map(|line| line.id), lines })
+    }
+
+    pub fn feedback_count(&self) -> Result<FeedbackCount> {
+        let count = |right: bool| self.value("SELECT count(*) FROM incidents WHERE was_right = ?", [right]);
+        Ok(FeedbackCount { right: count(true)?.unwrap_or(0), wrong: count(false)?.unwrap_or(0) })
+    }
+}
+
+fn search_text(line: &Line) -> String {
+    let scope = [&line.service, &line.scope.environment, &line.scope.cluster, &line.scope.namespace];
+    let mut parts: Vec<&str> = scope.into_iter().flatten().map(String::as_str).collect();
+    parts.push(&line.title);
+    if let Some(finding) = &line.finding {
+        parts.push(&finding.summary);
+        parts.extend(finding.cause.iter().flat_map(|cause| [cause.service.as_str(), &cause.detail]));
+    }
+    parts.join(" ").to_lowercase()
+}

@@ -1,0 +1,169 @@
+//! Everything kept about one incident but its alerts and its report.
+
+use inquest_core::{Alert, OWN_SERVICE, Report, format};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Fixes, Looks, Outbox};
+use crate::{
+    Activity, Cause, Feedback, Finding, IncidentId, Line, Note, NoteKind, ProposalState, Severity, State,
+};
+
+/// Bounds what one incident takes to read. A larger storm goes on in another.
+const MAX_ALERTS: u32 = 10_000;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub line: Line,
+    /// The row of the alert that is investigated: the first of the most severe.
+    pub lead: i64,
+    /// When a sender last spoke of it, or it last changed. Retention counts from here.
+    pub heard_at: Timestamp,
+    pub looks: Looks,
+    pub fixes: Fixes,
+    pub outbox: Outbox,
+    pub feedback: Option<Feedback>,
+}
+
+impl Record {
+    /// An incident of one alert, stored in row `lead`.
+    pub fn open(id: IncidentId, alert: &Alert, lead: i64, now: Timestamp) -> Self {
+        let line = Line {
+            id,
+            state: State::Firing,
+            title: alert.name.clone(),
+            service: alert.service().map(str::to_owned),
+            scope: alert.scope(),
+            severity: Severity::of(alert),
+            started_at: alert.starts_at,
+            opened_at: now,
+            resolved_at: None,
+            alert_count: 1,
+            firing_count: 1,
+            activity: Activity::Queued,
+            finding: None,
+            revision: 0,
+        };
+        let (fixes, outbox) = Default::default();
+        Self { line, lead, heard_at: now, looks: Looks::first(now), fixes, outbox, feedback: None }
+    }
+
+    /// Takes in the alerts of an incident that nobody has been told of. Returns whether they are news,
+    /// and not just more of the same.
+    pub fn absorb(&mut self, other: Self, now: Timestamp) -> bool {
+        let (line, joined) = (&mut self.line, other.line);
+        let worse = joined.severity < line.severity;
+        let is_news = worse || joined.title != line.title || joined.service != line.service;
+        line.alert_count += joined.alert_count;
+        line.firing_count += joined.firing_count;
+        line.started_at = line.started_at.min(joined.started_at);
+        if worse {
+            (line.title, line.service, line.severity) = (joined.title, joined.service, joined.severity);
+            self.lead = other.lead;
+        }
+        for rule in other.outbox.routes {
+            self.outbox.route(rule, other.outbox.destinations.clone(), now);
+        }
+        is_news
+    }
+
+    /// One of its alerts has resolved. Returns whether that was the last.
+    pub fn resolve_one(&mut self, at: Timestamp, now: Timestamp) -> bool {
+        self.line.firing_count -= 1;
+        if self.line.firing_count > 0 {
+            return false;
+        }
+        self.line.state = State::Resolved;
+        self.line.resolved_at = Some(at);
+        self.fixes.withdraw();
+        self.tell(NoteKind::Resolved, format!("The alert resolved at {}.", format::clock(at)), now);
+        true
+    }
+
+    /// Takes a report's headline. Returns the sentence for people, if the conclusion is new.
+    pub fn conclude(&mut self, report: &Report, now: Timestamp) -> Option<String> {
+        let finding = Finding {
+            outcome: report.outcome,
+            summary: report.summary.clone(),
+            confidence: report.confidence,
+            cause: report.cause().map(|cause| Cause {
+                service: cause.service.clone(),
+                kind: cause.kind,
+                detail: cause.detail.clone(),
+            }),
+            groundedness: report.groundedness,
+            checked: report.checked,
+            at: now,
+            late: self.line.state == State::Resolved,
+        };
+        // Wording and figures differ from one look to the next. Only these make another conclusion.
+        let gist =
+            |of: &Finding| (of.outcome, of.cause.as_ref().map(|cause| (cause.service.clone(), cause.kind)));
+        let opening = match &self.line.finding {
+            None => Some(""),
+            Some(earlier) => (gist(earlier) != gist(&finding)).then_some("The conclusion has changed. "),
+        };
+        let lateness = if finding.late { " This answer came after the alert resolved." } else { "" };
+        self.line.finding = Some(finding);
+        opening.map(|opening| format!("{opening}{}{lateness}", report.summary))
+    }
+
+    pub fn tell(&mut self, kind: NoteKind, text: String, now: Timestamp) {
+        self.outbox.tell(&Note { kind, text }, now);
+    }
+
+    /// Marks a change that people can see.
+    pub fn touch(&mut self, now: Timestamp) {
+        self.heard_at = now;
+        self.line.revision += 1;
+        self.line.activity = self.activity();
+        self.outbox.refresh(now);
+    }
+
+    fn activity(&self) -> Activity {
+        match self.fixes.state() {
+            Some(ProposalState::Pending) => Activity::AwaitingApproval,
+            Some(ProposalState::Running) => Activity::Acting,
+            Some(ProposalState::Verifying) => Activity::Verifying,
+            _ if self.looks.running => Activity::Investigating,
+            _ if self.line.finding.is_none() => Activity::Queued,
+            _ if self.look_at().is_some() => Activity::LookingAgain,
+            _ => Activity::Idle,
+        }
+    }
+
+    /// Every incident gets one report. Only one that is firing, with no fix under way, gets more.
+    pub fn look_at(&self) -> Option<Timestamp> {
+        let open = self.line.state == State::Firing && !self.fixes.is_acting();
+        self.looks.due.filter(|_| !self.looks.running && (open || self.line.finding.is_none()))
+    }
+
+    pub fn timer_at(&self) -> Option<Timestamp> {
+        [self.outbox.announce_at, self.fixes.timer()].into_iter().flatten().min()
+    }
+
+    /// Whether some job of it is under way, and would be cut off by a crash.
+    pub fn is_busy(&self) -> bool {
+        self.looks.running
+            || self.fixes.measuring
+            || self.fixes.state() == Some(ProposalState::Running)
+            || self.outbox.sending() > 0
+    }
+
+    /// Whether nothing more will happen unless an alert or a person comes.
+    pub fn is_settled(&self) -> bool {
+        !self.is_busy() && self.look_at().or(self.timer_at()).or(self.outbox.waiting().next()).is_none()
+    }
+
+    pub fn takes_alerts(&self) -> bool {
+        self.line.state == State::Firing && self.line.alert_count < MAX_ALERTS
+    }
+
+    pub fn may_merge(&self) -> bool {
+        self.line.state == State::Firing && !self.outbox.announced
+    }
+
+    pub fn is_about_inquest(&self) -> bool {
+        self.line.service.as_deref() == Some(OWN_SERVICE)
+    }
+}
