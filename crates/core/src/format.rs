@@ -28,6 +28,28 @@ pub fn clock(time: Timestamp) -> String {
     time.strftime("%H:%M:%S UTC").to_string()
 }
 
+/// At most `max` characters, the last of them `…` where some were cut.
+pub fn clip(text: &str, max: usize) -> String {
+    if text.chars().nth(max).is_none() {
+        return text.to_owned();
+    }
+    text.chars().take(max.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// At most `max` points, each the mean of a run and timed at its start.
+pub fn thin(points: &[(Timestamp, f64)], max: usize) -> Vec<(Timestamp, f64)> {
+    let runs = points.chunks(points.len().div_ceil(max).max(1));
+    runs.map(|run| (run[0].0, run.iter().map(|point| point.1).sum::<f64>() / run.len() as f64)).collect()
+}
+
+/// Such as `▁▁▇█`, on a scale from zero.
+pub fn spark(points: &[(Timestamp, f64)], width: usize) -> String {
+    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let points = thin(points, width);
+    let top = points.iter().map(|point| point.1).fold(f64::MIN_POSITIVE, f64::max);
+    points.iter().map(|point| BARS[((point.1 / top * 7.0).round() as usize).min(7)]).collect()
+}
+
 fn rounded(value: f64) -> String {
     if value == 0.0 || value.abs() >= 100.0 {
         return grouped(value);

@@ -227,6 +227,9 @@ pub struct Recovery {
     /// The symptom's level before the fix, and after it.
     pub before: Option<f64>,
     pub after: Option<f64>,
+    /// The symptom as measured for this check, which carries the report's chart on past the fix.
+    #[serde(default)]
+    pub points: Vec<(Timestamp, f64)>,
     pub reason: String,
 }
 

@@ -1,8 +1,41 @@
 //! The words for a report's fields, the same in the terminal, Slack and the pages.
 
 use crate::{
-    CauseKind, Checked, Confidence, Impact, Outcome, RecoveryState, Report, Unit, Verdict, format::quantity,
+    Author, CauseKind, Checked, Confidence, Impact, Outcome, RecoveryState, Report, Suspect, Symptom, Unit,
+    Verdict, format::quantity,
 };
+
+pub const LATE: &str = "This answer came after the alert had resolved.";
+pub const DISPUTED: &str = "The model and the sweep name different causes, so no fix is proposed.";
+
+/// The best suspect of each author, where they disagree.
+pub fn sides(report: &Report) -> impl Iterator<Item = (&'static str, &Suspect)> {
+    let authors = [("The sweep", Author::Sweep), ("The model", Author::Model)];
+    authors.into_iter().filter(|_| report.disputed).filter_map(|(name, author)| {
+        Some((name, report.suspects.iter().find(|suspect| suspect.author == author)?))
+    })
+}
+
+/// Such as `checkout: bad deploy (service.version = 1.4.2)`.
+pub fn suspect(suspect: &Suspect) -> String {
+    let detail = if suspect.detail.is_empty() { String::new() } else { format!(" ({})", suspect.detail) };
+    format!("{}: {}{detail}", suspect.service, kind(suspect.kind))
+}
+
+/// Such as `failed requests at checkout: 0.4% → 38%`.
+pub fn symptom(symptom: &Symptom) -> String {
+    let level = |value| quantity(value, symptom.unit);
+    let normal = symptom.normal.map(|normal| format!("{} → ", level(normal))).unwrap_or_default();
+    format!("{} at {}: {normal}{}", symptom.title, symptom.service, level(symptom.during))
+}
+
+pub fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Supported => "Supported",
+        Verdict::Unsupported => "Unsupported",
+        Verdict::Unverifiable => "Unverifiable",
+    }
+}
 
 pub fn outcome(outcome: Outcome) -> &'static str {
     match outcome {
