@@ -91,7 +91,7 @@ impl Run {
             stores: self.stores,
         })
         .await?;
-        eprintln!("the shop is open, with its admin API at {}", shop.admin_url());
+        eprintln!("the shop is open, with its admin API at {}", shop.admin_address());
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}

@@ -29,6 +29,11 @@ pub struct Backend {
 }
 
 impl Backend {
+    /// One that asks for no token.
+    pub fn open(url: &str) -> Result<Self> {
+        Ok(Self { url: url.parse()?, token: None })
+    }
+
     pub(crate) fn post(&self, client: &reqwest::Client, path: &str) -> reqwest::RequestBuilder {
         let url = format!("{}{path}", self.url.as_str().trim_end_matches('/'));
         let request = client.post(url).timeout(TIMEOUT);

@@ -7,6 +7,7 @@ use rand::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    alarm::Rule,
     fault::{self, Fault, pick},
     protocol::Service::{self, Checkout, Inventory, Payment},
     providers::Provider,
@@ -80,6 +81,8 @@ pub struct Plan {
     pub pause: Duration,
     /// None in a healthy control.
     pub faults: Vec<Fault>,
+    /// The rule that pages somebody in a control, as a flapping rule does.
+    pub false_alarm: Option<Rule>,
 }
 
 impl Scenario {
@@ -105,7 +108,8 @@ impl Scenario {
             if matches!(prelude, Some(Prelude::EndedIncident(_))) { 6000..8000 } else { 11_000..14_000 };
         let [warm_up, pause] =
             [warm_up_ms, pause_ms].map(|range| Duration::from_millis(random.random_range(range)));
-        Plan { warm_up, prelude, pause, faults }
+        let rule = if seed.is_multiple_of(2) { Rule::HighErrorRate } else { Rule::HighLatency };
+        Plan { warm_up, prelude, pause, false_alarm: faults.is_empty().then_some(rule), faults }
     }
 
     fn faults(self, random: &mut StdRng) -> Vec<Fault> {

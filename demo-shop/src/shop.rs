@@ -3,20 +3,22 @@
 use std::{
     net::SocketAddr,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rand::{distr::Alphanumeric, prelude::*};
 use tokio::{
     net::TcpListener,
     sync::watch,
     task::{JoinHandle, JoinSet, block_in_place},
+    time::{sleep, timeout},
 };
 
 use crate::{
     admin,
-    alarm::{self, Alarm, Alert, Rule},
+    alarm::{self, Alarm, Alert},
     books::Summary,
     chaos::{Controls, Injected},
     fleet::{Fleet, Launcher, Site},
@@ -28,6 +30,10 @@ use crate::{
     service::prepare_postgres,
     shoppers::{Crowd, Shoppers},
 };
+
+/// A control's false alarm goes off about as late as a real rule fires.
+const FALSE_ALARM: Duration = Duration::from_secs(4);
+const ALERT_DEADLINE: Duration = Duration::from_secs(25);
 
 pub struct Config {
     pub launcher: Launcher,
@@ -97,8 +103,8 @@ impl Shop {
         Ok(Self { controls, admin: admin_address, credential, shoppers, watchers, _servers: servers })
     }
 
-    pub fn admin_url(&self) -> String {
-        format!("http://{}", self.admin)
+    pub fn admin_address(&self) -> SocketAddr {
+        self.admin
     }
 
     /// The secret that must reach no report.
@@ -111,22 +117,28 @@ impl Shop {
         self.controls.play(plan).await
     }
 
-    /// The latest alert, whether it still fires or not.
-    pub fn alert(&self) -> Option<Alert> {
-        self.controls.alert.borrow().clone()
+    /// After [`Self::play`], waits for the plan's alert.
+    pub async fn alerted(&self, plan: &Plan) -> Result<Alert> {
+        if let Some(rule) = plan.false_alarm {
+            sleep(FALSE_ALARM).await;
+            self.controls.alert.send_replace(Some(Alert {
+                rule,
+                starts_at: Timestamp::now(),
+                ends_at: None,
+            }));
+        }
+        self.alert_where(|alert| alert.ends_at.is_none()).await.context("no rule fired")
     }
 
-    /// Waits until an alert fires.
-    pub async fn firing(&self) -> Alert {
+    /// Whether the alert resolves soon.
+    pub async fn calms_down(&self) -> bool {
+        self.alert_where(|alert| alert.ends_at.is_some()).await.is_some()
+    }
+
+    async fn alert_where(&self, wanted: fn(&Alert) -> bool) -> Option<Alert> {
         let mut alerts = self.controls.alert.subscribe();
-        let firing =
-            alerts.wait_for(|alert| alert.as_ref().is_some_and(|alert| alert.ends_at.is_none())).await;
-        firing.ok().and_then(|alert| alert.clone()).expect("we hold the sender")
-    }
-
-    /// Pages somebody although no rule is broken, as a flapping rule does.
-    pub fn raise_false_alarm(&self, rule: Rule) {
-        self.controls.alert.send_replace(Some(Alert { rule, starts_at: Timestamp::now(), ends_at: None }));
+        let waiting = alerts.wait_for(|alert| alert.as_ref().is_some_and(wanted));
+        timeout(ALERT_DEADLINE, waiting).await.ok()?.ok()?.clone()
     }
 
     pub fn books(&self, start: Timestamp, end: Timestamp) -> Summary {
