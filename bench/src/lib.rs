@@ -7,6 +7,7 @@ pub mod process;
 
 mod case;
 mod leaks;
+mod live;
 mod replay;
 mod results;
 mod run;
@@ -21,5 +22,6 @@ mod waves;
 pub use replay::Replay;
 pub use results::Results;
 pub use share::Share;
+pub use truth::Truth;
 pub use variant::Variant;
 pub use waves::Schedule;

@@ -27,6 +27,8 @@ enum Command {
     Cases(Replay),
     /// Record cases from the demo shop, with no investigator
     Record(Schedule),
+    /// Run the demo shop against `inquest serve`, approve its fixes, score it, and save the cases
+    Live(Schedule),
     #[command(hide = true)]
     Shop(demo_shop::Command),
 }
@@ -37,6 +39,7 @@ fn main() -> Result<()> {
     let scores = match cli.command {
         Command::Cases(replay) => replay.score(&inquest_binary()?)?,
         Command::Record(schedule) => return Runtime::new()?.block_on(schedule.record(&launcher)),
+        Command::Live(schedule) => Runtime::new()?.block_on(schedule.score_live(&inquest_binary()?))?,
         Command::Shop(command) => return Runtime::new()?.block_on(command.run(launcher)),
     };
     let results = Results::of(scores);

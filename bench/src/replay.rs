@@ -1,15 +1,17 @@
 //! Scores recorded cases through `inquest investigate`.
 
 use std::{
+    fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use crate::{
     case::{self, ALERT, Case, SIGNALS, signal_file},
+    live::SHOP_SETTINGS,
     process::{Measured, measure},
     score::{Answer, Score},
     variant::{self, Variant},
@@ -23,7 +25,7 @@ pub struct Replay {
     /// Alter every case first; several apply together
     #[arg(long = "variant", value_delimiter = ',', value_name = "NAME")]
     pub variants: Vec<Variant>,
-    /// Passed to inquest
+    /// Passed to inquest, in place of the demo shop's actions
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Cases at once; more than one spoils the timings
@@ -47,8 +49,8 @@ impl Replay {
         if !self.variants.iter().all(|variant| variant.keeps_every_request()) {
             score.marks.impact = None;
         }
-        // Actions are declared for services by name.
-        if self.variants.contains(&Variant::Renamed) {
+        // Only the shop's own settings declare its actions, and for services by name.
+        if self.config.is_some() || self.variants.contains(&Variant::Renamed) {
             score.marks.action = None;
         }
         score
@@ -63,17 +65,16 @@ impl Replay {
         }
         let mut command = Command::new(binary);
         command.args(["investigate", "--alert"]).arg(folder.join(ALERT)).arg("--json");
-        let mut files: Vec<_> = SIGNALS.iter().map(|signal| signal_file(&folder, signal)).collect();
-        files.retain(|file| file.exists());
-        if files.is_empty() {
-            // With no --otlp it would ask the configured sources.
-            files.push(scratch.path().join("nothing.jsonl"));
-            std::fs::write(&files[0], "")?;
-        }
-        for file in files {
+        let files = SIGNALS.map(|signal| signal_file(&folder, signal));
+        ensure!(files.iter().any(|file| file.exists()), "the case has no telemetry");
+        for file in files.iter().filter(|file| file.exists()) {
             command.arg("--otlp").arg(file);
         }
         if let Some(config) = &self.config {
+            command.arg("--config").arg(config);
+        } else if case.truth.shop.is_some() {
+            let config = scratch.path().join("inquest.toml");
+            fs::write(&config, SHOP_SETTINGS)?;
             command.arg("--config").arg(config);
         }
         let Measured { output, elapsed, peak_bytes, .. } = measure(&mut command)?;

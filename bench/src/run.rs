@@ -8,24 +8,22 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use demo_shop::{Alert, Backend, Config, Injected, Launcher, Rule, Scenario, Shop, Stores};
+use demo_shop::{Alert, Backend, Config, Injected, Launcher, Scenario, Shop, Stores};
 use jiff::Timestamp;
 use tokio::{
     net::TcpListener,
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep_until},
 };
 
 use crate::{
     case::{self, ALERT, Case},
+    process::Server,
     stalls::Stalls,
     tape::{Recorder, Tape},
     truth::Truth,
 };
 
 const FAULTY: Duration = Duration::from_secs(10);
-/// When a control's false alarm goes off: about as late as a real rule fires.
-const FALSE_ALARM: Duration = Duration::from_secs(4);
-const ALERT_DEADLINE: Duration = Duration::from_secs(30);
 /// On average, telemetry leaves the shop this long after the fact.
 const EXPORT_LAG: Duration = Duration::from_millis(200);
 /// A control whose books move more than this was disturbed by the machine, and is not healthy.
@@ -59,22 +57,13 @@ pub struct Recording {
     pub stalled: bool,
 }
 
-/// An investigator that gets the telemetry and the alerts as they come.
-pub struct Audience {
-    pub otlp: Backend,
-    pub webhook: Backend,
-}
-
 impl Trial {
-    pub async fn start(
-        self,
-        launcher: Launcher,
-        admin: TcpListener,
-        audience: Option<Audience>,
-    ) -> Result<Run> {
+    /// A `server` gets the telemetry and the alerts as they come.
+    pub async fn start(self, launcher: Launcher, admin: TcpListener, server: Option<&Server>) -> Result<Run> {
         let recorder = Recorder::start().await?;
-        let (otlp, webhook) = audience.map(|audience| (audience.otlp, audience.webhook)).unzip();
-        let otlp = [Backend { url: recorder.url.parse()?, token: None }].into_iter().chain(otlp).collect();
+        let mut otlp = vec![Backend::open(&recorder.url)?];
+        otlp.extend(server.map(|server| Backend::open(&server.url(""))).transpose()?);
+        let webhook = server.map(|server| Backend::open(&server.url("/webhook"))).transpose()?;
         let config = Config { launcher, seed: self.hash(), admin, otlp, webhook, stores: Stores::default() };
         let shop = Shop::start(config).await?;
         let (opened, stalls) = (Timestamp::now(), Stalls::watch());
@@ -82,15 +71,7 @@ impl Trial {
         let plan = self.scenario.plan(self.seed);
         let injected = shop.play(&plan).await?;
         let ends = Instant::now() + FAULTY;
-        if plan.faults.is_empty() {
-            sleep(FALSE_ALARM).await;
-            shop.raise_false_alarm(if self.seed.is_multiple_of(2) {
-                Rule::HighErrorRate
-            } else {
-                Rule::HighLatency
-            });
-        }
-        let alert = timeout(ALERT_DEADLINE, shop.firing()).await.context("no rule fired")?;
+        let alert = shop.alerted(&plan).await?;
         ensure!(alert.starts_at > injected.at, "a rule was firing before the fault: the machine is too busy");
         Ok(Run { shop, alert, trial: self, opened, injected, ends, recorder, stalls })
     }

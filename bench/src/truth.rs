@@ -82,6 +82,13 @@ impl Truth {
     pub fn is_control(&self) -> bool {
         self.root_cause_services.is_empty()
     }
+
+    /// Whether one declared action ends the whole incident.
+    pub fn has_one_cure(&self) -> bool {
+        self.shop
+            .as_ref()
+            .is_some_and(|shop| matches!(shop.causes.as_slice(), [Cause { action: Some(_), .. }]))
+    }
 }
 
 impl Cause {

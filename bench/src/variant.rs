@@ -203,3 +203,77 @@ fn nanos(time: &Value) -> Option<i128> {
 fn hash(text: Option<&str>) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(text)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRED: i64 = 1_800_000_000;
+
+    /// A hundred spans of `cart`, a second apart, of which the last fifty end after the alert; and one gauge.
+    fn altered(variants: &[Variant]) -> (Case, Value, [Value; 3]) {
+        let (source, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let span = |n| json!({ "traceId": format!("{n:032x}"), "endTimeUnixNano": format!("{}000000000", FIRED - 49 + n) });
+        let resource = r#"{"attributes":[{"key":"service.name","value":{"stringValue":"cart"}},
+            {"key":"k8s.pod.name","value":{"stringValue":"cart-7f"}}]}"#;
+        let spans = json!([{ "spans": Vec::from_iter((0..100).map(span)) }]);
+        let traces = format!(r#"{{"resourceSpans":[{{"resource":{resource},"scopeSpans":{spans}}}]}}"#);
+        for (signal, line) in [("traces", traces.as_str()), ("metrics", r#"{"dataPoints":[{"asInt":"7"}]}"#)]
+        {
+            let mut file = GzEncoder::new(
+                File::create(signal_file(source.path(), signal)).unwrap(),
+                Compression::fast(),
+            );
+            file.write_all(line.replace('\n', "").as_bytes()).unwrap();
+        }
+        let alert =
+            json!({ "labels": { "service": "cart" }, "startsAt": Timestamp::from_second(FIRED).unwrap() });
+        fs::write(source.path().join(ALERT), json!({ "alerts": [alert] }).to_string()).unwrap();
+
+        let truth = serde_json::from_value(json!({ "root_cause_services": ["cart"] })).unwrap();
+        let mut case = Case::new(source.path(), ".", truth);
+        apply(variants, &mut case, copy.path()).unwrap();
+        let alert: Value = serde_json::from_slice(&fs::read(copy.path().join(ALERT)).unwrap()).unwrap();
+        let read = |file| serde_json::from_reader(MultiGzDecoder::new(file)).unwrap();
+        let signals =
+            SIGNALS.map(|signal| File::open(signal_file(copy.path(), signal)).map_or(Value::Null, read));
+        (case, alert["alerts"][0].clone(), signals)
+    }
+
+    fn ends(variants: &[Variant]) -> Vec<i128> {
+        let (_, _, [traces, ..]) = altered(variants);
+        let spans = traces["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array().unwrap();
+        spans.iter().map(|span| nanos(&span["endTimeUnixNano"]).unwrap()).collect()
+    }
+
+    #[test]
+    fn records_are_cut_sampled_shuffled_and_shifted() {
+        let plain = ends(&[]);
+        assert_eq!(ends(&[Variant::Cut]), plain[..50]);
+        assert!((3..=20).contains(&ends(&[Variant::Sampled]).len()));
+        let shuffled = ends(&[Variant::Shuffled]);
+        assert!(shuffled != plain && BTreeSet::from_iter(&shuffled) == BTreeSet::from_iter(&plain));
+
+        let (_, alert, _) = altered(&[Variant::Shifted]);
+        let fired: Timestamp = alert["startsAt"].as_str().unwrap().parse().unwrap();
+        assert_ne!(fired.as_second(), FIRED);
+        assert_eq!(ends(&[Variant::Shifted, Variant::Cut]).last(), Some(&fired.as_nanosecond()));
+    }
+
+    #[test]
+    fn a_service_gets_one_new_name_in_the_telemetry_the_alert_and_the_truth() {
+        let (case, alert, [traces, ..]) = altered(&[Variant::Renamed]);
+        let name = &case.truth.root_cause_services[0];
+        assert_eq!(alert["labels"]["service"], json!(name));
+        let text = traces.to_string();
+        assert!(
+            !text.contains("cart") && text.contains(&format!("{name}-7f")) && text.contains("service.name")
+        );
+    }
+
+    #[test]
+    fn metrics_are_rescaled_and_a_signal_is_removed() {
+        let (_, _, [traces, _, metrics]) = altered(&[Variant::Rescaled, Variant::NoTraces]);
+        assert_eq!((traces, metrics), (Value::Null, json!({ "dataPoints": [{ "asDouble": 7000.0 }] })));
+    }
+}
