@@ -96,6 +96,7 @@ impl Driver {
             unit: Unit::Plain,
             before: None,
             after: None,
+            points: Vec::new(),
             reason: format!("the measurement failed: {reason}"),
         })
     }
