@@ -1,0 +1,121 @@
+//! The first screen: the cause, how far to trust it, its impact, and the chart.
+
+use inquest_core::{Confidence, Impact, Outcome, Report, Symptom, Unit, format::quantity, wording};
+use inquest_oncall::Incident;
+use maud::{Markup, html};
+
+use crate::{
+    frame::{sentence, tone},
+    report::chart::chart,
+    timeline::{Event, Kind},
+};
+
+pub fn answer(incident: &Incident, events: &[Event]) -> Markup {
+    let Some(report) = &incident.report else {
+        return html! {
+            section.card.hero { div {
+                p.outcome.busy { "No report yet" }
+                h2.headline { "Reading the telemetry" }
+                p.note { "The answer will appear here." }
+            } }
+        };
+    };
+    html! {
+        @if incident.line.finding.as_ref().is_some_and(|finding| finding.late) {
+            p.banner.warn { b { "Late. " } (wording::LATE) }
+        }
+        @if let Some(feedback) = incident.feedback.as_ref().filter(|feedback| !feedback.right) {
+            p.banner.bad { b { "Marked wrong by " (feedback.by) ". " } (feedback.note) }
+        }
+        section.card.hero {
+            div { (conclusion(report)) (impact(&report.impact)) }
+            @if let Some(symptom) = &report.symptom { div { (symptom_chart(incident, symptom, events)) } }
+        }
+    }
+}
+
+fn conclusion(report: &Report) -> Markup {
+    html! {
+        @if report.disputed {
+            p.outcome.warn { "Disputed" }
+            h2.headline { "Two conclusions" }
+            p.summary { (wording::DISPUTED) }
+            ul.sides { @for (author, suspect) in wording::sides(report) {
+                li { span.note { (author) } (sentence(&wording::suspect(suspect))) }
+            } }
+        } @else {
+            p class={ "outcome " (tone(report.outcome)) } { (wording::outcome(report.outcome)) }
+            h2.headline { @match (report.cause(), report.outcome) {
+                (Some(cause), _) => { (cause.service) span { ": " (wording::kind(cause.kind)) } }
+                (None, Outcome::NoAnomaly) => "Nothing unusual was measured",
+                (None, Outcome::CannotMeasure) => "Inquest could not see",
+                (None, Outcome::Inconclusive | Outcome::CauseFound) => "No cause is proven",
+            } }
+            p.summary { (sentence(&report.summary)) }
+            @if let Some(cause) = report.cause().filter(|cause| !cause.detail.is_empty()) {
+                p.detail { (sentence(&cause.detail)) }
+            }
+        }
+        div.row-of {
+            @if report.cause().is_some() {
+                span.chip.good[report.confidence == Confidence::High].warn[report.confidence == Confidence::Low] {
+                    (wording::confidence(report.confidence))
+                }
+            }
+            @let is_sound = report.groundedness >= 1.0 && !report.claims.is_empty();
+            span.chip.good[is_sound].warn[!is_sound] { (wording::badge(report)) }
+            @if !report.gaps.is_empty() {
+                a.chip.warn href="#limits" { (report.gaps.len()) " blind spot" @if report.gaps.len() > 1 { "s" } }
+            }
+        }
+    }
+}
+
+fn impact(impact: &Impact) -> Markup {
+    let count =
+        |number: Option<u64>| number.filter(|number| *number > 0).map(|n| quantity(n as f64, Unit::Count));
+    let observed = count(impact.requests);
+    let figures = [
+        ("failed requests", count(impact.failed_requests), observed.as_ref()),
+        ("slow requests", count(impact.slow_requests), observed.as_ref()),
+        ("users", count(impact.users), None),
+        ("tenants", count(impact.tenants), None),
+        ("in value", impact.money.map(|money| quantity(money, Unit::Plain)), None),
+    ];
+    html! {
+        @if wording::impact(impact).is_some() {
+            dl.impact aria-label="Observed impact" {
+                @for (name, figure, out_of) in figures {
+                    @if let Some(figure) = figure {
+                        div { dt { (name) } dd { (figure) @if let Some(all) = out_of { small { " of " (all) " observed" } } } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn symptom_chart(incident: &Incident, symptom: &Symptom, events: &[Event]) -> Markup {
+    let mut points = symptom.points.clone();
+    let recoveries = incident.proposals.iter().filter_map(|proposal| proposal.recovery.as_ref());
+    // A later report may chart another symptom than the one that an earlier fix was measured by.
+    for recovery in recoveries.filter(|recovery| recovery.title == symptom.title) {
+        let last = points.last().map(|point| point.0);
+        points.extend(recovery.points.iter().filter(|point| Some(point.0) > last));
+    }
+    let first_alert = events.iter().position(|event| event.kind == Kind::Alert);
+    let is_marked = |(index, event): &(usize, &Event)| match event.kind {
+        Kind::Change | Kind::Onset | Kind::Fix => true,
+        Kind::Alert => Some(*index) == first_alert,
+        Kind::Step | Kind::Resolved => false,
+    };
+    let markers: Vec<_> = events.iter().enumerate().filter(is_marked).map(|(_, event)| event).collect();
+    let level = |value| quantity(value, symptom.unit);
+    html! {
+        header {
+            h2.capital { (symptom.title) " at " (symptom.service) }
+            span.note { @if let Some(normal) = symptom.normal { (level(normal)) " → " } b { (level(symptom.during)) } }
+        }
+        (chart(symptom, &points, &markers))
+    }
+}

@@ -1,0 +1,85 @@
+//! Where a person acts: deciding on a fix, and judging the report.
+
+use inquest_core::{RecoveryState, format::clock};
+use inquest_oncall::{Incident, Proposal, ProposalState, RunEnd};
+use maud::{Markup, html};
+
+use crate::{
+    Who,
+    access::Viewer,
+    frame::{card, path},
+};
+
+pub fn fixes(incident: &Incident, viewer: &Viewer) -> Markup {
+    html! {
+        @for proposal in incident.proposals.iter().rev() {
+            section class={ "card proposal " (tone(proposal)) } {
+                div {
+                    p { b { "Fix: " (proposal.action) " on " (proposal.service) ". " } span.status { (proposal.status()) } }
+                    pre tabindex="0" { (proposal.command) }
+                    @if let Some(run) = proposal.run.as_ref().filter(|run| !run.detail.is_empty()) {
+                        details id={ "output-" (proposal.id) } { summary.note { "Its output" } pre tabindex="0" { (run.detail) } }
+                    }
+                }
+                @if proposal.state == ProposalState::Pending { (decision(&path(&incident.line), proposal, viewer)) }
+            }
+        }
+        @if let Some(reason) = &incident.no_action { p.banner { b { "No fix is proposed: " } (reason) } }
+    }
+}
+
+fn tone(proposal: &Proposal) -> &'static str {
+    let failed = proposal.run.as_ref().is_some_and(|run| run.end == RunEnd::Failed);
+    match (proposal.state, proposal.recovery.as_ref().map(|recovery| recovery.state)) {
+        (ProposalState::Pending | ProposalState::Running | ProposalState::Verifying, _) => "busy",
+        (ProposalState::Rejected | ProposalState::Expired | ProposalState::Withdrawn, _) => "calm",
+        (ProposalState::Done, Some(RecoveryState::Recovered)) => "good",
+        (ProposalState::Done, state) if failed || state == Some(RecoveryState::NotRecovered) => "bad",
+        (ProposalState::Done, _) => "warn",
+    }
+}
+
+fn decision(path: &str, proposal: &Proposal, viewer: &Viewer) -> Markup {
+    if viewer.who == Who::Reader {
+        return html! { a #sign-in .button.primary href={ "/login?next=" (path) } { "Sign in to approve" } };
+    }
+    let address = format!("{path}/proposals/{}", proposal.id);
+    html! {
+        form.row-of method="post" action={ (address) "/reject" } {
+            (viewer.form_field())
+            button #approve .primary type="button" popovertarget="confirm" { "Approve" }
+            button #reject { "Reject" }
+            div #confirm .card popover role="dialog" aria-label="Run this fix?" {
+                h2 { "Run this on " (proposal.service) ", once?" }
+                pre tabindex="0" { (proposal.command) }
+                div.row-of {
+                    button.primary formaction={ (address) "/approve" } { "Run it" }
+                    button type="button" popovertarget="confirm" popovertargetaction="hide" { "Cancel" }
+                }
+            }
+        }
+    }
+}
+
+pub fn feedback(incident: &Incident, viewer: &Viewer) -> Markup {
+    let action = format!("{}/feedback", path(&incident.line));
+    let body = html! {
+        @match &incident.feedback {
+            Some(given) => p role="status" {
+                @if given.right { span.chip.good { "Right" } } @else { span.chip.bad { "Wrong" } }
+                " " (given.note) " " span.note { (given.by) ", " (clock(given.at)) }
+            },
+            None => p.note { "Your answer is counted, and saves the incident for replay." },
+        }
+        form.correction method="post" action=(action) {
+            (viewer.form_field())
+            button #right name="right" value="true" { "Right" }
+        }
+        form.correction method="post" action=(action) {
+            (viewer.form_field())
+            input #note type="text" name="note" placeholder="It was…" aria-label="What it really was" maxlength="500";
+            button #wrong name="right" value="false" { "Wrong" }
+        }
+    };
+    card("Was this report right?", "", body)
+}

@@ -1,0 +1,99 @@
+//! An incident's page: the answer and the fix on the first screen, and below them everything that they rest on.
+
+mod answer;
+mod forms;
+mod record;
+
+use inquest_core::{Evidence, Report, Role, wording};
+use inquest_oncall::{Incident, Line};
+use jiff::Timestamp;
+use maud::{Markup, html};
+
+use crate::{
+    access::Viewer,
+    frame::{activity, card, date_and_time, lapse, path, place, state},
+    report::{claims, evidence, map::map, waterfall::waterfall},
+    timeline::timeline,
+};
+
+/// Each `data-live` region is replaced by itself when it changes, so news in one does not disturb the others.
+pub fn page(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Markup {
+    let events = timeline(incident);
+    let report = incident.report.as_deref();
+    html! {
+        div #heading .heading data-live { (heading(incident, now)) }
+        div #answer .stack data-live { (answer::answer(incident, &events)) }
+        div #fixes .stack data-live { (forms::fixes(incident, viewer)) }
+        div.columns {
+            div #proof .stack data-live { @if let Some(report) = report { (proof(report, &path(&incident.line))) } }
+            div.stack {
+                div #limits .stack data-live { @if let Some(report) = report { (record::limits(report)) } }
+                div #feedback .stack data-live { @if report.is_some() { (forms::feedback(incident, viewer)) } }
+                div #record .stack data-live { (record::record(incident, &events)) }
+            }
+        }
+    }
+}
+
+fn heading(incident: &Incident, now: Timestamp) -> Markup {
+    let line = &incident.line;
+    let lasted = lapse(line.resolved_at.unwrap_or(now).duration_since(line.started_at));
+    html! {
+        div {
+            div.row-of { h1 { (line.title) } (state(line)) (activity(line)) }
+            p.facts {
+                span { "Incident " (line.id) }
+                @let place = place(line);
+                @if !place.is_empty() { span { (place) } }
+                time { (date_and_time(line.started_at)) }
+                span { @if line.resolved_at.is_some() { "lasted " } @else { "firing for " } (lasted) }
+            }
+        }
+        div.row-of {
+            a #postmortem .button href={ (path(line)) "/postmortem.md" } { "Postmortem" }
+            @if incident.report.is_some() { a #json .button href={ (path(line)) "/report.json" } { "Report JSON" } }
+        }
+    }
+}
+
+fn proof(report: &Report, path: &str) -> Markup {
+    let suspect = report.suspects.first().map(|suspect| suspect.service.as_str());
+    let claims_card = |title, aside: &str, roles: &[Role]| {
+        html! {
+            @if report.claims.iter().any(|claim| roles.contains(&claim.role)) {
+                (card(title, aside, html! { div.claims { (claims::claims(report, roles, path)) } }))
+            }
+        }
+    };
+    html! {
+        @if report.calls.iter().any(|call| call.caller != call.callee) {
+            (card("Service map", "calls in a sample of traces since the onset", map(report)))
+        }
+        (claims_card("Claims", &wording::badge(report), &[Role::Cause, Role::Symptom, Role::Impact]))
+        @if let Some(trace) = &report.example {
+            (card("A request that shows it", &format!("trace {}", trace.id), waterfall(trace, suspect)))
+        }
+        (claims_card("Ruled out", "", &[Role::RuledOut]))
+        @if !report.evidence.is_empty() {
+            details #evidence .card {
+                summary { b { "All evidence" } " " span.note { (report.evidence.len()) " results" } }
+                ul.items { @for one in &report.evidence { li { (evidence::line(one, path)) } } }
+            }
+        }
+    }
+}
+
+pub fn evidence_page(line: &Line, report: &Report, found: &Evidence) -> Markup {
+    html! {
+        div.heading {
+            div {
+                h1 { "Evidence " (found.id) }
+                p.facts { a href=(path(line)) { "Incident " (line.id) ": " (line.title) } }
+            }
+        }
+        section.card {
+            (evidence::evidence(found, &claims::cited(&report.claims), None))
+            p.note { "Marked cells are those that a claim rests on. Evidence is numbered anew with each report." }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The side column: the report's limits, and the record of what arrived, what was spent and who was told.
+
+use inquest_core::{
+    Report, Unit,
+    format::{clock, quantity},
+    wording,
+};
+use inquest_oncall::{Delivery, GroupedAlert, Incident, NoteKind, Receipt};
+use maud::{Markup, html};
+
+use crate::{
+    frame::{card, path, sentence},
+    report::evidence::link,
+    timeline::Event,
+};
+
+/// The API lists them all.
+const MAX_ALERTS: usize = 20;
+
+pub fn limits(report: &Report) -> Markup {
+    let named = report.cause().is_some() && !report.disputed;
+    let others = &report.suspects[usize::from(named)..];
+    html! {
+        @if !report.gaps.is_empty() {
+            (card("What could not be seen", "", html! {
+                ul.items { @for gap in &report.gaps { li { (sentence(gap)) } } }
+            }))
+        }
+        @if !others.is_empty() {
+            (card(if named { "Other suspects" } else { "Suspects" }, "not proven", html! {
+                ol.items { @for suspect in others { li { (sentence(&wording::suspect(suspect))) } } }
+            }))
+        }
+    }
+}
+
+pub fn record(incident: &Incident, events: &[Event]) -> Markup {
+    let unlisted = (incident.line.alert_count as usize).saturating_sub(incident.alerts.len().min(MAX_ALERTS));
+    html! {
+        (card("Timeline", "UTC", html! {
+            ol.timeline { @for event in events {
+                li class=(event.kind.name()) { time { (event.at.strftime("%H:%M:%S")) } span { (sentence(&event.text)) } }
+            } }
+        }))
+        (card("Alerts", &format!("{} of {} firing", incident.line.firing_count, incident.line.alert_count), html! {
+            ul.items { @for (index, one) in incident.alerts.iter().take(MAX_ALERTS).enumerate() { li { (alert(index, one)) } } }
+            @if unlisted > 0 { p.note { "And " (unlisted) " more." } }
+        }))
+        @if let Some(report) = &incident.report { (card("Investigation", "", investigation(report, &path(&incident.line)))) }
+        (card("Delivery", "", html! {
+            @if incident.receipts.is_empty() { p.note { "No message has been sent." } }
+            @else { ul.items { @for one in &incident.receipts { li { (receipt(one)) } } } }
+            p.note { "Route: " (incident.route) }
+        }))
+    }
+}
+
+fn alert(index: usize, grouped: &GroupedAlert) -> Markup {
+    let alert = &grouped.alert;
+    html! {
+        details id={ "alert-" (index + 1) } {
+            summary { b { (alert.name) } " " (alert.service().unwrap_or_default()) span.note { (grouped.grouping) } }
+            dl.pairs { @for (name, value) in alert.labels.iter().chain(&alert.annotations) { dt { (name) } dd { (value) } } }
+        }
+    }
+}
+
+fn investigation(report: &Report, path: &str) -> Markup {
+    let usage = &report.usage;
+    let time = |ms: u64| quantity(ms as f64, Unit::Milliseconds);
+    let tokens = |input: u64, output: u64| {
+        format!("{} in, {} out", quantity(input as f64, Unit::Count), quantity(output as f64, Unit::Count))
+    };
+    html! {
+        dl.pairs {
+            dt { "Window" } dd { (report.window.start.strftime("%H:%M:%S")) " to " (clock(report.window.end)) }
+            dt { "Took" } dd { (time(usage.elapsed_ms)) }
+            dt { "Queries" } dd { (usage.queries) @if usage.timeouts > 0 { ", " (usage.timeouts) " timed out" } }
+            dt { "Model" } dd { (usage.model.as_deref().unwrap_or("none: code alone")) }
+            @if usage.model.is_some() { dt { "Tokens" } dd { (tokens(usage.input_tokens, usage.output_tokens)) } }
+            @if let Some(cost) = usage.cost { dt { "Cost" } dd { (quantity(cost, Unit::Plain)) } }
+        }
+        @if !usage.steps.is_empty() {
+            ol.items aria-label="The model's steps" { @for (index, step) in usage.steps.iter().enumerate() {
+                li {
+                    (index + 1) ". " b { (step.purpose) }
+                    @for evidence in step.evidence.iter().filter_map(|id| report.evidence(*id)) { " " (link(evidence, path)) }
+                    span.note { (time(step.took_ms)) ", tokens " (tokens(step.input_tokens, step.output_tokens)) }
+                }
+            } }
+        }
+        @if let Some(head) = &report.ledger_head { p.note { "Ledger head " code { (head) } } }
+    }
+}
+
+fn receipt(receipt: &Receipt) -> Markup {
+    let (tone, state) = match receipt.state {
+        Delivery::Waiting => ("busy", "waiting"),
+        Delivery::Confirmed => ("good", "confirmed"),
+        Delivery::Unverified => ("calm", "unverified"),
+        Delivery::Mismatch => ("warn", "mismatch"),
+        Delivery::Refused => ("bad", "refused"),
+        Delivery::Failed => ("bad", "failed"),
+    };
+    let what = match receipt.note {
+        None => "Report",
+        Some(NoteKind::Conclusion) => "Conclusion",
+        Some(NoteKind::Proposal) => "Proposal",
+        Some(NoteKind::Reminder) => "Reminder",
+        Some(NoteKind::Action) => "Action",
+        Some(NoteKind::Recovery) => "Recovery",
+        Some(NoteKind::Resolved) => "Resolution",
+    };
+    html! {
+        span class={ "chip " (tone) } { (state) } " " (what) " to " (receipt.to)
+        span.note {
+            (clock(receipt.at))
+            @if receipt.attempts > 1 { ", " (receipt.attempts) " attempts" }
+            @if !receipt.detail.is_empty() { ": " (receipt.detail) }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The service map: who calls whom since the onset, with the suspect lit.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    fmt::Write,
+};
+
+use inquest_core::{
+    Call, Report, Unit,
+    format::{clip, quantity},
+    wording,
+};
+use maud::{Markup, html};
+
+use super::layers::{Place, arrange};
+
+/// More than this cannot be read at a glance.
+const MAX_SERVICES: usize = 24;
+const MAX_NAME: usize = 22;
+/// In pixels.
+const NODE_HEIGHT: f64 = 40.0;
+const ROW: f64 = 52.0;
+const LANE: f64 = 12.0;
+const GAP: f64 = 52.0;
+const LETTER: f64 = 7.0;
+/// A few calls always fail. An edge is drawn as failing from this share on.
+const FAILING_SHARE: f64 = 0.05;
+
+pub fn map(report: &Report) -> Markup {
+    let calls: Vec<_> = report.calls.iter().filter(|call| call.caller != call.callee).collect();
+    let suspect = report.suspects.first().map(|suspect| suspect.service.as_str());
+    let mut services = nearest_first(&calls, suspect);
+    let omitted = services.len().saturating_sub(MAX_SERVICES);
+    services.truncate(MAX_SERVICES);
+    services.sort_unstable();
+
+    let index = |name: &str| services.binary_search(&name).ok();
+    let (edges, drawn): (Vec<_>, Vec<&Call>) =
+        calls.iter().filter_map(|call| Some(((index(&call.caller)?, index(&call.callee)?), *call))).unzip();
+    let layers = arrange(services.len(), &edges, ROW, LANE);
+    let longest = services.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+    let node_width = longest.clamp(15, MAX_NAME) as f64 * LETTER + 20.0;
+    let width = layers.columns as f64 * (node_width + GAP) - GAP + 8.0;
+    html! {
+        div.map.scroll tabindex="0" role="group" aria-label="Service map" {
+            svg width=(width) viewBox={ "-4 0 " (width) " " (layers.height) } .wide[layers.columns > 2] {
+                @for tone in ["calm", "failing"] {
+                    marker id={ "arrow-" (tone) } class=(tone) viewBox="0 0 8 8" refX="7" refY="4" markerWidth="8"
+                        markerHeight="8" markerUnits="userSpaceOnUse" orient="auto-start-reverse" {
+                        path d="M0 .5 8 4 0 7.5Z" {}
+                    }
+                }
+                @for ((call, route), (from, to)) in drawn.iter().zip(&layers.routes).zip(&edges) {
+                    @let tone = if is_failing(call.errors, call.count) { "failing" } else { "calm" };
+                    @let arrow = format!("url(#arrow-{tone})");
+                    @let forward = layers.nodes[*from].column < layers.nodes[*to].column;
+                    path class={ "edge " (tone) } d=(curve(route, node_width))
+                        marker-end=[forward.then_some(&arrow)] marker-start=[(!forward).then_some(&arrow)] {
+                        title { (call.caller) " → " (call.callee) ": " (call.errors) " of " (call.count) " calls failed" }
+                    }
+                }
+                @for (service, place) in services.iter().zip(&layers.nodes) {
+                    (node(report, &calls, service, *place, node_width))
+                }
+            }
+        }
+        @if omitted > 0 {
+            p.note { (omitted) " services further from the suspect are left out." }
+        }
+    }
+}
+
+fn node(report: &Report, calls: &[&Call], service: &str, place: Place, width: f64) -> Markup {
+    let received = calls.iter().filter(|call| call.callee == service);
+    let (count, errors) =
+        received.fold((0, 0), |(count, errors), call| (count + call.count, errors + call.errors));
+    let suspect = report.suspects.first().filter(|suspect| suspect.service == service);
+    let (tone, caption) = match suspect {
+        Some(suspect) if report.cause().is_some() => ("cause", wording::kind(suspect.kind).to_owned()),
+        Some(_) => ("suspect", "suspect, unproven".to_owned()),
+        None if is_failing(errors, count) => {
+            ("failing", format!("{} failed", quantity(errors as f64 / count as f64, Unit::Share)))
+        }
+        None if count == 0 => ("calm", "entry point".to_owned()),
+        None => ("calm", format!("{} calls", quantity(count as f64, Unit::Count))),
+    };
+    let (x, y) = (place.column as f64 * (width + GAP), place.y - NODE_HEIGHT / 2.0);
+    html! {
+        g class={ "node " (tone) } transform={ "translate(" (x) " " (y) ")" } {
+            title { (service) }
+            rect width=(width) height=(NODE_HEIGHT) rx="8" {}
+            text.name x="10" y="17" { (clip(service, MAX_NAME)) }
+            text.caption x="10" y="32" { (caption) }
+        }
+    }
+}
+
+fn is_failing(errors: u64, count: u64) -> bool {
+    errors > 0 && errors as f64 >= count as f64 * FAILING_SHARE
+}
+
+/// Every service: nearest to the suspect first, and among equals the one with the most failed calls.
+fn nearest_first<'a>(calls: &[&'a Call], suspect: Option<&'a str>) -> Vec<&'a str> {
+    let mut neighbours: BTreeMap<&str, Vec<(Reverse<u64>, &str)>> = BTreeMap::new();
+    for call in calls {
+        neighbours.entry(&call.caller).or_default().push((Reverse(call.errors), &call.callee));
+        neighbours.entry(&call.callee).or_default().push((Reverse(call.errors), &call.caller));
+    }
+    let mut order: Vec<&str> = suspect.into_iter().collect();
+    let mut seen: BTreeSet<_> = suspect.into_iter().collect();
+    let mut next = 0;
+    while let Some(&service) = order.get(next) {
+        let mut near = neighbours.remove(service).unwrap_or_default();
+        near.sort_unstable();
+        order.extend(near.into_iter().map(|(_, name)| name).filter(|name| seen.insert(name)));
+        next += 1;
+    }
+    order.extend(neighbours.into_keys());
+    order
+}
+
+/// Leaves one box on its right, runs straight along each lane, and enters the other box on its left.
+fn curve(route: &[Place], node_width: f64) -> String {
+    let mut path = String::new();
+    for pair in route.windows(2) {
+        let to = pair[1].column as f64 * (node_width + GAP);
+        let (from, bend) = (to - GAP, to - GAP / 2.0);
+        let (y0, y1) = (pair[0].y, pair[1].y);
+        let verb = if path.is_empty() { 'M' } else { 'L' };
+        let _ = write!(path, "{verb}{from} {y0}C{bend} {y0} {bend} {y1} {} {y1}H{to}", to - 6.0);
+    }
+    path
+}

@@ -1,0 +1,77 @@
+//! What happened, in order: for the page, its chart and the postmortem.
+
+use inquest_oncall::{Incident, ProposalState, RunEnd};
+use jiff::Timestamp;
+
+/// A storm's alerts would bury everything else.
+const MAX_ALERTS: usize = 3;
+
+pub struct Event {
+    pub at: Timestamp,
+    pub kind: Kind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Change,
+    Onset,
+    Alert,
+    /// A step of Inquest's, or of a person's.
+    Step,
+    Fix,
+    Resolved,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Change => "change",
+            Self::Onset => "onset",
+            Self::Alert => "alert",
+            Self::Step => "step",
+            Self::Fix => "fix",
+            Self::Resolved => "resolved",
+        }
+    }
+}
+
+pub fn timeline(incident: &Incident) -> Vec<Event> {
+    let mut events = Vec::new();
+    let mut add = |at, kind, text: String| events.push(Event { at, kind, text });
+    if let Some(report) = &incident.report {
+        for change in &report.changes {
+            add(change.at, Kind::Change, format!("{}: {}", change.service, change.detail));
+        }
+        if let Some(onset) = report.onset {
+            add(onset, Kind::Onset, "Behaviour changed".into());
+        }
+    }
+    for grouped in incident.alerts.iter().take(MAX_ALERTS) {
+        let service = grouped.alert.service().map(|service| format!(" on {service}")).unwrap_or_default();
+        add(grouped.alert.starts_at, Kind::Alert, format!("{} fired{service}", grouped.alert.name));
+    }
+    if let Some(finding) = &incident.line.finding {
+        add(finding.at, Kind::Step, "Inquest made this report".into());
+    }
+    for proposal in &incident.proposals {
+        let action = &proposal.action;
+        if let Some(decision) = &proposal.decision {
+            let verb = if proposal.state == ProposalState::Rejected { "rejected" } else { "approved" };
+            add(decision.at, Kind::Step, format!("{} {verb} {action}", decision.by));
+        }
+        if let Some(run) = &proposal.run {
+            let (kind, end) = match run.end {
+                RunEnd::Succeeded => (Kind::Fix, "ran"),
+                RunEnd::Failed => (Kind::Step, "failed"),
+                RunEnd::Unknown => (Kind::Step, "may or may not have run"),
+            };
+            add(run.at, kind, format!("{action} {end} on {}", proposal.service));
+        }
+    }
+    if let Some(at) = incident.line.resolved_at {
+        add(at, Kind::Resolved, "The last alert resolved".into());
+    }
+    events.sort_by_key(|event| event.at);
+    events
+}
