@@ -32,5 +32,13 @@ def send(service: str, spans: SpanExporter, metrics: MetricExporter) -> None:
 
 
 url = f"http://{sys.argv[1]}"
-send("grpc", grpc_traces.OTLPSpanExporter(url, compression=Compression.Gzip), grpc_metrics.OTLPMetricExporter(url))
-send("http", http_traces.OTLPSpanExporter(f"{url}/v1/traces"), http_metrics.OTLPMetricExporter(f"{url}/v1/metrics"))
+send(
+    "grpc",
+    grpc_traces.OTLPSpanExporter(url, compression=Compression.Gzip),
+    grpc_metrics.OTLPMetricExporter(url),
+)
+send(
+    "http",
+    http_traces.OTLPSpanExporter(f"{url}/v1/traces"),
+    http_metrics.OTLPMetricExporter(f"{url}/v1/metrics"),
+)
