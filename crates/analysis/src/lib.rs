@@ -1,1 +1,35 @@
-//! Statistics over observations.
+//! Statistics over observations: what changed around an alert, and which service that points at.
+//!
+//! Invariant: pure. It knows OpenTelemetry's conventions and statistics, never a service, a fault or a data set.
+
+mod changes;
+mod cohorts;
+pub mod conventions;
+mod diagnosis;
+mod errors;
+mod finding;
+mod latency;
+mod logs;
+mod metrics;
+mod paths;
+mod requests;
+mod rise;
+pub mod stats;
+mod suspects;
+mod symptom;
+mod tally;
+mod template;
+mod weigh;
+
+pub use changes::{Novelty, Surge};
+pub use cohorts::{Cohort, Trait};
+pub use diagnosis::{Diagnosis, Telemetry, diagnose};
+pub use errors::starts_error;
+pub use finding::{Finding, Sign, Site};
+pub use logs::{Line, WARNING};
+pub use metrics::{Metrics, Role, Shift, Track, may_matter, owner, words};
+pub use requests::{Draw, NodeId, Requests, Work};
+pub use rise::{Growth, Rise, Share, TIME_FLOOR_MS, growth};
+pub use suspects::Suspicion;
+pub use symptom::Concern;
+pub use template::{secret_kind, template};

@@ -1,0 +1,168 @@
+//! The whole analysis in order: symptom, findings, weights, suspects, and whether the first can be named.
+
+use inquest_core::Confidence;
+
+use crate::{
+    changes::{Novelty, novelties, tenant_surge},
+    errors::{errors, silences},
+    finding::{Finding, Sign, Site},
+    latency::latency,
+    logs::{Line, logs},
+    metrics::{Metrics, Role},
+    paths::{missing_steps, repeated_steps},
+    requests::{Draw, NodeId, Requests},
+    suspects::{Suspicion, suspects},
+    symptom::{self, Concern},
+    weigh::Scale,
+};
+
+/// The weight a suspect needs to be named, and to be named with no symptom in sight.
+const NOTABLE: f64 = 0.5;
+const NAMED: f64 = 1.5;
+const NAMED_ALONE: f64 = 2.5;
+
+/// Everything observed. Times are seconds from the alert.
+pub struct Telemetry<'a> {
+    pub requests: Requests<'a>,
+    pub metrics: Metrics<'a>,
+    pub lines: Vec<Line<'a>>,
+    /// The time that `lines` were sampled from.
+    pub logged: (f64, f64),
+    pub alerting: Option<&'a str>,
+    pub concern: Concern,
+    /// The incident was live at some moment from this one to the alert.
+    pub live_at: f64,
+}
+
+pub struct Diagnosis<'a> {
+    /// Only where it is clear.
+    pub symptom: Option<Finding<'a>>,
+    /// Heaviest first.
+    pub suspects: Vec<Suspicion<'a>>,
+    /// Set where the evidence is strong enough to name the first suspect.
+    pub confidence: Option<Confidence>,
+    pub novelties: Vec<Novelty>,
+    /// When the symptom went away, if it did.
+    pub ended: Option<f64>,
+    /// The sampled spans by which requests entered the alerting service.
+    pub entries: Vec<NodeId>,
+}
+
+impl Diagnosis<'_> {
+    /// Whether anything changed that a person should hear of.
+    pub fn is_anomalous(&self) -> bool {
+        self.symptom.is_some() || self.suspects.first().is_some_and(|first| first.weight >= NOTABLE)
+    }
+}
+
+pub fn diagnose<'a>(telemetry: &Telemetry<'a>) -> Diagnosis<'a> {
+    let Telemetry { requests, metrics, .. } = telemetry;
+    let entries = telemetry.entries(f64::MAX);
+    let ended = [0.0, telemetry.live_at].into_iter().find_map(|until| {
+        symptom::end(&telemetry.symptom(until)?, requests, &entries, metrics, telemetry.live_at)
+    });
+    let until = ended.unwrap_or(f64::MAX);
+    let symptom = telemetry.symptom(until);
+
+    let ordinary = telemetry.nodes(until, |draw| draw != Draw::Harmed);
+    let mut findings = telemetry.findings(&ordinary, until);
+    let recent = ordinary
+        .iter()
+        .map(|id| &requests.nodes[*id])
+        .filter(|node| symptom.as_ref().map_or(-60.0, |symptom| symptom.onset) <= node.start);
+    let traced = recent.map(|node| requests.name(node.service)).collect();
+    let scale = Scale {
+        requests,
+        metrics,
+        symptom: symptom.as_ref(),
+        concern: telemetry.concern,
+        alerting: telemetry.alerting,
+        traced,
+    };
+    scale.weigh(&mut findings);
+
+    let mut suspects = suspects(findings);
+    let confidence = confidence(&suspects, symptom.is_some());
+    let novelties = novelties(requests, &telemetry.nodes(f64::MAX, |_| true), metrics);
+    let surge = tenant_surge(requests, &ordinary);
+    for suspect in suspects.iter_mut().take(2) {
+        suspect.attribute(requests, &novelties, surge.as_ref());
+    }
+    let mut named = std::collections::BTreeSet::new();
+    suspects.retain(|suspect| named.insert(suspect.service.clone()));
+    Diagnosis { symptom, suspects, confidence, novelties, ended, entries }
+}
+
+impl<'a> Telemetry<'a> {
+    fn nodes(&self, until: f64, drawn: impl Fn(Draw) -> bool) -> Vec<NodeId> {
+        let traces = self.requests.traces.iter().filter(|trace| trace.start <= until && drawn(trace.draw));
+        traces.flat_map(|trace| trace.nodes.clone()).collect()
+    }
+
+    fn entries(&self, until: f64) -> Vec<NodeId> {
+        let service = self.alerting.and_then(|service| self.requests.find(service));
+        symptom::entries(&self.requests, &self.nodes(until, |draw| draw != Draw::Harmed), service)
+    }
+
+    fn symptom(&self, until: f64) -> Option<Finding<'a>> {
+        let mut symptoms = symptom::in_spans(&self.requests, &self.entries(until));
+        symptoms.extend(symptom::in_metrics(&self.metrics, self.alerting, until));
+        symptom::clearest(symptoms, self.concern).filter(|symptom| symptom.strength >= 1.0)
+    }
+
+    fn findings(&self, ordinary: &[NodeId], until: f64) -> Vec<Finding<'a>> {
+        let requests = &self.requests;
+        let mut findings = Vec::new();
+        for analysis in [errors, latency, missing_steps, repeated_steps, silences] {
+            findings.extend(analysis(requests, ordinary));
+        }
+        // A rare fault may show only among the failing and the slow. They were drawn evenly over time, so a rise is still a rise.
+        if requests.traces.iter().any(|trace| trace.draw == Draw::Harmed) {
+            let enriched = self.nodes(until, |draw| draw != Draw::Recent);
+            for finding in [errors, latency].into_iter().flat_map(|analysis| analysis(requests, &enriched)) {
+                let is_known = |known: &Finding| {
+                    known.service == finding.service
+                        && known.strength >= 1.0
+                        && std::mem::discriminant(&known.sign) == std::mem::discriminant(&finding.sign)
+                };
+                if !findings.iter().any(is_known) {
+                    findings.push(Finding { enriched: true, ..finding });
+                }
+            }
+        }
+        findings.extend(logs(
+            &self.lines,
+            (self.logged.0, self.logged.1.min(until)),
+            self.concern == Concern::Secret,
+        ));
+        findings.extend(self.metrics.shifts(until, |_| true));
+        findings
+    }
+}
+
+/// Ranking asks who is likeliest. Naming asks more: firm evidence that no rival shares.
+fn confidence(suspects: &[Suspicion], symptom_seen: bool) -> Option<Confidence> {
+    let first = suspects.first()?;
+    let lead = &first.findings[0];
+    let rival = suspects.get(1).map_or(0.0, |second| second.weight) / first.weight;
+    let is_firm =
+        first.findings.iter().any(|finding| finding.strength >= 1.0 && finding.weight >= 0.4 * first.weight);
+    let is_blind_spot = matches!(
+        lead.sign,
+        Sign::Silent { .. }
+            | Sign::Errors { site: Site::Outside { datastore: false, .. }, .. }
+            | Sign::Latency { site: Site::Outside { datastore: false, .. }, .. }
+    );
+    // These are felt by callers and callees alike, so only a wide lead tells them apart.
+    let spreads = matches!(lead.sign, Sign::Missing { .. } | Sign::Log { secret: None, .. })
+        || lead.role().is_some_and(|role| role != Role::Resource);
+    let needed = if symptom_seen { NAMED } else { NAMED_ALONE };
+    if !is_firm || is_blind_spot || first.weight < needed || rival > if spreads { 0.8 } else { 1.0 } {
+        return None;
+    }
+    Some(if !spreads && rival <= 0.6 && first.weight >= 2.0 * needed {
+        Confidence::High
+    } else {
+        Confidence::Medium
+    })
+}

@@ -1,0 +1,228 @@
+//! What a metric series measures and whom it is about, from the words in its name and labels.
+
+use std::collections::BTreeSet;
+
+use inquest_core::{MetricSeries, Statistic, field};
+
+use crate::conventions::key;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Role {
+    /// Something that can be used up: a cause.
+    Resource,
+    Latency,
+    Errors,
+    /// The share that succeeds, or 1 for up: it is bad when it falls.
+    Success,
+    /// Requests handled.
+    Load,
+    /// Moves with any of the above, or describes a machine that many services share.
+    Other,
+}
+
+const IGNORED: &[&str] = &[
+    "node",
+    "host",
+    "otel",
+    "otlp",
+    "otelcol",
+    "exporter",
+    "scrape",
+    "limit",
+    "limits",
+    "quota",
+    "spec",
+    "goal",
+    "free",
+    "available",
+    "idle",
+    "uptime",
+    "start",
+    "created",
+    "timestamp",
+    "allocated",
+    "allocations",
+    "alloc",
+    "cache",
+    "v8js",
+    "spans",
+    "logs",
+    "loaded",
+];
+const RESOURCES: &[&str] = &[
+    "cpu",
+    "mem",
+    "memory",
+    "rss",
+    "heap",
+    "throttled",
+    "throttling",
+    "oom",
+    "disk",
+    "diskio",
+    "blkio",
+    "fs",
+    "filesystem",
+    "io",
+    "socket",
+    "sockets",
+    "fd",
+    "fds",
+    "descriptor",
+    "pool",
+    "connection",
+    "connections",
+    "pending",
+    "queue",
+    "backlog",
+    "lag",
+    "restart",
+    "restarts",
+    "saturation",
+    "utilization",
+];
+const LATENCIES: &[&str] = &["latency", "latencies", "lat", "duration", "delay", "rt", "rtt", "responsetime"];
+const ERRORS: &[&str] = &[
+    "error",
+    "errors",
+    "err",
+    "fail",
+    "failed",
+    "failure",
+    "failures",
+    "fault",
+    "faults",
+    "5xx",
+    "timeout",
+    "timeouts",
+    "exception",
+    "exceptions",
+];
+const SUCCESSES: &[&str] = &["availability", "success", "up", "healthy"];
+const LOADS: &[&str] =
+    &["request", "requests", "throughput", "workload", "load", "ops", "qps", "rps", "calls"];
+/// The labels that name a series' owner, best first.
+const OWNERS: &[&str] = &[
+    "k8s.deployment.name",
+    "k8s.statefulset.name",
+    "k8s.daemonset.name",
+    "k8s.container.name",
+    "container.name",
+    "service",
+    "service_name",
+    "service.name",
+    "container",
+    "container_name",
+    "app",
+    "deployment",
+];
+
+pub fn role(series: &MetricSeries) -> Role {
+    let words = words(&series.name);
+    let has = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
+    let label_says = |known: &[&str]| {
+        series
+            .labels
+            .iter()
+            .any(|(name, value)| name.starts_with(field::ATTRIBUTE) && known.contains(&value.as_str()))
+    };
+    let is_timing = has(LATENCIES) || words.windows(2).any(|pair| pair == ["response", "time"]);
+    let counts_requests = series.statistic == Statistic::Rate
+        && (is_timing || has(LOADS))
+        && !has(&["bytes", "size", "sum", "bucket"]);
+    match () {
+        _ if has(IGNORED) || label_says(&["idle", "free"]) || has(&["active"]) && has(LOADS) => Role::Other,
+        _ if has(RESOURCES)
+            && !(is_timing && series.statistic == Statistic::Rate)
+            && !has(&["failures", "hits", "misses", "closed"]) =>
+        {
+            Role::Resource
+        }
+        _ if has(&["gc", "eventloop", "network", "packets"]) && !is_timing
+            || has(&["gc", "eventloop", "bucket"]) =>
+        {
+            Role::Other
+        }
+        _ if has(ERRORS) || counts_requests && has_failing_label(series) => Role::Errors,
+        _ if has(SUCCESSES) => Role::Success,
+        _ if counts_requests => Role::Load,
+        _ if is_timing && series.statistic != Statistic::Rate => Role::Latency,
+        _ if has(LOADS) && !has(&["bytes", "size"]) => Role::Load,
+        _ => Role::Other,
+    }
+}
+
+/// Whether a metric of this name can have any role but [`Role::Other`].
+pub fn may_matter(name: &str) -> bool {
+    let words = words(name);
+    let has = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
+    !has(IGNORED) && [RESOURCES, LATENCIES, ERRORS, SUCCESSES, LOADS, &["response"]].into_iter().any(has)
+}
+
+/// Whether it measures the calls a service makes, which says more of its callees than of itself.
+pub fn is_outgoing(series: &MetricSeries) -> bool {
+    words(&series.name).iter().any(|word| matches!(word.as_str(), "client" | "upstream" | "egress"))
+}
+
+pub fn owner(series: &MetricSeries) -> Option<&str> {
+    let labelled = |wanted: &str| {
+        series
+            .labels
+            .iter()
+            .find(|(name, value)| *name != field::SERVICE && key(name) == wanted && !value.is_empty())
+    };
+    // An exporter reports on others, whom it names in the series' own labels.
+    let reported = ["container", "service", "service_name", "service.name"]
+        .into_iter()
+        .find_map(labelled)
+        .map(|(_, value)| value);
+    let own = || series.labels.get(field::SERVICE).filter(|service| !service.is_empty());
+    let workload = || OWNERS.iter().find_map(|wanted| labelled(wanted)).map(|(_, value)| value);
+    reported.or_else(own).or_else(workload).map(String::as_str)
+}
+
+/// The caller and the callee, where the labels say that the series measures calls between two services.
+pub fn edge<'a>(series: &'a MetricSeries, services: &BTreeSet<&str>) -> Option<(&'a str, &'a str)> {
+    let end = |sides: &[&str]| {
+        let names_side = |name: &str| {
+            name.starts_with(field::ATTRIBUTE)
+                && words(key(name)).first().is_some_and(|word| sides.contains(&word.as_str()))
+        };
+        series
+            .labels
+            .iter()
+            .find(|(name, value)| services.contains(value.as_str()) && names_side(name))
+            .map(|(_, value)| value.as_str())
+    };
+    let caller = end(&["source", "src", "client", "caller", "from"]);
+    let callee = end(&["destination", "dest", "dst", "server", "peer", "callee", "target", "upstream", "to"]);
+    let (caller, callee) = (caller.or(owner(series))?, callee.or(owner(series))?);
+    (caller != callee).then_some((caller, callee))
+}
+
+fn has_failing_label(series: &MetricSeries) -> bool {
+    series.labels.iter().any(|(name, value)| {
+        let is_status = name.contains("status") || name.ends_with("code");
+        key(name) == "error.type"
+            || is_status
+                && (value.len() == 3 && value.starts_with('5') || value.to_lowercase().contains("error"))
+    })
+}
+
+/// The lowercase words of `snake_case`, `dotted.names` and `camelCase` alike.
+pub fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut previous = ' ';
+    for character in name.chars() {
+        if character.is_uppercase() && previous.is_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.extend(character.to_lowercase());
+        previous = character;
+    }
+    spaced
+        .split(|character: char| !character.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
+}

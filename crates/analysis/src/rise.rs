@@ -1,0 +1,173 @@
+//! The one test behind every finding in spans and logs: did something become more frequent, and stay so?
+//!
+//! Times are seconds from the alert. The split is the binomial change point of greatest likelihood
+//! (Hinkley and Hinkley, 1970), and its strength is that of the G-test.
+
+use crate::stats::{median, quantile};
+
+/// Fewer observations than these say nothing about what is normal.
+const MIN_BEFORE: usize = 3;
+const MIN_HITS: usize = 2;
+/// Below these decades of surprise, a scan over splits finds something in any noise.
+const MIN_SURPRISE: f64 = 2.0;
+/// Any system has a few odd requests, so a share is compared with its normal plus this.
+const SHARE_FLOOR: f64 = 0.01;
+/// Nobody is paged over less, and schedulers alone cause as much.
+pub const TIME_FLOOR_MS: f64 = 5.0;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Share {
+    pub hits: usize,
+    pub total: usize,
+}
+
+impl Share {
+    pub fn of(hits: impl IntoIterator<Item = bool>) -> Self {
+        let mut share = Self::default();
+        hits.into_iter().for_each(|hit| share.add(hit));
+        share
+    }
+
+    pub fn add(&mut self, hit: bool) {
+        self.hits += usize::from(hit);
+        self.total += 1;
+    }
+
+    pub fn rate(self) -> f64 {
+        if self.total == 0 { 0.0 } else { self.hits as f64 / self.total as f64 }
+    }
+
+    pub fn without(self, part: Self) -> Self {
+        Self { hits: self.hits - part.hits, total: self.total - part.total }
+    }
+
+    /// How unlikely it is that chance made this share larger than `other`: 3 is about one in a thousand.
+    pub fn surprise_over(self, other: Self) -> f64 {
+        if self.rate() <= other.rate() || other.total == 0 {
+            return 0.0;
+        }
+        let both = Self { hits: self.hits + other.hits, total: self.total + other.total };
+        (self.log_likelihood() + other.log_likelihood() - both.log_likelihood()) / std::f64::consts::LN_10
+    }
+
+    fn log_likelihood(self) -> f64 {
+        let term = |count: usize| {
+            if count == 0 { 0.0 } else { count as f64 * (count as f64 / self.total as f64).ln() }
+        };
+        term(self.hits) + term(self.total - self.hits)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Rise {
+    /// The index of the first observation after the change.
+    pub split: usize,
+    /// The change lies between these two times.
+    pub last_normal: f64,
+    pub onset: f64,
+    pub before: Share,
+    pub after: Share,
+    pub surprise: f64,
+}
+
+impl Rise {
+    /// How many times the share doubled.
+    pub fn doublings(&self) -> f64 {
+        (self.after.rate() / (self.before.rate() + SHARE_FLOOR)).log2().max(0.0)
+    }
+}
+
+/// Finds a rise that began before the alert and lasts to the end of `seen`, which is in time order.
+pub fn rise(seen: &[(f64, bool)]) -> Option<Rise> {
+    let all = Share::of(seen.iter().map(|(_, hit)| *hit));
+    if all.hits < MIN_HITS || all.hits == all.total {
+        return None;
+    }
+    let mut before = Share::default();
+    let mut best: Option<(f64, Share)> = None;
+    for pair in seen.windows(2).take_while(|pair| pair[0].0 < 0.0) {
+        before.add(pair[0].1);
+        let after = all.without(before);
+        // The likelihood only peaks on a hit that follows a miss, or where the search starts or ends.
+        let is_edge = !pair[0].1 || before.total == MIN_BEFORE;
+        if before.total < MIN_BEFORE || after.hits < MIN_HITS || !(pair[1].1 && is_edge || pair[1].0 >= 0.0) {
+            continue;
+        }
+        let surprise = after.surprise_over(before);
+        if best.is_none_or(|(most, _)| surprise > most) {
+            best = Some((surprise, before));
+        }
+    }
+    let (surprise, before) = best.filter(|(surprise, _)| *surprise >= MIN_SURPRISE)?;
+    let (split, after) = (before.total, all.without(before));
+    let surprise = surprise * persistence(&seen[split..], before, after) * footing(seen, split)
+        / burstiness(seen, split, before, after);
+    let rise = Rise { split, last_normal: seen[split - 1].0, onset: seen[split].0, before, after, surprise };
+    (surprise >= MIN_SURPRISE && rise.after.rate() >= 2.0 * rise.before.rate()).then_some(rise)
+}
+
+/// From 0 to 1: whether the rise still holds in the later half, so that one that has ended is never blamed.
+fn persistence(since: &[(f64, bool)], before: Share, after: Share) -> f64 {
+    let late = Share::of(since[since.len() / 2..].iter().map(|(_, hit)| *hit));
+    let kept = (2.0 * (late.rate() - before.rate()) / (after.rate() - before.rate())).clamp(0.0, 1.0);
+    let quiet = since.iter().rev().take_while(|(_, hit)| !hit).count();
+    let longest_pause =
+        since[..since.len() - quiet].split(|(_, hit)| *hit).map(<[_]>::len).max().unwrap_or(0);
+    let quiet_by_chance = (1.0 - after.rate()).powi(quiet as i32) > 1e-3 || quiet <= 2 * longest_pause;
+    let ended_before_alert = since[since.len() - quiet - 1].0 < 0.0 && quiet > since.len() / 5;
+    if !quiet_by_chance && ended_before_alert { 0.0 } else { kept }
+}
+
+/// From 0 to 1: with very little history before the split, it may be the history that was odd.
+fn footing(seen: &[(f64, bool)], split: usize) -> f64 {
+    let (first, last) = (seen[0].0, seen[seen.len() - 1].0.min(0.0));
+    (3.0 * (seen[split].0 - first) / (last - first).max(f64::EPSILON)).min(1.0)
+}
+
+/// Hits that come in runs are fewer independent facts: the variance inflation of a first-order autoregression.
+fn burstiness(seen: &[(f64, bool)], split: usize, before: Share, after: Share) -> f64 {
+    let residual =
+        |index: usize| f64::from(seen[index].1) - if index < split { before.rate() } else { after.rate() };
+    let variance: f64 = (0..seen.len()).map(|index| residual(index).powi(2)).sum();
+    let covariance: f64 = (1..seen.len()).map(|index| residual(index) * residual(index - 1)).sum();
+    let correlation = (covariance / (variance + 1.0)).clamp(0.0, 0.6);
+    (1.0 + correlation) / (1.0 - correlation)
+}
+
+/// A rise in how often a measurement is large, which shows a slower tail as well as a slower median.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Growth {
+    pub rise: Rise,
+    pub threshold: f64,
+    /// The median before the change.
+    pub normal: f64,
+    /// The median of the measurements above the threshold since the change.
+    pub large: f64,
+    /// How many times the large measurements doubled what was usual at most.
+    pub doublings: f64,
+}
+
+/// Tries a ladder of thresholds, each at least `floor` above the usual, and keeps the one that divides best.
+pub fn growth(seen: &[(f64, f64)], floor: f64) -> Option<Growth> {
+    let values = |part: &'_ [(f64, f64)]| part.iter().map(|(_, value)| *value).collect::<Vec<_>>();
+    let largest = seen.iter().map(|(_, value)| *value).fold(0.0, f64::max);
+    let lowest = median(values(&seen[..seen.len().div_ceil(4)])) * 1.25 + floor;
+    let ladder = std::iter::successors(Some(lowest), |threshold| Some(threshold * 1.5));
+    let mut best: Option<Growth> = None;
+    for threshold in ladder.take_while(|threshold| *threshold < largest) {
+        let marked: Vec<_> = seen.iter().map(|(time, value)| (*time, *value > threshold)).collect();
+        let Some(rise) =
+            rise(&marked).filter(|rise| best.is_none_or(|best| rise.surprise > best.rise.surprise))
+        else {
+            continue;
+        };
+        let (before, after) = seen.split_at(rise.split);
+        let large = median(values(after).into_iter().filter(|value| *value > threshold));
+        let normal = median(values(before));
+        let doublings = ((large + floor) / (quantile(values(before), 0.75) + floor)).log2();
+        if doublings >= 0.5 {
+            best = Some(Growth { rise, threshold, normal, large, doublings });
+        }
+    }
+    best
+}

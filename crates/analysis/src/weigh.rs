@@ -1,0 +1,184 @@
+//! How much each finding counts as a cause, once the others have explained what they can.
+//!
+//! A weight is a certainty, from 0 to 1, times the doublings of the level, times how directly that kind
+//! of finding points at a cause.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::{
+    finding::{Finding, Sign, Site},
+    metrics::{Metrics, Role, Shift},
+    requests::{NodeId, Requests},
+    rise::Share,
+    symptom::Concern,
+};
+
+/// What is left to a finding that another wholly explains.
+const EXPLAINED: f64 = 0.15;
+
+pub struct Scale<'s> {
+    pub requests: &'s Requests<'s>,
+    pub metrics: &'s Metrics<'s>,
+    /// Only where it is clear.
+    pub symptom: Option<&'s Finding<'s>>,
+    pub concern: Concern,
+    pub alerting: Option<&'s str>,
+    /// The services whose spans were seen around the alert.
+    pub traced: HashSet<&'s str>,
+}
+
+impl Scale<'_> {
+    pub fn weigh(&self, findings: &mut [Finding]) {
+        let harmed: HashSet<usize> = self
+            .symptom
+            .into_iter()
+            .flat_map(Finding::hits)
+            .map(|id| self.requests.nodes[id].trace)
+            .collect();
+        for finding in findings.iter_mut() {
+            let certainty = finding.strength.powi(2) / (1.0 + finding.strength.powi(2));
+            let beside = if self.concern.is_beside(finding) { 0.6 } else { 1.0 };
+            finding.weight = certainty
+                * finding.doublings
+                * self.directness(finding)
+                * self.timing(finding)
+                * self.reach(finding, &harmed)
+                * beside;
+        }
+        self.explain_within_requests(findings);
+        explain_along_edges(findings);
+    }
+
+    fn directness(&self, finding: &Finding) -> f64 {
+        match &finding.sign {
+            Sign::Errors { .. }
+            | Sign::Latency { .. }
+            | Sign::Repeated { .. }
+            | Sign::Log { secret: Some(_), .. } => 1.0,
+            Sign::Missing { .. } => 0.7,
+            Sign::Silent { .. } | Sign::Log { .. } => 0.35,
+            Sign::Metric(shift) if shift.track.role == Role::Resource => {
+                self.beyond_load(finding, shift) * 1.5
+            }
+            Sign::Metric(Shift { track, flow, .. }) => {
+                // Spans tell own time from waiting, which a metric cannot; and the symptom does not explain itself.
+                let is_outdone = self.traced.contains(track.owner) || track.outgoing;
+                let is_symptom = self.alerting == Some(track.owner);
+                0.7 * flow.map_or(1.0, |flow| 0.3 + 0.7 * flow.sqrt())
+                    * if is_outdone { 0.35 } else { 1.0 }
+                    * if is_symptom { 0.5 } else { 1.0 }
+            }
+        }
+    }
+
+    /// The share of a resource's growth that more traffic does not account for.
+    fn beyond_load(&self, finding: &Finding, _shift: &Shift) -> f64 {
+        let Some((before, after)) =
+            self.metrics.load(&finding.service, finding.onset).filter(|(before, _)| *before > 0.0)
+        else {
+            return 1.0;
+        };
+        (1.0 - (after / before).log2().max(0.0) / finding.doublings).max(0.1)
+    }
+
+    /// A cause begins with its symptom. A resource may have been draining for longer.
+    fn timing(&self, finding: &Finding) -> f64 {
+        let Some(symptom) = self.symptom else { return 1.0 };
+        let is_draining = finding.role() == Some(Role::Resource) && finding.onset < symptom.onset;
+        let tolerance = symptom.last_normal.abs().max(1.0) * if is_draining { 2.0 } else { 0.5 };
+        let overlap = finding.onset.min(symptom.onset) - finding.last_normal.max(symptom.last_normal);
+        let apart = if finding.role().is_some() && symptom.role().is_some() && overlap <= 0.0 {
+            finding.distance(symptom) + (symptom.onset - symptom.last_normal) / 2.0
+        } else {
+            finding.distance(symptom)
+        };
+        0.3 + 0.7 * (-apart / tolerance).exp()
+    }
+
+    /// A cause shows in the requests that were harmed.
+    fn reach(&self, finding: &Finding, harmed: &HashSet<usize>) -> f64 {
+        if harmed.is_empty() || finding.votes.is_empty() || finding.enriched {
+            return 1.0;
+        }
+        let touched = Share::of(finding.hits().map(|id| harmed.contains(&self.requests.nodes[id].trace)));
+        0.5 + 0.5 * (touched.hits as f64 / harmed.len() as f64).sqrt()
+    }
+
+    /// In one request, what went wrong first explains the errors and skipped steps that follow from it.
+    fn explain_within_requests(&self, findings: &mut [Finding]) {
+        let mut hits: HashMap<usize, Vec<(NodeId, usize)>> = HashMap::default();
+        for (index, finding) in findings.iter().enumerate() {
+            finding
+                .hits()
+                .for_each(|id| hits.entry(self.requests.nodes[id].trace).or_default().push((id, index)));
+        }
+        let mut moves = Vec::new();
+        for (index, effect) in findings.iter().enumerate() {
+            let explainers: Vec<Option<usize>> = effect
+                .hits()
+                .map(|id| {
+                    let causes = hits[&self.requests.nodes[id].trace]
+                        .iter()
+                        .filter(|(at, cause)| self.explains((&findings[*cause], *at), (effect, id)));
+                    causes
+                        .min_by_key(|(at, _)| (self.requests.nodes[*at].end, std::cmp::Reverse(*at)))
+                        .map(|(_, cause)| *cause)
+                })
+                .collect();
+            let explained = Share::of(explainers.iter().map(Option::is_some)).rate();
+            if let Some(cause) =
+                crate::stats::mode(explainers.into_iter().flatten()).filter(|_| explained >= 0.5)
+            {
+                moves.push((index, cause, explained, effect.weight));
+            }
+        }
+        for (effect, cause, explained, weight) in moves {
+            findings[effect].weight *= 1.0 - (1.0 - EXPLAINED) * explained;
+            // The effect is further proof of its cause, though it cannot make a doubtful one certain.
+            findings[cause].weight =
+                findings[cause].weight.max((weight * explained).min(2.0 * findings[cause].weight));
+        }
+    }
+
+    fn explains(
+        &self,
+        (cause, cause_at): (&Finding, NodeId),
+        (effect, effect_at): (&Finding, NodeId),
+    ) -> bool {
+        let is_below = (effect_at..self.requests.nodes[effect_at].end).contains(&cause_at);
+        let is_earlier = self.requests.nodes[cause_at].end <= effect_at;
+        if cause.service == effect.service || cause.strength < 0.5 * effect.strength.min(2.0) {
+            return false;
+        }
+        match (&cause.sign, &effect.sign) {
+            (Sign::Errors { .. } | Sign::Missing { .. }, Sign::Missing { .. }) => is_below || is_earlier,
+            (
+                Sign::Errors { .. } | Sign::Latency { .. },
+                Sign::Errors { site: Site::Call { .. } | Site::Own { .. }, .. },
+            ) => is_below && cause.doublings >= 2.0,
+            _ => false,
+        }
+    }
+}
+
+/// Where metrics name both ends of calls, a service that calls one as troubled is only passing it on.
+fn explain_along_edges(findings: &mut [Finding]) {
+    let mut passed: HashMap<(&str, Role), f64> = HashMap::default();
+    for finding in findings.iter().filter(|finding| finding.strength >= 1.0) {
+        if let Sign::Metric(Shift { track, .. }) = &finding.sign
+            && let Some(caller) = track.caller
+        {
+            let most = passed.entry((caller, track.role)).or_default();
+            *most = most.max(finding.doublings);
+        }
+    }
+    for finding in findings {
+        if let Sign::Metric(Shift { track, .. }) = &finding.sign
+            && passed
+                .get(&(track.owner, track.role))
+                .is_some_and(|doublings| *doublings >= 0.8 * finding.doublings)
+        {
+            finding.weight *= 0.5;
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Whether a fix worked: the symptom is gone while traffic still flows.
+
+use inquest_analysis::{Share, TIME_FLOOR_MS, secret_kind, stats::mean};
+use inquest_core::{
+    Condition, Evidence, Gauge, MetricsQuery, Observation, Order, Period, Query, Recovery, RecoveryState,
+    Report, SearchQuery, SeriesQuery, Signal, Statistic, Symptom, TimeRange, Unit, Window, field,
+};
+use inquest_sources::{Session, Sources};
+use jiff::Timestamp;
+
+use super::symptom::{level, points, vitals};
+
+/// Fewer requests than these prove nothing, however bad the symptom was.
+const MIN_REQUESTS: f64 = 10.0;
+/// The symptom is gone when no more than this share of it is left.
+const TOLERATED: f64 = 0.15;
+const CHART_POINTS: f64 = 30.0;
+
+/// Judges the later half of the time from `since` to `now`.
+pub async fn measure_recovery(
+    sources: &Sources,
+    report: &Report,
+    since: Timestamp,
+    now: Timestamp,
+) -> Recovery {
+    let unknown = |title: &str, unit, before, reason: String| Recovery {
+        state: RecoveryState::Unknown,
+        title: title.to_owned(),
+        unit,
+        before,
+        after: None,
+        reason,
+        points: Vec::new(),
+    };
+    let Some(symptom) = &report.symptom else {
+        return unknown("symptom", Unit::Plain, None, "the report has no symptom to measure again".to_owned());
+    };
+    let range = TimeRange {
+        start: symptom.points.last().map_or(since, |(last, _)| since.min(*last)).min(now),
+        end: now,
+    };
+    let window = Window::of(range, since + now.duration_since(since) / 2);
+    let session = sources.pin(window, report.subject.scope.clone(), report.subject.service.as_deref());
+    let step_seconds = (range.seconds() / CHART_POINTS).ceil().max(1.0) as u32;
+    let reading = match &symptom.gauge {
+        Gauge::ErrorShare { filter } => in_spans(&session, symptom, filter, false, step_seconds).await,
+        Gauge::Latency { filter } => in_spans(&session, symptom, filter, true, step_seconds).await,
+        Gauge::SecretShare { filter } => in_logs(&session, symptom, filter).await,
+        Gauge::Metric { name, filter, statistic } => {
+            in_metric(&session, name, filter, *statistic, step_seconds).await
+        }
+    };
+    let recovery = |reason| unknown(&symptom.title, symptom.unit, Some(symptom.during), reason);
+    match reading {
+        Err(reason) => recovery(reason),
+        Ok(Reading { level, points }) => {
+            let (state, reason) = judge(symptom, level);
+            Recovery { state, after: Some(level), points, ..recovery(reason.to_owned()) }
+        }
+    }
+}
+
+struct Reading {
+    level: f64,
+    points: Vec<(Timestamp, f64)>,
+}
+
+fn judge(symptom: &Symptom, level: f64) -> (RecoveryState, &'static str) {
+    let is_secret = matches!(symptom.gauge, Gauge::SecretShare { .. });
+    let normal = symptom.normal.filter(|_| !is_secret).unwrap_or(0.0);
+    let slack = if matches!(symptom.gauge, Gauge::Latency { .. }) { TIME_FLOOR_MS } else { 0.0 };
+    let harm = symptom.during - normal;
+    if harm.abs() <= slack + TOLERATED * normal.abs() && !matches!(symptom.gauge, Gauge::Metric { .. })
+        || harm == 0.0
+    {
+        return (RecoveryState::Unknown, "this measure never showed the fault, so it cannot show a recovery");
+    }
+    // A success share falls where the others rise, so what is left counts in the direction of the harm.
+    let left = (level - normal - slack) / harm;
+    if left <= if is_secret { 0.0 } else { TOLERATED } {
+        (RecoveryState::Recovered, "the symptom is gone and traffic still flows")
+    } else {
+        (RecoveryState::NotRecovered, "the symptom is still there")
+    }
+}
+
+async fn in_spans(
+    session: &Session,
+    symptom: &Symptom,
+    filter: &[Condition],
+    is_latency: bool,
+    step_seconds: u32,
+) -> Result<Reading, String> {
+    let (latest, series) = futures::join!(
+        session.ask(Period::After, Query::Aggregate(vitals(filter))),
+        session.ask(Period::Window, Query::Series(SeriesQuery { of: vitals(filter), step_seconds })),
+    );
+    let table = latest.table().filter(|_| latest.observation.is_whole()).ok_or_else(|| why_not(&latest))?;
+    enough(table.number(0, "count").unwrap_or(0.0), if is_latency { 0.25 } else { symptom.during })?;
+    let level = level(table, 0, is_latency).ok_or_else(|| why_not(&latest))?;
+    Ok(Reading { level, points: points(&series, is_latency) })
+}
+
+async fn in_logs(session: &Session, symptom: &Symptom, filter: &[Condition]) -> Result<Reading, String> {
+    let search = SearchQuery {
+        signal: Signal::Logs,
+        filter: filter.to_vec(),
+        fields: vec![field::BODY.into()],
+        order: Order::Sample,
+        limit: 4000,
+    };
+    let lines = session.ask(Period::After, Query::Search(search)).await;
+    let table = lines.table().ok_or_else(|| why_not(&lines))?;
+    let share = Share::of(
+        (0..table.rows.len()).map(|row| table.text(row, field::BODY).and_then(secret_kind).is_some()),
+    );
+    enough(share.total as f64, symptom.during)?;
+    Ok(Reading { level: share.rate(), points: vec![(lines.range.start, share.rate())] })
+}
+
+async fn in_metric(
+    session: &Session,
+    name: &str,
+    filter: &[Condition],
+    statistic: Statistic,
+    step_seconds: u32,
+) -> Result<Reading, String> {
+    let query = MetricsQuery {
+        names: vec![name.to_owned()],
+        filter: filter.to_vec(),
+        group_by: Some(Vec::new()),
+        step_seconds,
+        limit: 10,
+    };
+    let evidence = session.ask(Period::After, Query::Metrics(query)).await;
+    let with = |statistic| evidence.metrics().iter().find(|series| series.statistic == statistic);
+    let series = with(statistic).ok_or_else(|| why_not(&evidence))?;
+    let is_idle = statistic != Statistic::Rate
+        && with(Statistic::Rate).is_some_and(|rate| rate.points.iter().all(|(_, rate)| *rate == 0.0));
+    if is_idle {
+        return Err("no traffic was measured".to_owned());
+    }
+    let points = series
+        .points
+        .iter()
+        .filter_map(|(time, value)| Some((Timestamp::from_second(*time).ok()?, *value)))
+        .collect();
+    Ok(Reading { level: mean(series.points.iter().map(|(_, value)| *value)), points })
+}
+
+/// Enough that a symptom still at `share` would almost surely have shown.
+fn enough(count: f64, share: f64) -> Result<(), String> {
+    let needed = (5.0 / share.max(1e-3)).max(MIN_REQUESTS);
+    if count < needed {
+        Err(format!("too little traffic to judge: {count} records, of {needed:.0} needed"))
+    } else {
+        Ok(())
+    }
+}
+
+fn why_not(evidence: &Evidence) -> String {
+    match &evidence.observation {
+        Observation::Failed { reason, .. } | Observation::Partial { reason, .. } => {
+            format!("could not measure: {reason}")
+        }
+        Observation::Empty | Observation::Complete { .. } => "no traffic was measured".to_owned(),
+    }
+}
