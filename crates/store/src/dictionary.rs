@@ -84,8 +84,15 @@ impl Dictionary {
     pub fn intern(&mut self, key: Key<'_>, value: Value<'_>) -> TermId {
         let spread = |hash: u32| u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let hash = self.keys.hasher().hash_one((Value::Text(&key.name), key.part as u8, value)) as u32;
-        let same =
-            |&(term, its): &(TermId, u32)| its == hash && self.value(term) == value && *self.key(term) == key;
+        let same = |&(term, its_hash): &(TermId, u32)| {
+            let its = self.key(term);
+            // Comparing two empty strings is slow, since memcmp is handed addresses that are not mapped.
+            let same_name = its.name.len() == key.name.len() && (key.name.is_empty() || its.name == key.name);
+            its_hash == hash
+                && (its.signal, its.part) == (key.signal, key.part)
+                && same_name
+                && self.value(term) == value
+        };
         if let Some(&(term, _)) = self.index.find(spread(hash), same) {
             return term;
         }

@@ -53,10 +53,9 @@ impl Documents {
         let mut head = Vec::new();
         self.input.take(256).read_to_end(&mut head)?;
         let head = String::from_utf8_lossy(&head);
-        let first_key = head
-            .split('"')
-            .nth(1)
-            .filter(|_| head.trim_start_matches('\u{feff}').trim_start().starts_with('{'));
+        let first_key =
+            head.trim_start_matches(['\u{feff}', '[', '{', ' ', '\t', '\r', '\n']).strip_prefix('"');
+        let first_key = first_key.and_then(|rest| rest.split('"').next());
         Ok(self.framed || matches!(first_key, Some("resourceSpans" | "resourceLogs" | "resourceMetrics")))
     }
 

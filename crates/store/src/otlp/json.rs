@@ -20,10 +20,6 @@ impl<'a> Json<'a> {
         Ok(Self { text, at: text.len() - text.trim_start_matches('\u{feff}').len(), depth: 0 })
     }
 
-    pub fn is_done(&mut self) -> bool {
-        self.peek().is_none()
-    }
-
     #[cold]
     pub fn fail<T>(&self, what: &'static str) -> Result<T> {
         let end = self.text.trim_ascii_end().len();
@@ -36,7 +32,7 @@ impl<'a> Json<'a> {
 
     /// The next byte that is not white space.
     #[inline]
-    fn peek(&mut self) -> Option<u8> {
+    pub fn peek(&mut self) -> Option<u8> {
         loop {
             let byte = *self.text.as_bytes().get(self.at)?;
             if byte > b' ' || !byte.is_ascii_whitespace() {
@@ -80,7 +76,7 @@ impl<'a> Json<'a> {
     }
 
     /// A string as written, and whether it has escapes.
-    #[inline]
+    #[inline(always)]
     fn raw_string(&mut self) -> Result<(&'a str, bool)> {
         if !self.eat(b'"') {
             return self.fail("expected a string");
@@ -131,6 +127,14 @@ fn next_special(bytes: &[u8], mut at: usize) -> usize {
         at += 8;
     }
     memchr::memchr3(b'"', b'\\', b'\n', &bytes[at..]).map_or(bytes.len(), |found| at + found)
+}
+
+#[inline]
+fn whole(word: &str) -> Option<i64> {
+    let unsigned = || word.parse::<u64>().ok().map(|number| number as i64);
+    let float =
+        || word.parse::<f64>().ok().filter(|number| number.fract() == 0.0).map(|number| number as i64);
+    word.parse().ok().or_else(unsigned).or_else(float)
 }
 
 /// Half a surrogate pair, which JavaScript leaves when it cuts a string, becomes U+FFFD.
@@ -210,15 +214,7 @@ impl<'a> Wire<'a> for Json<'a> {
 
     #[inline]
     fn integer(&mut self) -> Result<i64> {
-        let word = self.word()?;
-        let wide = || word.parse::<u64>().ok().map(|number| number as i64);
-        let float =
-            || word.parse::<f64>().ok().filter(|number| number.fract() == 0.0).map(|number| number as i64);
-        word.parse()
-            .ok()
-            .or_else(wide)
-            .or_else(float)
-            .map_or_else(|| self.fail("expected a whole number"), Ok)
+        whole(self.word()?).map_or_else(|| self.fail("expected a whole number"), Ok)
     }
 
     fn zigzag(&mut self) -> Result<i64> {
@@ -235,8 +231,8 @@ impl<'a> Wire<'a> for Json<'a> {
 
     fn enumeration(&mut self, by_name: fn(&str) -> Option<i32>) -> Result<i64> {
         let word = self.word()?;
-        let number = word.parse().ok().or_else(|| by_name(word));
-        number.map_or_else(|| self.fail("expected an enum's number or name"), |number| Ok(number.into()))
+        let number = whole(word).or_else(|| by_name(word).map(i64::from));
+        number.map_or_else(|| self.fail("expected an enum's number or name"), Ok)
     }
 
     fn skip(&mut self) -> Result {

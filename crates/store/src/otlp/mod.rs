@@ -76,28 +76,33 @@ struct Decoder<'s> {
 impl Decoder<'_> {
     fn json(&mut self, body: &[u8]) -> Result {
         let mut wire = Json::new(body)?;
-        while !wire.is_done() {
-            let (mut known, mut unknown) = (false, None);
-            wire.message(|wire, (_, name)| {
-                let signal = match name {
-                    "resourceSpans" => Signal::Spans,
-                    "resourceLogs" => Signal::Logs,
-                    "resourceMetrics" => Signal::Metrics,
-                    _ => {
-                        let what =
-                            "this is not OTLP: expected resourceSpans, resourceLogs or resourceMetrics";
-                        unknown.get_or_insert_with(|| wire.fail(what));
-                        return wire.skip();
-                    }
-                };
-                known = true;
-                wire.list(|wire| self.batch(wire, signal))
-            })?;
-            if let (false, Some(failure)) = (known, unknown) {
-                return failure;
+        while let Some(first) = wire.peek() {
+            if first == b'[' {
+                wire.list(|wire| self.json_request(wire))?
+            } else {
+                self.json_request(&mut wire)?
             }
         }
         Ok(())
+    }
+
+    fn json_request(&mut self, wire: &mut Json<'_>) -> Result {
+        let (mut known, mut unknown) = (false, None);
+        wire.message(|wire, (_, name)| {
+            let signal = match name {
+                "resourceSpans" => Signal::Spans,
+                "resourceLogs" => Signal::Logs,
+                "resourceMetrics" => Signal::Metrics,
+                _ => {
+                    let what = "this is not OTLP: expected resourceSpans, resourceLogs or resourceMetrics";
+                    unknown.get_or_insert_with(|| wire.fail(what));
+                    return wire.skip();
+                }
+            };
+            known = true;
+            wire.list(|wire| self.batch(wire, signal))
+        })?;
+        unknown.filter(|_| !known).unwrap_or(Ok(()))
     }
 
     /// One resource and its records.

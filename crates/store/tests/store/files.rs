@@ -34,6 +34,7 @@ fn every_form_of_a_file_gives_the_same_answers() {
             "pretty, not indented",
             pretty.lines().flat_map(|line| [line.trim(), "\n"]).collect::<String>().into(),
         ),
+        ("an array", json!(requests).to_string().into()),
         ("sent twice", clean.repeat(2).into()),
         ("gzip, appended to", clean.split_inclusive('\n').flat_map(|line| gzip(line.as_bytes())).collect()),
         ("zstd", zstd(clean.as_bytes())),
