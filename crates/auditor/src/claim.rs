@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use inquest_core::{Claim, ClaimKind, Evidence, Observation, Report, field};
+use inquest_core::{Claim, ClaimKind, Evidence, Observation, Report, Unit, field};
 
 use crate::{
     absence,
     fact::{Fact, Setting},
     formula::{Value, find},
+    period::When,
     reading::Reading,
     sentence::{Sentence, Token},
 };
@@ -64,7 +65,15 @@ impl<'a> Case<'a> {
         let cited = self.cited(claim)?;
         let facts = self.facts(claim)?;
         let is_inference = claim.kind == ClaimKind::Inference || sentence.tells_of_cause();
-        let is_absence = claim.kind == ClaimKind::Absence || !is_inference && sentence.tells_of_absence();
+        // `0 errors` denies as much as `no errors`. A zero further on is only what another figure is set against.
+        let opens_with_zero = sentence.shifts().is_empty()
+            && sentence.numbers().next().is_some_and(|(at, number)| {
+                number.states(Value { value: 0.0, unit: Unit::Share })
+                    && sentence.when(at) != Some(When::Earlier)
+            });
+        let is_absence = claim.kind == ClaimKind::Absence
+            || opens_with_zero
+            || !is_inference && sentence.tells_of_absence();
 
         let mut settings: Vec<_> = facts.iter().map(|fact| fact.setting.clone()).collect();
         let mut is_proven = is_absence || !facts.is_empty() && sentence.numbers().next().is_some();

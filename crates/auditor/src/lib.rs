@@ -23,6 +23,7 @@ use inquest_core::{Checked, ProposedAction, Report, Verdict};
 use serde::Serialize;
 
 pub use excerpt::{cited_rows, excerpt, quoted, records};
+pub use fact::measures;
 pub use formula::{FormulaError, Value, evaluate};
 pub use locate::locate;
 pub use review::Reviewer;

@@ -8,7 +8,7 @@ use crate::{formula::Value, sentence::ends_word};
 const MAX_ROUNDING: f64 = 0.2;
 /// How far trailing zeros may hide the value: `1,200 ms`, and `about 40%`.
 const MAX_ZEROS: f64 = 0.05;
-const MAX_HEDGED_ZEROS: f64 = 0.15;
+const MAX_HEDGED_ZEROS: f64 = 0.1;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Number {

@@ -89,7 +89,13 @@ impl Sentence {
             | (_, "baseline" | "before" | "beforehand" | "earlier" | "previously" | "prior" | "until") => {
                 Some(When::Earlier)
             }
-            (_, "after" | "afterwards" | "currently" | "now" | "since") => Some(When::Later),
+            ("used", "to")
+            | (_, "formerly" | "normally" | "originally" | "pre-incident" | "pre-onset" | "usually") => {
+                Some(When::Earlier)
+            }
+            (_, "after" | "afterwards" | "currently" | "following" | "now" | "post-onset" | "since") => {
+                Some(When::Later)
+            }
             _ => None,
         }
     }

@@ -1,30 +1,57 @@
 //! A claim is checked as the kind that its words make it, whatever kind its author declared.
 
+use std::ops::Range;
+
 use crate::sentence::{Sentence, Token};
 
 const REMEDIES: &[&str] = &[
     "applied",
     "blocked",
+    "bounced",
     "cleared",
+    "cordoned",
     "deleted",
     "disabled",
+    "diverted",
     "drained",
+    "enabled",
+    "executed",
     "fixed",
     "flushed",
     "killed",
+    "lowered",
     "mitigated",
+    "moved",
     "paged",
     "patched",
+    "performed",
+    "promoted",
+    "purged",
+    "raised",
     "rebooted",
     "redeployed",
     "remediated",
+    "removed",
+    "replaced",
+    "rerouted",
+    "reset",
+    "resized",
     "resolved",
     "restarted",
+    "restored",
     "reverted",
+    "revoked",
     "rolled",
     "rotated",
     "scaled",
+    "shifted",
+    "shut",
+    "silenced",
+    "switched",
+    "taken",
     "turned",
+    "undone",
+    "upgraded",
 ];
 const OBSERVING: &[&str] = &[
     "checked", "counted", "find", "found", "measured", "observe", "observed", "queried", "saw", "see", "seen",
@@ -46,7 +73,9 @@ const CAUSAL: &[&str] = &[
     "triggered",
 ];
 const NEGATIONS: &[&str] = &["neither", "never", "no", "none", "not", "nothing", "t", "without"];
-pub const FAILURES: &[&str] = &["error", "errors", "failed", "failures"];
+const ERROR_FREE: &str = "error-free";
+pub const FAILURES: &[&str] =
+    &["error", ERROR_FREE, "errors", "fail", "failed", "failing", "failure", "failures"];
 
 impl Sentence {
     /// `I restarted it`, `Restarted it` or `it has been restarted`.
@@ -69,13 +98,14 @@ impl Sentence {
         self.has_word(CAUSAL)
     }
 
-    /// `no errors`, or any denial in a sentence that has no number to stand on.
+    /// A denial of failures, or any denial in a sentence that has no number to stand on.
     pub fn tells_of_absence(&self) -> bool {
-        self.denies_failures() || self.numbers().next().is_none() && self.has_word(NEGATIONS)
-    }
-
-    pub fn denies_failures(&self) -> bool {
-        (0..self.tokens.len())
-            .any(|at| matches!(self.word(at), "no" | "without") && FAILURES.contains(&self.word(at + 1)))
+        let denies_failures = |clause: Range<usize>| {
+            let mut words = clause.map(|at| self.word(at));
+            words.any(|word| NEGATIONS.contains(&word)) && words.any(|word| FAILURES.contains(&word))
+        };
+        self.has_word(&[ERROR_FREE])
+            || self.clauses().into_iter().any(denies_failures)
+            || self.numbers().next().is_none() && self.has_word(NEGATIONS)
     }
 }

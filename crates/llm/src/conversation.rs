@@ -75,12 +75,12 @@ impl Conversation {
 
     /// An estimate, on the high side.
     pub fn tokens(&self) -> u64 {
-        let tools = self.tools.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
         let turns = self.turns.iter().map(|turn| match turn {
             Turn::User(text) | Turn::ToolResult { text, .. } => text.len(),
             Turn::Assistant(items) => items.iter().map(visible_bytes).sum(),
         });
-        tokens(self.instructions.len() + tools.chain(turns).sum::<usize>())
+        tokens(self.instructions.len() + turns.sum::<usize>())
+            + self.tools.iter().map(Tool::tokens).sum::<u64>()
     }
 
     /// Empties the oldest tool results until it fits, and says whether it does.
@@ -94,6 +94,12 @@ impl Conversation {
             }
         }
         self.tokens() <= room
+    }
+}
+
+impl Tool {
+    pub fn tokens(&self) -> u64 {
+        tokens(self.name.len() + self.description.len() + self.parameters.to_string().len())
     }
 }
 

@@ -112,6 +112,7 @@ fn an_absence_needs_a_whole_result_from_a_source_with_data() {
     fails(claim("checkout had no errors in 120 requests.", &[cell(1, 0, "count")]), "empty or zero");
     fails(claim("cart had no errors.", &[cell(7, 1, "errors")]), "not a whole result");
     fails(absent("payment has sent no spans since the onset.", 7), "not a whole result");
+    fails(claim("cart had 0 errors.", &[cell(7, 1, "errors")]), "not a whole result");
     fails(absent("ad logged nothing.", 6), "had any data");
     fails(absent("cart sent no spans.", 5), "looked only at ad");
     fails(absent("ad sent no spans before the onset.", 5), "only for since the onset");
