@@ -61,10 +61,7 @@ fn line(table: &Table, row: usize) -> String {
 
 /// Telemetry's own text stays on its line and inside its quotes, so it cannot pose as a row or as us.
 pub fn quoted(text: &str) -> String {
-    let mut short: String = text.chars().take(MAX_TEXT_CHARS).collect();
-    if short.len() < text.len() {
-        short.push('…');
-    }
+    let short = format::clip(text, MAX_TEXT_CHARS);
     let is_plain = !short.is_empty()
         && short.chars().all(|letter| letter.is_alphanumeric() || "._-/:()".contains(letter));
     if is_plain { short } else { serde_json::Value::from(short).to_string() }

@@ -1,8 +1,6 @@
 //! What stands around a figure in the evidence: whose rows it reads, and from when.
 
-use inquest_core::{
-    Asked, Cell, Cells, Claim, Evidence, Formula, Period, Query, Report, Table, Test, Unit, field,
-};
+use inquest_core::{Asked, Cell, Cells, Evidence, Formula, Period, Query, Report, Table, Test, Unit, field};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
@@ -43,15 +41,6 @@ pub struct Label {
     pub is_shared: bool,
     /// As opposed to in the query's filter.
     pub is_in_row: bool,
-}
-
-/// Whether one of the claim's figures reads rows of `name` alone, and not only from before the onset.
-pub fn measures(claim: &Claim, name: &str, report: &Report) -> bool {
-    let mut settings =
-        claim.figures.iter().filter_map(|figure| Setting::of_formula(&figure.formula, report).ok());
-    settings.any(|setting| {
-        !setting.is_earlier() && setting.labels.iter().any(|label| label.is_shared && label.text == name)
-    })
 }
 
 impl Fact {

@@ -9,6 +9,7 @@ mod conclusion;
 mod excerpt;
 mod fact;
 mod formula;
+mod harm;
 mod locate;
 mod number;
 mod period;
@@ -23,8 +24,8 @@ use inquest_core::{Checked, ProposedAction, Report, Verdict};
 use serde::Serialize;
 
 pub use excerpt::{cited_rows, excerpt, quoted, records};
-pub use fact::measures;
 pub use formula::{FormulaError, Value, evaluate};
+pub use harm::shows_harm;
 pub use locate::locate;
 pub use review::Reviewer;
 

@@ -88,7 +88,7 @@ impl<'a> Reviewer<'a> {
             Verdict::Supported => "code checked its figures, and a model its reasoning".into(),
             Verdict::Unsupported | Verdict::Unverifiable => {
                 let said = (self.redact)(answer["reason"].as_str().unwrap_or("it gave no reason"));
-                format!("the model auditor: {}", said.chars().take(MAX_REASON_CHARS).collect::<String>())
+                format!("the model auditor: {}", format::clip(&said, MAX_REASON_CHARS))
             }
         };
         Ok(Opinion { verdict, reason })

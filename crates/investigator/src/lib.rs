@@ -1,1 +1,137 @@
-//! The sweep, the model loop and playbooks.
+//! From an alert to an audited report: the sweep, the playbooks' checks and, where one is named, a model.
+//!
+//! Invariant: nothing leaves unaudited, and a model can add to what the sweep found but never take it away.
+//! Telemetry is read only through a pinned session, so nothing here can widen the window or write.
+
+mod agent;
+mod phrase;
+mod playbook;
+mod setup;
+pub mod sweep;
+pub mod telemetry;
+
+use std::{
+    path::Path,
+    sync::{Arc, Mutex, PoisonError},
+    time::Instant,
+};
+
+use inquest_auditor::{Audited, audit};
+use inquest_core::{
+    Asked, Failure, OWN_SERVICE, Observation, Outcome, Period, Recovery, Report, Subject, Window,
+};
+pub use inquest_llm::{Config as ModelConfig, Limits};
+use inquest_sources::{Session, Sources};
+use jiff::Timestamp;
+use opentelemetry::context::FutureExt;
+pub use setup::{Config, SetupError};
+
+use crate::{agent::Agent, playbook::Playbook};
+
+#[derive(Clone)]
+pub struct Investigator(Arc<Parts>);
+
+struct Parts {
+    sources: Sources,
+    playbooks: Vec<Playbook>,
+    agent: Option<Agent>,
+    model_health: Mutex<Option<Result<(), String>>>,
+}
+
+impl Investigator {
+    /// `data` is the folder that keeps the daily budget. `env` reads an environment variable.
+    pub fn new(
+        sources: Sources,
+        config: Config,
+        data: Option<&Path>,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, SetupError> {
+        let playbooks = playbook::load(config.playbooks.as_deref())?;
+        let agent = setup::agent(config, data, env)?;
+        Ok(Self(Arc::new(Parts { sources, playbooks, agent, model_health: Mutex::default() })))
+    }
+
+    /// Where a model follows, `publish` gets the sweep's report first.
+    pub async fn run(
+        &self,
+        subject: Subject,
+        now: Timestamp,
+        publish: impl FnMut(Audited) + Send,
+    ) -> Audited {
+        let sources = &self.0.sources;
+        let lookback = match subject.lookback {
+            None => sources.lookback(&subject).await,
+            known => known,
+        };
+        let window = Window::around(subject.at, lookback, now);
+        let session = sources.pin(window, subject.scope.clone(), subject.service.as_deref());
+        let mut subject = Subject { lookback, ..subject };
+        session.redactor().subject(&mut subject);
+
+        let trace = telemetry::start(&subject);
+        let report = self.investigate(&session, &subject, publish).with_context(trace.clone()).await;
+        telemetry::finish(&trace, &report);
+        report
+    }
+
+    async fn investigate(
+        &self,
+        session: &Session,
+        subject: &Subject,
+        mut publish: impl FnMut(Audited),
+    ) -> Audited {
+        let started = Instant::now();
+        let playbooks: Vec<_> =
+            self.0.playbooks.iter().filter(|playbook| playbook.matches(subject)).collect();
+        // These futures are large, and would otherwise sit on every caller's stack.
+        let mut draft = Box::pin(sweep::sweep(session, subject, &playbook::business(&playbooks))).await;
+        playbook::check(&playbooks, session, &mut draft).await;
+        count_usage(&mut draft, session, started);
+        let swept = audit(draft);
+
+        // A model that investigated its own cost would add to it; and with no telemetry it could only guess.
+        let is_worthwhile =
+            subject.service.as_deref() != Some(OWN_SERVICE) && swept.outcome != Outcome::CannotMeasure;
+        let Some(agent) = self.0.agent.as_ref().filter(|_| is_worthwhile) else { return swept };
+        publish(swept.clone());
+        let (report, health) =
+            Box::pin(agent.follow_up(session, swept.into_report(), &playbooks, started)).await;
+        *self.0.model_health.lock().unwrap_or_else(PoisonError::into_inner) = Some(health);
+        report
+    }
+
+    /// Measures the report's symptom again, between `since` and `now`.
+    pub async fn recovery(&self, report: &Report, since: Timestamp, now: Timestamp) -> Recovery {
+        Box::pin(sweep::measure_recovery(&self.0.sources, report, since, now)).await
+    }
+
+    /// Makes one harmless request of the model and of its auditor. Each gives what was found, or what to fix.
+    pub async fn probe(&self) -> Vec<(&'static str, Result<String, String>)> {
+        let Some(agent) = &self.0.agent else { return Vec::new() };
+        let redact = |text: String| self.0.sources.redactor().text(&text);
+        agent.probe().await.into_iter().map(|(name, outcome)| (name, outcome.map_err(redact))).collect()
+    }
+
+    /// Whether the model could be reached in the last investigation that called it.
+    pub fn model_health(&self) -> Option<Result<(), String>> {
+        self.0.model_health.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+/// Sets what the session has used so far. A model's own usage is added on top.
+fn count_usage(report: &mut Report, session: &Session, started: Instant) {
+    let mut asked = session.evidence();
+    asked.retain(|evidence| !matches!(evidence.query, Asked::Derived { .. }));
+    report.usage.queries = asked.len() as u32;
+    report.usage.timeouts = asked.iter().filter(|evidence| timed_out(&evidence.observation)).count() as u32;
+    report.usage.elapsed_ms = started.elapsed().as_millis() as u64;
+}
+
+/// Cuts the window into about so many steps. Some backends round a step to five seconds.
+fn step_seconds(session: &Session, steps: f64) -> u32 {
+    (session.window().range(Period::Window).seconds() / steps / 5.0).ceil().max(1.0) as u32 * 5
+}
+
+fn timed_out(observation: &Observation) -> bool {
+    matches!(observation, Observation::Failed { failure: Failure::TimedOut, .. })
+}

@@ -5,6 +5,7 @@ use std::{error::Error, time::Duration};
 
 use async_openai::{Client, error::OpenAIError, middleware::HttpRequestFactory};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use inquest_core::format::clip;
 use jiff::{Timestamp, fmt::rfc2822};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -100,7 +101,7 @@ fn classify(status: StatusCode, headers: &HeaderMap, text: &str) -> ModelError {
     let body = body.get(0).unwrap_or(&body);
     let said =
         [&body["error"]["message"], &body["error"], &body["message"]].into_iter().find_map(Value::as_str);
-    let said: String = said.unwrap_or(text).trim().chars().take(MAX_MESSAGE_CHARS).collect();
+    let said = clip(said.unwrap_or(text).trim(), MAX_MESSAGE_CHARS);
     let message = format!("HTTP {}: {said}", status.as_u16());
     let retry_after = retry_after(headers);
     let mentions = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));

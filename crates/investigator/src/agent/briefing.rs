@@ -1,0 +1,61 @@
+//! What the model is told first: the alert and the sweep's findings, each part within its own bound.
+
+use inquest_auditor::quoted;
+use inquest_core::{Report, Verdict, format, wording};
+
+use crate::{playbook::Playbook, telemetry::name};
+
+const MAX_TITLE_CHARS: usize = 400;
+
+pub fn briefing(report: &Report, playbooks: &[&Playbook]) -> String {
+    let subject = &report.subject;
+    let about =
+        subject.service.as_deref().map_or_else(String::new, |service| format!(" on {}", quoted(service)));
+    let onset = report.onset.map_or_else(|| "not found, so taken as the alert".to_owned(), format::clock);
+    let title = serde_json::Value::from(format::clip(&subject.title, MAX_TITLE_CHARS));
+    let notes = subject.annotations.iter().map(|(key, value)| format!("{}: {}", quoted(key), quoted(value)));
+    let suspects = report.suspects.iter().map(|suspect| {
+        format!("{} ({}) {}", quoted(&suspect.service), name(suspect.kind), quoted(&suspect.detail))
+    });
+    let claims = report.claims.iter().filter(|claim| claim.verdict == Verdict::Supported).map(|claim| {
+        let ids: Vec<_> = claim.evidence.iter().map(ToString::to_string).collect();
+        format!("\n- {} [{}]", claim.text.replace(char::is_control, " "), ids.join(" "))
+    });
+    let changes = report.changes.iter().map(|change| {
+        format!("{} {} {}", format::clock(change.at), quoted(&change.service), quoted(&change.detail))
+    });
+    let mut calls: Vec<_> = report.calls.iter().collect();
+    calls.sort_by_key(|call| std::cmp::Reverse((call.errors, call.count)));
+    let calls = calls.iter().map(|call| format!("{}>{}", quoted(&call.caller), quoted(&call.callee)));
+    let advice = playbooks.iter().flat_map(|playbook| playbook.advice.split_whitespace()).map(str::to_owned);
+    [
+        format!("Alert or question: {title}{about} at {}. Onset: {onset}.\n", format::clock(subject.at)),
+        part("Annotations", notes, "; ", 350),
+        format!("Sweep: {}, {}.\n", wording::outcome(report.outcome), wording::confidence(report.confidence)),
+        part("Suspects", suspects, "; ", 400),
+        part("Audited", claims, "", 1300),
+        part("Changes", changes, "; ", 250),
+        part("Not seen", report.gaps.iter().map(|gap| quoted(gap)), "; ", 350),
+        part("Services", report.services.iter().map(|service| quoted(service)), " ", 450),
+        part("Calls", calls, " ", 400),
+        part("Playbook", advice, " ", 1200),
+    ]
+    .concat()
+}
+
+fn part(title: &str, items: impl Iterator<Item = String>, separator: &str, bytes: usize) -> String {
+    let items: Vec<_> = items.collect();
+    let mut used = 0;
+    let shown = items.iter().take_while(|item| {
+        used += item.len() + separator.len();
+        used <= bytes
+    });
+    let shown = shown.count();
+    let cut =
+        if shown < items.len() { format!(" [{} more cut]", items.len() - shown) } else { String::new() };
+    if items.is_empty() {
+        String::new()
+    } else {
+        format!("{title}: {}{cut}\n", items[..shown].join(separator))
+    }
+}

@@ -1,0 +1,225 @@
+//! What the model concludes, and how much of it the report takes up.
+
+use inquest_auditor::{locate, shows_harm};
+use inquest_core::{
+    Author, CauseKind, Claim, ClaimKind, Confidence, EvidenceId, Outcome, Report, Role, Suspect, Verdict,
+    format::clip, wording,
+};
+use inquest_llm::ToolCall;
+use inquest_sources::Session;
+use serde::Deserialize;
+
+use super::request::{arguments, list};
+use crate::sweep;
+
+const MAX_CLAIMS: usize = 8;
+const MAX_CLAIM_CHARS: usize = 400;
+const MAX_CITATIONS: usize = 6;
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Conclusion {
+    service: Option<String>,
+    kind: Option<CauseKind>,
+    target: Option<String>,
+    claims: Vec<Statement>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+struct Statement {
+    text: String,
+    #[serde(default, deserialize_with = "list")]
+    evidence: Vec<String>,
+    role: Option<Role>,
+}
+
+impl Conclusion {
+    pub fn parse(call: &ToolCall) -> Result<Self, String> {
+        let mut conclusion: Self = arguments(call)?;
+        for field in [&mut conclusion.service, &mut conclusion.target] {
+            *field = field
+                .as_deref()
+                .map(|text| text.trim_matches([' ', '`']).to_owned())
+                .filter(|text| !text.is_empty());
+        }
+        let is_long = |statement: &Statement| {
+            statement.text.chars().count() > MAX_CLAIM_CHARS || statement.evidence.len() > MAX_CITATIONS
+        };
+        if conclusion.claims.len() > MAX_CLAIMS || conclusion.claims.iter().any(is_long) {
+            return Err(format!(
+                "make {MAX_CLAIMS} claims at most, each of {MAX_CLAIM_CHARS} characters and {MAX_CITATIONS} ids at most"
+            ));
+        }
+        if conclusion.service.is_some() && (conclusion.kind.is_none() || conclusion.claims.is_empty()) {
+            return Err("a service needs a kind, and claims that prove it".into());
+        }
+        Ok(conclusion)
+    }
+
+    /// The sweep's report with the model's claims, ready for the audit. Claims that were `rejected` in an
+    /// earlier round stay in it, so that groundedness counts all that were made.
+    pub fn draft(&self, swept: &Report, rejected: &[Claim], session: &Session) -> Report {
+        let mut claims: Vec<_> = self.claims.iter().map(|statement| statement.claim(session)).collect();
+        claims.extend(self.thesis(swept, &claims, session));
+        claims.extend(rejected.iter().cloned());
+        let mut report = swept.clone();
+        for claim in claims {
+            if !report.claims.iter().any(|made| made.text == claim.text && made.evidence == claim.evidence) {
+                report.claims.push(claim);
+            }
+        }
+        sweep::attach_evidence(&mut report, session);
+        for index in swept.claims.len()..report.claims.len() {
+            report.claims[index].figures = locate(&report.claims[index], &report);
+        }
+        report
+    }
+
+    /// A new cause is itself an inference, for the auditor to judge against all the evidence given for it.
+    fn thesis(&self, swept: &Report, claims: &[Claim], session: &Session) -> Option<Claim> {
+        let suspect = self.suspect(swept, session)?;
+        let mut evidence: Vec<_> = claims
+            .iter()
+            .filter(|claim| claim.role == Role::Cause)
+            .flat_map(|claim| claim.evidence.clone())
+            .collect();
+        evidence.sort_unstable();
+        evidence.dedup();
+        Some(Claim {
+            text: thesis(&suspect),
+            kind: ClaimKind::Inference,
+            author: Author::Model,
+            evidence,
+            ..Claim::default()
+        })
+    }
+
+    /// The model's cause, unless it abstains or agrees with the sweep.
+    fn suspect(&self, swept: &Report, session: &Session) -> Option<Suspect> {
+        let clean = |text: &String| clean(text, session);
+        let (service, target) = (clean(self.service.as_ref()?), self.target.as_ref().map(clean));
+        let is_same = |cause: &Suspect| {
+            cause.service == service
+                && target.as_ref().is_none_or(|target| {
+                    cause.targets.is_empty()
+                        || cause.targets.contains(target)
+                        || cause.detail.contains(target)
+                })
+        };
+        (!swept.cause().is_some_and(is_same)).then_some(Suspect {
+            service,
+            kind: self.kind?,
+            detail: target.clone().unwrap_or_default(),
+            targets: target.into_iter().collect(),
+            claims: Vec::new(),
+            author: Author::Model,
+        })
+    }
+
+    /// Sets the model's cause beside the sweep's, in a draft that has been audited.
+    pub fn weigh(&self, mut report: Report, session: &Session) -> Report {
+        let Some(mut suspect) = self.suspect(&report, session) else { return report };
+        let made: Vec<_> = self
+            .claims
+            .iter()
+            .map(|statement| statement.claim(session).text)
+            .chain([thesis(&suspect)])
+            .collect();
+        let grounds = |claim: &Claim| {
+            claim.role == Role::Cause && claim.verdict == Verdict::Supported && made.contains(&claim.text)
+        };
+        suspect.claims = (0..report.claims.len()).filter(|&index| grounds(&report.claims[index])).collect();
+        let (service, kind) = (suspect.service.clone(), wording::kind(suspect.kind));
+
+        if let Err(missing) = prove(&suspect, &report) {
+            // The auditor alone cannot make a cause a fact.
+            report
+                .claims
+                .retain(|claim| claim.verdict != Verdict::Supported || claim.text != thesis(&suspect));
+            if !report.services.contains(&service) {
+                report.gaps.push("model: it blamed a service that is not in the telemetry".into());
+                return report;
+            }
+            report.gaps.push(format!("model: its blame of {service} is only a hypothesis: {missing}"));
+            if !report.suspects.iter().any(|known| known.service == service) {
+                report.suspects.push(Suspect {
+                    detail: String::new(),
+                    targets: Vec::new(),
+                    claims: Vec::new(),
+                    ..suspect
+                });
+            }
+            return report;
+        }
+        report.confidence = Confidence::Low;
+        let place = match (report.cause(), report.outcome) {
+            (Some(cause), _) => {
+                report.summary = format!(
+                    "The sweep points at {} ({}), and the model at {service} ({kind}).",
+                    cause.service,
+                    wording::kind(cause.kind)
+                );
+                report.disputed = true;
+                1
+            }
+            (None, Outcome::NoAnomaly) => {
+                report.summary = format!(
+                    "The sweep measured nothing unusual, but the model points at {service} ({kind})."
+                );
+                (report.outcome, report.disputed) = (Outcome::Inconclusive, true);
+                0
+            }
+            (None, _) => {
+                report.summary = format!(
+                    "The model traced it to {service} ({kind}), which the sweep alone could not prove."
+                );
+                report.outcome = Outcome::CauseFound;
+                0
+            }
+        };
+        report.suspects.insert(place, suspect);
+        report
+    }
+}
+
+fn prove(suspect: &Suspect, report: &Report) -> Result<(), String> {
+    let claims: Vec<_> = suspect.claims.iter().map(|&index| &report.claims[index]).collect();
+    let is_harmed = |name: &String| shows_harm(&claims, name, report);
+    let needs_target =
+        matches!(suspect.kind, CauseKind::Deploy | CauseKind::Flag | CauseKind::Instance | CauseKind::Tenant);
+    if !is_harmed(&suspect.service) {
+        Err(format!("no supported claim measures failures or a change in {} itself", suspect.service))
+    } else if needs_target && suspect.targets.is_empty() || !suspect.targets.iter().all(is_harmed) {
+        Err("no supported claim measures the version, flag, instance or tenant that it blames".into())
+    } else if !claims.iter().any(|claim| claim.text == thesis(suspect)) {
+        Err("the auditor did not find that it follows from the evidence".into())
+    } else {
+        Ok(())
+    }
+}
+
+fn thesis(suspect: &Suspect) -> String {
+    let target = suspect.targets.first().map_or_else(String::new, |target| format!(", `{target}`"));
+    format!("The cause is in {} ({}{target}).", suspect.service, wording::kind(suspect.kind))
+}
+
+impl Statement {
+    fn claim(&self, session: &Session) -> Claim {
+        let ids =
+            self.evidence.iter().flat_map(|ids| ids.split(|letter: char| !letter.is_ascii_alphanumeric()));
+        Claim {
+            text: clean(&self.text, session),
+            role: self.role.unwrap_or_default(),
+            author: Author::Model,
+            evidence: ids
+                .filter_map(|id| id.to_uppercase().parse::<EvidenceId>().ok())
+                .take(MAX_CITATIONS)
+                .collect(),
+            ..Claim::default()
+        }
+    }
+}
+
+/// A model's words are as untrusted as the telemetry that it read.
+fn clean(text: &str, session: &Session) -> String {
+    clip(session.redactor().text(text).replace(char::is_control, " ").trim(), MAX_CLAIM_CHARS)
+}

@@ -1,0 +1,6 @@
+mod misbehaving;
+mod model;
+mod own_telemetry;
+mod playbooks;
+mod reasoning;
+mod world;

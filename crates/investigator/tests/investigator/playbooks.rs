@@ -1,0 +1,62 @@
+use std::fs;
+
+use inquest_core::Outcome;
+use inquest_investigator::Config;
+use serde_json::json;
+
+use crate::{
+    model::Script,
+    world::{END, ONSET, World, alert, time},
+};
+
+#[tokio::test]
+async fn a_users_playbook_adds_audited_claims_with_no_model() {
+    let folder = tempfile::tempdir().unwrap();
+    let playbook = "---\nmatch: {alertname: ['High*']}\nchecks:\n  \
+        - {title: Refused payments, where: ['service = {service}', 'error = true'], group_by: [name]}\n  \
+        - {title: Steady payments, where: ['service = {service}']}\n  \
+        - {title: Misspelt, group_by: [nmae]}\n---\n";
+    fs::write(folder.path().join("payments.md"), playbook).unwrap();
+    let investigator = World::bad_deploy()
+        .investigator(Config { playbooks: Some(folder.path().into()), ..Config::default() });
+    let run = async move {
+        investigator.run(alert("HighErrorRate", "door"), time(END), |_| panic!("no model follows")).await
+    };
+    let report = tokio::spawn(run).await.unwrap();
+
+    let added: Vec<_> =
+        report.claims.iter().map(|claim| &claim.text).filter(|text| text.contains("payments")).collect();
+    assert_eq!(
+        added,
+        ["Refused payments in till with `name` = `Pay` rose from a median of 0/s to 0.5/s at 03:06:00 UTC."]
+    );
+    assert_eq!(report.groundedness, 1.0, "{:#?}", report.claims);
+    let gaps: Vec<_> = report.gaps.iter().filter(|gap| gap.starts_with("playbook")).collect();
+    assert!(gaps.len() == 1 && gaps[0].contains("nmae"), "{gaps:?}");
+}
+
+#[tokio::test]
+async fn inquest_finds_its_own_cost_spike_without_calling_a_model() {
+    for (later_tokens, outcome) in [(24_000, Outcome::CauseFound), (3000, Outcome::NoAnomaly)] {
+        let mut world = World::default();
+        for second in 0..END {
+            let tokens = second % 7 * 50 + if second < ONSET { 3000 } else { later_tokens };
+            let chat = json!({
+                "gen_ai.operation.name": "chat", "gen_ai.request.model": "m-1", "inquest.purpose": "investigate",
+                "gen_ai.usage.input_tokens": tokens, "gen_ai.usage.output_tokens": 80,
+            });
+            world.span(("inquest", "0.1.0"), second, 1, "chat m-1", false, &chat);
+        }
+        let script = Script::new(Vec::new(), "supported").await;
+        let report = world
+            .investigator(script.config.clone())
+            .run(alert("TokenSpend", "inquest"), time(END), |_| {})
+            .await;
+        assert_eq!((report.outcome, report.groundedness), (outcome, 1.0), "{:#?}", report.claims);
+        assert_eq!(
+            report.summary.contains("Input tokens") && report.summary.contains("`m-1`"),
+            outcome == Outcome::CauseFound
+        );
+        assert!(script.requests().is_empty());
+    }
+}
