@@ -4,3 +4,73 @@
 //! credential, and an alert is answered 2xx only once it is redacted and committed.
 
 pub mod alerts;
+mod api;
+mod credentials;
+mod health;
+mod problem;
+mod routes;
+mod signature;
+mod site;
+mod webhook;
+
+use std::time::Duration;
+
+use axum::{Router, serve::ListenerExt};
+use inquest_oncall::Oncall;
+use inquest_pages::Keep;
+use inquest_redact::Redactor;
+use tokio::{net::TcpListener, sync::oneshot, task::JoinHandle};
+
+pub use self::{
+    credentials::{BadCredentials, Credentials, READ_TOKEN, Reach, SEND_TOKEN},
+    site::Site,
+};
+
+/// For requests under way at shutdown. A page that waits for changes never ends by itself.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub struct Parts {
+    pub site: Site,
+    pub credentials: Credentials,
+    pub redactor: Redactor,
+    pub oncall: Oncall,
+    /// Put behind the credential for sending.
+    pub otlp: Router,
+    /// Put behind the credential for reading.
+    pub mcp: Router,
+    /// Slack's clicks, which carry a signature of their own.
+    pub clicks: Router,
+    pub keep: Keep,
+}
+
+/// What the handlers share.
+struct App {
+    credentials: Credentials,
+    redactor: Redactor,
+    oncall: Oncall,
+    keep: Keep,
+}
+
+/// Dropping it also stops the listener, without waiting.
+pub struct Listening {
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<std::io::Result<()>>,
+}
+
+/// Speaks HTTP/1, and HTTP/2 without TLS for OTLP's gRPC.
+pub fn serve(listener: TcpListener, parts: Parts) -> Listening {
+    let (stop, stopped) = oneshot::channel();
+    // A streamed answer would otherwise wait for the peer's delayed acknowledgement.
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let serving = axum::serve(listener, routes::router(parts)).with_graceful_shutdown(async {
+        stopped.await.ok();
+    });
+    Listening { stop, task: tokio::spawn(serving.into_future()) }
+}
+
+impl Listening {
+    pub async fn close(self) {
+        drop(self.stop);
+        tokio::time::timeout(GRACE, self.task).await.ok();
+    }
+}

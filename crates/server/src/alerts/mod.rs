@@ -4,9 +4,10 @@ mod grouped;
 mod pagerduty;
 mod rule;
 
-use inquest_core::Alert;
+use inquest_core::{Alert, Subject};
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::json;
 
 /// Room for several thousand alerts in one notification.
 pub const MAX_BODY_BYTES: usize = 8 << 20;
@@ -64,6 +65,18 @@ pub fn parse(body: &[u8]) -> Result<Notification, BadNotification> {
         Body { event: Some(event), .. } => pagerduty::read(event),
         Body { .. } => Err(BadNotification::UnknownSender),
     }
+}
+
+/// An Alertmanager body that is read back as this subject, so that an incident can be replayed.
+pub fn body_for(subject: &Subject) -> String {
+    let mut labels = subject.labels.clone();
+    labels.entry("alertname".to_owned()).or_insert_with(|| subject.title.clone());
+    let link = subject.lookback.map(|range| format!("http://rule.invalid/?g0.expr=[{}s]", range.as_secs()));
+    let alert = json!({
+        "status": "firing", "labels": labels, "annotations": subject.annotations,
+        "startsAt": subject.at, "generatorURL": link,
+    });
+    format!("{:#}\n", json!({"version": "4", "alerts": [alert]}))
 }
 
 /// `text` stands at the path `prefix` of the body.

@@ -1,5 +1,5 @@
-use inquest_core::{Alert, AlertStatus, Sender};
-use inquest_server::alerts::{MAX_BODY_BYTES, Notification, parse};
+use inquest_core::{Alert, AlertStatus, Sender, Subject};
+use inquest_server::alerts::{MAX_BODY_BYTES, Notification, body_for, parse};
 use jiff::SignedDuration;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
@@ -161,6 +161,14 @@ fn a_body_saved_by_an_editor_reads_the_same() {
     let body = alertmanager("rate(calls[5m])");
     let saved = format!("\u{feff}{body:#}\n\n").replace('\n', "\r\n");
     assert_eq!(parse(saved.as_bytes()).unwrap(), read(&body));
+}
+
+#[test]
+fn a_subject_survives_being_saved_for_replay() {
+    for body in [alertmanager("rate(calls[1h])"), signoz("related_logs", "service.name='basket'", "000")] {
+        let subject = Subject::from(&only(&body));
+        assert_eq!(Subject::from(&parse(body_for(&subject).as_bytes()).unwrap().alerts[0]), subject);
+    }
 }
 
 #[test]

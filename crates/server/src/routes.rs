@@ -1,0 +1,69 @@
+//! Every route, beside the credential that it needs.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::StatusCode,
+    middleware::{from_fn_with_state, map_request_with_state},
+    routing::{get, post},
+};
+use inquest_pages::{Hooks, Who};
+
+use crate::{
+    App, Parts, READ_TOKEN, SEND_TOKEN, api, credentials::presented, health, problem::Problem, site, webhook,
+};
+
+pub fn router(parts: Parts) -> Router {
+    let Parts { site, credentials, redactor, oncall, otlp, mcp, clicks, keep } = parts;
+    let app = Arc::new(App { credentials, redactor, oncall, keep });
+
+    let for_senders = otlp.route_layer(map_request_with_state(app.clone(), sender));
+    let for_readers = Router::new()
+        .route("/api/incidents", get(api::incidents))
+        .route("/api/incidents/{id}", get(api::incident))
+        .route("/api/incidents/{id}/feedback", post(api::give_feedback))
+        .route("/api/feedback", get(api::feedback_count))
+        .with_state(app.clone())
+        .merge(mcp)
+        .route_layer(map_request_with_state(app.clone(), reader));
+    // Each of these checks a credential itself: a signature, a person's name, or a login.
+    let with_own_check = Router::new()
+        .route("/webhook", post(webhook::receive))
+        .route("/api/proposals/{id}/approve", post(api::approve))
+        .route("/api/proposals/{id}/reject", post(api::reject))
+        .route("/healthz", get(health::live))
+        .route("/readyz", get(health::ready))
+        .with_state(app.clone())
+        .merge(clicks)
+        .merge(pages(app));
+
+    let lost = async || {
+        Problem::new(StatusCode::NOT_FOUND, "no such path; alerts go to /webhook, and the pages are at /")
+    };
+    for_senders
+        .merge(for_readers)
+        .merge(with_own_check)
+        .fallback(lost)
+        .layer(from_fn_with_state(Arc::new(site), site::guard))
+}
+
+fn pages(app: Arc<App>) -> Router {
+    let (oncall, keep) = (app.oncall.clone(), app.keep.clone());
+    let identify = move |token: Option<&str>| match app.credentials.approver(token) {
+        Some(name) => Some(Who::Approver(name.to_owned())),
+        None => app.credentials.may_read(token).then_some(Who::Reader),
+    };
+    inquest_pages::router(oncall, Hooks { identify: Arc::new(identify), keep })
+}
+
+async fn sender(State(app): State<Arc<App>>, request: Request) -> Result<Request, Problem> {
+    let allowed = app.credentials.may_send(presented(request.headers()).as_deref());
+    allowed.then_some(request).ok_or_else(|| Problem::needs_token(SEND_TOKEN))
+}
+
+async fn reader(State(app): State<Arc<App>>, request: Request) -> Result<Request, Problem> {
+    let allowed = app.credentials.may_read(presented(request.headers()).as_deref());
+    allowed.then_some(request).ok_or_else(|| Problem::needs_token(READ_TOKEN))
+}
