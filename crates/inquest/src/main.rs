@@ -3,6 +3,16 @@
 //! Invariant: results go to standard output and everything else to standard error, and nothing is decided
 //! here that a library could decide.
 
+mod audit;
+mod config;
+mod data;
+mod decide;
+mod doctor;
+mod init;
+mod input;
+mod investigate;
+mod ledger;
+mod serve;
 mod shutdown;
 mod terminal;
 
@@ -11,6 +21,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
+use crate::decide::Decision;
+
 /// Bad usage or input, as clap also exits.
 const BAD_INPUT: u8 = 2;
 
@@ -18,6 +30,23 @@ const BAD_INPUT: u8 = 2;
 #[derive(Parser)]
 #[command(name = "inquest", version, after_help = "New here? `inquest demo` needs no set-up.")]
 enum Command {
+    /// Take alerts and telemetry, investigate, and serve the pages and the API
+    Serve(serve::Args),
+    /// Investigate one alert, or a question of your own, and print the report
+    Investigate(investigate::Args),
+    /// Check each claim of a saved report again, offline. Exits 1 if one is unsupported
+    Audit(audit::Args),
+    /// Approve the fix proposed for an incident
+    Approve(decide::Args),
+    /// Reject the fix proposed for an incident
+    Reject(decide::Args),
+    /// Try every connection for real, and say what to fix. Exits 1 if anything fails
+    Doctor(doctor::Args),
+    /// Check the record of every query, verdict, approval and action
+    #[command(subcommand)]
+    Ledger(ledger::Command),
+    /// Write a commented configuration file
+    Init(init::Args),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -26,8 +55,8 @@ fn main() -> ExitCode {
     let command = Command::parse();
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(run(command));
-        // Each command has flushed what matters; freeing its memory would only make people wait.
-        std::mem::forget(runtime);
+        // Each command has flushed what matters, so nothing is worth waiting for.
+        runtime.shutdown_background();
         result
     });
     result.unwrap_or_else(|error| {
@@ -37,7 +66,20 @@ fn main() -> ExitCode {
 }
 
 async fn run(command: Command) -> Result<ExitCode> {
+    terminal::start_logging(if matches!(command, Command::Serve(_)) {
+        "inquest=info"
+    } else {
+        "inquest=warn"
+    })?;
     match command {
+        Command::Serve(args) => serve::run(args).await,
+        Command::Investigate(args) => investigate::run(args).await,
+        Command::Audit(args) => audit::run(args),
+        Command::Approve(args) => decide::run(args, Decision::Approve).await,
+        Command::Reject(args) => decide::run(args, Decision::Reject).await,
+        Command::Doctor(args) => doctor::run(args).await,
+        Command::Ledger(command) => ledger::run(command),
+        Command::Init(args) => init::run(args),
         Command::Completions { shell } => completions(shell),
     }
 }

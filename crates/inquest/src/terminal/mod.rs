@@ -6,8 +6,14 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use console::style;
+use inquest_auditor::Audited;
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 pub use report::report;
+
+pub fn print_report(audited: &Audited, json: bool) -> Result<()> {
+    print(&if json { serde_json::to_string(audited)? } else { report(audited) })
+}
 
 /// Writes a result and a line end to standard output. A reader that has left, such as `head`, is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -39,4 +45,14 @@ pub fn inert(text: &str) -> String {
         }
     }
     shown
+}
+
+/// Sends the libraries' log lines to standard error. `INQUEST_LOG` takes directives such as `inquest=debug`.
+pub fn start_logging(usual: &str) -> Result<()> {
+    let directives = crate::input::variable("INQUEST_LOG").unwrap_or_else(|| usual.to_owned());
+    let filter: Targets = directives.parse().context("INQUEST_LOG must be like `warn` or `inquest=debug`")?;
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+    // Reporting a failed write would be another write there, and that one panics.
+    let lines = lines.with_ansi(console::colors_enabled_stderr()).log_internal_errors(false);
+    Ok(tracing_subscriber::registry().with(lines).with(filter).try_init()?)
 }

@@ -2,8 +2,8 @@
 
 use console::{Style, Term};
 use inquest_core::{
-    Claim, Outcome, Report, Role, Suspect, Symptom, Unit, Verdict,
-    format::{clock, quantity},
+    Claim, Outcome, Report, Role, Unit, Verdict,
+    format::{clock, quantity, spark},
     wording,
 };
 use jiff::{SignedDuration, Timestamp};
@@ -35,7 +35,7 @@ fn render(report: &Report, width: usize) -> String {
 
     let (title, shown) =
         if report.cause().is_some() { ("Other suspects", 1) } else { ("Suspects, not proven", 0) };
-    let suspects = report.suspects.iter().take(MAX_SUSPECTS).skip(shown).map(suspect);
+    let suspects = report.suspects.iter().take(MAX_SUSPECTS).skip(shown).map(wording::suspect);
     page.list(title, "?", Style::new().yellow(), suspects);
 
     let ruled_out = report.claims.iter().filter(|claim| is_supported(claim) && claim.role == Role::RuledOut);
@@ -64,7 +64,12 @@ fn headline(page: &mut Page, report: &Report) {
     let outcome = wording::outcome(report.outcome).to_uppercase();
     match report.cause() {
         Some(cause) => {
-            page.line(&format!("{outcome}  "), &colour.bold(), &suspect(cause), &Style::new().bold());
+            page.line(
+                &format!("{outcome}  "),
+                &colour.bold(),
+                &wording::suspect(cause),
+                &Style::new().bold(),
+            );
         }
         None => page.line("", &Style::new(), &outcome, &colour.bold()),
     }
@@ -83,20 +88,21 @@ fn facts(page: &mut Page, report: &Report) {
         page.fact("Since", &since(onset, subject.at));
     }
     if let Some(symptom) = &report.symptom {
-        let level = |value| quantity(value, symptom.unit);
-        let normal = symptom.normal.map(|normal| format!("{} → ", level(normal))).unwrap_or_default();
-        let Symptom { title, service, .. } = symptom;
         page.fact(
             "Symptom",
-            &format!("{title} at {service}: {normal}{}  {}", level(symptom.during), spark(symptom)),
+            &format!("{}  {}", wording::symptom(symptom), spark(&symptom.points, SPARK_WIDTH)),
         );
     }
     if let Some(impact) = wording::impact(&report.impact) {
         page.fact("Impact", &impact);
     }
     if report.cause().is_some() {
-        let disputed = if report.disputed { "; the model and the sweep disagree" } else { "" };
-        page.fact("Trust", &format!("{}{disputed}", wording::confidence(report.confidence)));
+        page.fact("Trust", wording::confidence(report.confidence));
+    }
+    if report.disputed {
+        let sides = wording::sides(report)
+            .map(|(who, suspect)| format!(" {who} says {}.", wording::suspect(suspect)));
+        page.fact("Dispute", &format!("{}{}", wording::DISPUTED, sides.collect::<String>()));
     }
     for action in &report.actions {
         page.fact("Fix", &format!("{}: {}", action.name, action.command));
@@ -106,17 +112,6 @@ fn facts(page: &mut Page, report: &Report) {
 fn since(onset: Timestamp, alert: Timestamp) -> String {
     let lead = SignedDuration::from_secs(alert.as_second() - onset.as_second());
     if lead.is_positive() { format!("{}, {lead:#} earlier", clock(onset)) } else { clock(onset) }
-}
-
-/// Each bar is the mean of its points, on a scale from zero.
-fn spark(symptom: &Symptom) -> String {
-    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let buckets = symptom.points.chunks(symptom.points.len().div_ceil(SPARK_WIDTH).max(1));
-    let means: Vec<_> = buckets
-        .map(|points| points.iter().map(|(_, value)| value).sum::<f64>() / points.len() as f64)
-        .collect();
-    let top = means.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
-    means.iter().map(|mean| BARS[((mean / top * 7.0).round() as usize).min(7)]).collect()
 }
 
 /// The supported claims to show, in the report's order, and how many more there are.
@@ -144,11 +139,6 @@ fn is_supported(claim: &Claim) -> bool {
 fn cited(claim: &Claim) -> String {
     let ids: Vec<_> = claim.evidence.iter().map(ToString::to_string).collect();
     if ids.is_empty() { claim.text.clone() } else { format!("{} [{}]", claim.text, ids.join(", ")) }
-}
-
-fn suspect(suspect: &Suspect) -> String {
-    let detail = if suspect.detail.is_empty() { String::new() } else { format!(" ({})", suspect.detail) };
-    format!("{}: {}{detail}", suspect.service, wording::kind(suspect.kind))
 }
 
 fn footer(report: &Report) -> String {
@@ -202,7 +192,9 @@ impl Page {
 
 #[cfg(test)]
 mod tests {
-    use inquest_core::{Author, CauseKind, Checked, Confidence, EvidenceId, Gauge, Impact, Subject, Usage};
+    use inquest_core::{
+        Author, CauseKind, Checked, Confidence, EvidenceId, Gauge, Impact, Subject, Suspect, Symptom, Usage,
+    };
 
     use super::*;
 

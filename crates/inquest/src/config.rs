@@ -1,0 +1,136 @@
+//! The one TOML file. Each crate defines its own table, and secrets come from the environment.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use inquest_investigator::{Investigator, Limits, ModelConfig};
+use inquest_server::Site;
+use inquest_sources::Sources;
+use reqwest::Url;
+use serde::Deserialize;
+
+use crate::{
+    data::{DataFolder, passing_redactor},
+    input::{self, Environment},
+    terminal,
+};
+
+/// What `inquest init` writes. It is read only when named, since a configuration can start programs.
+pub const USUAL_NAME: &str = "inquest.toml";
+const MAX_CONFIG_BYTES: usize = 1 << 20;
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub listen: SocketAddr,
+    pub data: Option<PathBuf>,
+    pub public_url: Option<Url>,
+    pub playbooks: Option<PathBuf>,
+    pub store: inquest_store::Config,
+    pub sources: inquest_sources::Config,
+    pub model: ModelConfig,
+    pub auditor: ModelConfig,
+    pub budget: Limits,
+    pub oncall: inquest_oncall::Config,
+    pub slack: inquest_slack::Config,
+}
+
+#[derive(clap::Args)]
+pub struct ConfigArgs {
+    /// The configuration file; `inquest init` writes one
+    #[arg(long, value_name = "FILE", env = "INQUEST_CONFIG")]
+    config: Option<PathBuf>,
+    /// The data folder [default: ~/.local/share/inquest]
+    #[arg(long, value_name = "DIR", env = "INQUEST_DATA")]
+    data: Option<PathBuf>,
+}
+
+impl ConfigArgs {
+    pub fn load(self) -> Result<Config> {
+        if self.config.is_none() && Path::new(USUAL_NAME).exists() {
+            terminal::note(&format!("{USUAL_NAME} is not read unless you add --config {USUAL_NAME}"));
+        }
+        let config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        Ok(Config { data: self.data.or(config.data), ..config })
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7117).into(),
+            data: None,
+            public_url: None,
+            playbooks: None,
+            store: Default::default(),
+            sources: Default::default(),
+            model: Default::default(),
+            auditor: Default::default(),
+            budget: Default::default(),
+            oncall: Default::default(),
+            slack: Default::default(),
+        }
+    }
+}
+
+impl Config {
+    fn read(path: &Path) -> Result<Self> {
+        let text = input::text(path, MAX_CONFIG_BYTES)?;
+        // The error quotes the line, which may hold a secret put there by mistake.
+        let mut config: Self = toml::from_str(&text).map_err(|error| {
+            anyhow!("{}: {}", path.display(), passing_redactor().text(&error.to_string()))
+        })?;
+        // Its paths are relative to the file, wherever the command is typed.
+        for relative in [&mut config.data, &mut config.playbooks].into_iter().flatten() {
+            *relative = match (relative.strip_prefix("~"), std::env::home_dir()) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => path.with_file_name(&relative),
+            };
+        }
+        Ok(config)
+    }
+
+    pub fn data_folder(&self) -> Result<DataFolder> {
+        let shared = || {
+            let home = || Some(std::env::home_dir()?.join(".local/share"));
+            Some(input::variable("XDG_DATA_HOME").map(PathBuf::from).or_else(home)?.join("inquest"))
+        };
+        self.data
+            .clone()
+            .or_else(shared)
+            .map(DataFolder)
+            .context("there is no home folder to keep data in; name one with --data")
+    }
+
+    pub fn site(&self, env: Environment) -> Result<Site> {
+        const BAD_URL: &str =
+            "`public_url` (or INQUEST_PUBLIC_URL) must be like https://inquest.example.com, with no path";
+        let from_environment =
+            env("INQUEST_PUBLIC_URL").map(|text| text.parse()).transpose().context(BAD_URL)?;
+        let public_url: Option<Url> = from_environment.or(self.public_url.clone());
+        ensure!(
+            public_url.iter().all(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/"),
+            BAD_URL
+        );
+        Ok(Site { listen: self.listen, public_url })
+    }
+
+    /// With no `data` folder, the day's spending lasts as long as the process.
+    pub fn investigator(
+        &self,
+        sources: Sources,
+        data: Option<&Path>,
+        env: Environment,
+    ) -> Result<Investigator> {
+        let config = inquest_investigator::Config {
+            model: self.model.clone(),
+            auditor: self.auditor.clone(),
+            budget: self.budget.clone(),
+            playbooks: self.playbooks.clone(),
+        };
+        Ok(Investigator::new(sources, config, data, env)?)
+    }
+}

@@ -1,0 +1,100 @@
+//! `inquest approve` and `inquest reject`: a named person's answer to a proposed fix, sent to the server.
+
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use inquest_oncall::{IncidentId, Proposal, ProposalState};
+use reqwest::{Client, RequestBuilder, Url};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::{input, terminal};
+
+const TOKEN: &str = "INQUEST_TOKEN";
+const TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args)]
+#[command(after_help = "INQUEST_TOKEN must hold your own token, from the server's INQUEST_APPROVERS.")]
+pub struct Args {
+    /// The incident's number, as on its page and in its message
+    incident: IncidentId,
+    /// Where `inquest serve` answers
+    #[arg(long, value_name = "URL", env = "INQUEST_URL", default_value = "http://127.0.0.1:7117")]
+    server: Url,
+    /// Do not ask before approving
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Decision {
+    Approve,
+    Reject,
+}
+
+#[derive(Deserialize)]
+struct Incident {
+    title: String,
+    proposals: Vec<Proposal>,
+    no_action: Option<String>,
+}
+
+pub async fn run(args: Args, decision: Decision) -> Result<ExitCode> {
+    let token = input::variable(TOKEN)
+        .with_context(|| format!("set {TOKEN} to your own token, from the server's INQUEST_APPROVERS"))?;
+    let client = Client::builder().timeout(TIMEOUT);
+    // A proxy would see the token of a plain HTTP request.
+    let client = if args.server.scheme() == "https" { client } else { client.no_proxy() }.build()?;
+    let (server, id) = (args.server.as_str().trim_end_matches('/'), args.incident);
+
+    let incident: Incident =
+        call(client.get(format!("{server}/api/incidents/{id}")).bearer_auth(&token)).await?;
+    let Some(proposal) = incident.proposals.last() else {
+        let why = incident.no_action.map(|why| format!(": {why}")).unwrap_or_default();
+        bail!("incident {id} has no proposed fix{why}");
+    };
+    ensure!(proposal.state == ProposalState::Pending, "there is nothing to decide: {}", proposal.status());
+    terminal::note(&format!("Incident {id}: {}", incident.title));
+    terminal::note(&format!("Fix `{}` for {} runs: {}", proposal.action, proposal.service, proposal.command));
+
+    let verb = match decision {
+        Decision::Approve if args.yes || confirmed()? => "approve",
+        Decision::Approve => {
+            terminal::note("Left undecided.");
+            return Ok(ExitCode::FAILURE);
+        }
+        Decision::Reject => "reject",
+    };
+    // By the proposal's own id, so that only the command just shown can run.
+    let request = client.post(format!("{server}/api/proposals/{}/{verb}", proposal.id)).bearer_auth(&token);
+    let decided: Proposal = call(request).await?;
+    terminal::print(&format!("{}\n{server}/incidents/{id}", terminal::inert(&decided.status())))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn confirmed() -> Result<bool> {
+    ensure!(io::stdin().is_terminal(), "there is no terminal to confirm on; add --yes");
+    terminal::note("Run it? [y/N]");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+async fn call<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Refusal {
+        error: String,
+    }
+    let response = request.send().await.context("cannot reach the server; name it with --server")?;
+    let status = response.status();
+    if status.is_success() {
+        return response.json().await.context("the answer is not Inquest's; check --server");
+    }
+    match response.json::<Refusal>().await {
+        Ok(refusal) => bail!("the server refused: {}", refusal.error),
+        Err(_) => bail!("the server answered {status}; check --server"),
+    }
+}
