@@ -11,6 +11,8 @@ mod journal;
 mod runtime;
 mod seams;
 mod state;
+#[cfg(test)]
+mod tests;
 mod view;
 
 pub use action::{Action, HttpRequest};

@@ -87,7 +87,7 @@ impl Engine {
         now: Timestamp,
     ) -> Result<()> {
         self.journal.append(from.line.id, Entry::Merged { into: into.line.id, why }, now)?;
-        self.journal.merge(from.line.id, into.line.id, &why)?;
+        self.journal.merge(from.line.id, into.line.id, why)?;
         into.absorb(from, now);
         self.update(into, now)
     }

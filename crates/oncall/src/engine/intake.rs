@@ -28,33 +28,47 @@ impl Engine {
     pub fn accept(&mut self, alert: &Alert, now: Timestamp) -> Result<Accepted> {
         let (incident, repeat) = match alert.status {
             AlertStatus::Firing => self.fire(alert, now).map(|(id, repeat)| (Some(id), repeat))?,
-            AlertStatus::Resolved => {
-                // An episode that began as the resolved one ended, or later, is a new one.
-                let ended =
-                    alert.ends_at.and_then(|end| end.checked_sub(SignedDuration::from_micros(1)).ok());
-                match self.close(alert, ended.unwrap_or(alert.starts_at).max(alert.starts_at), now)? {
-                    Some(id) => (Some(id), false),
-                    None => (self.journal.episode(alert)?.map(|episode| episode.incident), true),
-                }
-            }
+            AlertStatus::Resolved => self.resolve(alert, now)?,
         };
         Ok(Accepted { fingerprint: alert.fingerprint.clone(), incident, repeat })
     }
 
     fn fire(&mut self, alert: &Alert, now: Timestamp) -> Result<(IncidentId, bool)> {
-        if let Some(episode) = self.journal.episode(alert)?
-            && episode.closed_at.is_none_or(|closed_at| now < closed_at + LATE_COPIES)
-        {
-            self.keep(episode.incident, now)?;
-            return Ok((episode.incident, true));
+        let known = self.journal.episode(alert)?;
+        let known = known.filter(|episode| episode.closed_at.is_none_or(|at| now < at + LATE_COPIES));
+        if let Some(id) = known.as_ref().and_then(|episode| episode.incident) {
+            return self.keep(id, now).map(|()| (id, true));
         }
         let earlier = self.journal.firing_episodes(alert, alert.starts_at)?;
-        let id = self.add(alert, now)?;
-        // One alert cannot fire twice at once, so we missed the end of the earlier episode.
-        for episode in earlier {
-            self.close_episode(episode.row, episode.incident, alert.starts_at, now)?;
+        let (id, row) = self.add(alert, now)?;
+        // One alert cannot fire twice at once, so we missed the end of any earlier episode.
+        for (row, id) in earlier {
+            self.close(row, id, alert.starts_at, now)?;
+        }
+        if let Some(overtaken) = known {
+            self.close(row, id, overtaken.ends_at.unwrap_or(now), now)?;
         }
         Ok((id, false))
+    }
+
+    fn resolve(&mut self, alert: &Alert, now: Timestamp) -> Result<(Option<IncidentId>, bool)> {
+        // An episode that began as this one ended, or later, is a new one.
+        let last_moment = alert.ends_at.and_then(|end| end.checked_sub(SignedDuration::from_micros(1)).ok());
+        let began_by = last_moment.unwrap_or(alert.starts_at).max(alert.starts_at);
+        let ends_at = alert.ends_at.unwrap_or(now);
+        let firing = self.journal.firing_episodes(alert, began_by)?;
+        for (row, id) in &firing {
+            self.close(*row, *id, ends_at, now)?;
+        }
+        let known = self.journal.episode(alert)?;
+        if known.is_none() {
+            // Its start may only have been overtaken, and would then fire for ever.
+            self.journal.forget_lone_ends(now - LATE_COPIES)?;
+            let row = self.journal.add_alert(None, alert, Grouping::Opened, now)?;
+            self.journal.close_alert(row, ends_at, now)?;
+        }
+        let closed = firing.last().map(|(_, id)| *id);
+        Ok((closed.or(known.and_then(|episode| episode.incident)), closed.is_none()))
     }
 
     /// A repeat keeps its incident from retention, for which one write an hour is enough.
@@ -67,7 +81,8 @@ impl Engine {
         }
     }
 
-    fn add(&mut self, alert: &Alert, now: Timestamp) -> Result<IncidentId> {
+    /// Returns the alert's incident and its row.
+    fn add(&mut self, alert: &Alert, now: Timestamp) -> Result<(IncidentId, i64)> {
         let mut alone = Record::open(IncidentId(0), alert, 0, now);
         let (rule, destinations) = self.config.route(alert, &self.channels);
         alone.outbox.route(rule, destinations, now);
@@ -76,8 +91,8 @@ impl Engine {
             Some((record, why)) => (record.line.id, *why),
             None => (self.journal.next_incident_id()?, Grouping::Opened),
         };
-        alone.line.id = id;
-        alone.lead = self.journal.add_alert(id, alert, &why, now)?;
+        let row = self.journal.add_alert(Some(id), alert, why, now)?;
+        (alone.line.id, alone.lead) = (id, row);
         self.link_alert(&alone.line, why)?;
 
         let record = match related {
@@ -94,19 +109,10 @@ impl Engine {
             }
         };
         self.update(record, now)?;
-        Ok(id)
+        Ok((id, row))
     }
 
-    /// Ends the alert's episodes that began by `by`. Returns the incident of the last.
-    fn close(&mut self, alert: &Alert, by: Timestamp, now: Timestamp) -> Result<Option<IncidentId>> {
-        let episodes = self.journal.firing_episodes(alert, by)?;
-        for episode in &episodes {
-            self.close_episode(episode.row, episode.incident, alert.ends_at.unwrap_or(now), now)?;
-        }
-        Ok(episodes.last().map(|episode| episode.incident))
-    }
-
-    fn close_episode(&mut self, row: i64, id: IncidentId, ends_at: Timestamp, now: Timestamp) -> Result<()> {
+    fn close(&mut self, row: i64, id: IncidentId, ends_at: Timestamp, now: Timestamp) -> Result<()> {
         self.journal.close_alert(row, ends_at, now)?;
         let Some(mut record) = self.journal.record(id)? else { return Ok(()) };
         if record.resolve_one(ends_at, now) {

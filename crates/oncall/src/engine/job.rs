@@ -10,6 +10,9 @@ use crate::{
     Body, Channel, Destination, IncidentId, Message, Published, Run, action::Command, state::Attempt,
 };
 
+/// How long a message waits to be looked for, before we would rather repeat it.
+const LOOK_FOR: SignedDuration = SignedDuration::from_mins(2);
+
 #[derive(Debug)]
 pub(crate) enum Job {
     Look(Look),
@@ -70,14 +73,21 @@ impl Letter {
 }
 
 /// Sends a message, unless an earlier attempt whose end is `uncertain` turns out to have landed.
-pub(crate) async fn deliver(channel: &dyn Channel, message: &Message, uncertain: bool) -> Attempt {
+pub(crate) async fn deliver(
+    channel: &dyn Channel,
+    message: &Message,
+    uncertain: bool,
+    now: Timestamp,
+) -> Attempt {
     // An update changes nothing by being repeated.
     let is_update = matches!(message.body, Body::Card { replaces: Some(_), .. });
     if uncertain && !is_update {
         match channel.find(message).await {
             Ok(Some(sent)) => return Attempt::Found(sent),
-            Err(error) if error.may_pass() => return Attempt::Failed(error),
-            // Not being allowed to look is no reason for silence.
+            Err(error) if error.may_pass() && now < message.since + LOOK_FOR => {
+                return Attempt::Failed(error);
+            }
+            // Not being able to look is no reason for silence.
             Ok(None) | Err(_) => {}
         }
     }

@@ -7,8 +7,9 @@ use super::{Journal, Json, Result, Time};
 use crate::{GroupedAlert, Grouping, IncidentId};
 
 pub(crate) struct Episode {
-    pub row: i64,
-    pub incident: IncidentId,
+    /// Absent where we have heard of its end, but not of its start.
+    pub incident: Option<IncidentId>,
+    pub ends_at: Option<Timestamp>,
     /// When we heard that it had ended.
     pub closed_at: Option<Timestamp>,
 }
@@ -16,20 +17,37 @@ pub(crate) struct Episode {
 impl Journal {
     /// The latest record of this very episode.
     pub fn episode(&self, alert: &Alert) -> Result<Option<Episode>> {
-        let sql =
-            "SELECT id, incident, closed_at FROM alerts WHERE identity = ? AND starts_at = ? ORDER BY id";
-        Ok(self.rows(sql, (identity(alert), Time(alert.starts_at)), episode)?.pop())
+        let sql = "SELECT incident, ends_at, closed_at FROM alerts WHERE identity = ? AND starts_at = ?
+                   ORDER BY id DESC LIMIT 1";
+        let mut latest = self.rows(sql, (identity(alert), Time(alert.starts_at)), |row| {
+            let time = |column: usize| row.get(column).map(|time: Option<Time>| time.map(|Time(at)| at));
+            Ok(Episode { incident: row.get(0)?, ends_at: time(1)?, closed_at: time(2)? })
+        })?;
+        Ok(latest.pop())
     }
 
-    /// The same alert's episodes that are still firing, and began no later than `by`.
-    pub fn firing_episodes(&self, alert: &Alert, by: Timestamp) -> Result<Vec<Episode>> {
-        let sql = "SELECT id, incident, closed_at FROM alerts
+    /// The row and incident of each episode of this alert that still fires, and began no later than `by`.
+    pub fn firing_episodes(&self, alert: &Alert, by: Timestamp) -> Result<Vec<(i64, IncidentId)>> {
+        let sql = "SELECT id, incident FROM alerts
                    WHERE identity = ? AND starts_at <= ? AND closed_at IS NULL ORDER BY starts_at, id";
-        self.rows(sql, (identity(alert), Time(by)), episode)
+        self.rows(sql, (identity(alert), Time(by)), |row| row.try_into())
+    }
+
+    /// Removes a few of the ends that no start has followed: more than one, so that they cannot pile up.
+    pub fn forget_lone_ends(&self, heard_before: Timestamp) -> Result<()> {
+        let sql = "DELETE FROM alerts WHERE closed_at < ?
+                   AND id IN (SELECT id FROM alerts WHERE incident IS NULL ORDER BY id LIMIT 8)";
+        self.run(sql, [Time(heard_before)])
     }
 
     /// Returns its row.
-    pub fn add_alert(&self, to: IncidentId, alert: &Alert, why: &Grouping, now: Timestamp) -> Result<i64> {
+    pub fn add_alert(
+        &self,
+        to: Option<IncidentId>,
+        alert: &Alert,
+        why: Grouping,
+        now: Timestamp,
+    ) -> Result<i64> {
         self.run(
             "INSERT INTO alerts (incident, identity, starts_at, received_at, grouping, alert)
              VALUES (?, ?, ?, ?, ?, ?)",
@@ -61,7 +79,7 @@ impl Journal {
     }
 
     /// Moves all that `from` has gathered, and removes it.
-    pub fn merge(&self, from: IncidentId, into: IncidentId, why: &Grouping) -> Result<()> {
+    pub fn merge(&self, from: IncidentId, into: IncidentId, why: Grouping) -> Result<()> {
         self.run("UPDATE alerts SET incident = ?, grouping = ? WHERE incident = ?", (into, Json(why), from))?;
         self.run("UPDATE merged SET incident = ? WHERE incident = ?", (into, from))?;
         self.run("INSERT INTO merged VALUES (?, ?)", (from, into))?;
@@ -72,9 +90,4 @@ impl Journal {
 
 fn identity(alert: &Alert) -> String {
     format!("{:?} {}", alert.sender, alert.fingerprint)
-}
-
-fn episode(row: &rusqlite::Row) -> rusqlite::Result<Episode> {
-    let closed_at = row.get::<_, Option<Time>>(2)?.map(|Time(at)| at);
-    Ok(Episode { row: row.get(0)?, incident: row.get(1)?, closed_at })
 }

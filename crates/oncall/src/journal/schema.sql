@@ -29,7 +29,7 @@ CREATE INDEX incidents_idle     ON incidents (idle_since) WHERE idle_since IS NO
 -- One row an episode: an alert from its start to its end.
 CREATE TABLE alerts (
     id          INTEGER PRIMARY KEY,
-    incident    INTEGER NOT NULL,
+    incident    INTEGER,
     identity    TEXT NOT NULL,
     starts_at   INTEGER NOT NULL,
     received_at INTEGER NOT NULL,

@@ -122,7 +122,7 @@ impl Shared {
             let reason = format!("the channel `{}` is no longer set up", to.channel);
             return Attempt::Failed(SendError::Refused(reason));
         };
-        let attempt = guarded(SEND_TIMEOUT, deliver(&**channel, message, uncertain)).await;
+        let attempt = guarded(SEND_TIMEOUT, deliver(&**channel, message, uncertain, Timestamp::now())).await;
         let attempt = attempt.unwrap_or_else(|reason| Attempt::Failed(SendError::Uncertain(reason)));
         self.vitals.attempted(to, &attempt);
         attempt

@@ -1,0 +1,84 @@
+use inquest_core::Subject;
+
+use super::fixtures::*;
+use crate::Config;
+
+const ACTION: &str = "[[actions]]\nname = 'fix'\nkinds = ['deploy']\nservices = ['checkout']\n";
+
+fn offered(action: &str, labels: &str) -> Option<String> {
+    let config = config(&format!("{ACTION}{action}"));
+    config.check(&[]).unwrap();
+    let report = report(Answer::Blames("checkout"), &Subject::from(&alert(labels, START)));
+    config.proposals(&report).pop().map(|action| action.command)
+}
+
+#[test]
+fn mistakes_are_refused_by_name() {
+    let action = |rest| format!("{ACTION}{rest}");
+    for (toml, message) in [
+        ("concurency = 2".into(), "unknown field `concurency`"),
+        ("group_window = '0s'".into(), "group_window must be more than zero"),
+        ("approval.remind_after = '1h'".into(), "must be shorter"),
+        ("heartbeat_url = 'example'".into(), "http://"),
+        ("fallback = 'pager'".into(), "no channel `pager`"),
+        ("fallback = 'slack'".into(), "only channel"),
+        (
+            "routes = [{labels = {a = '1'}, to = ['slack']}, {labels = {a = '1', b = '2'}, to = ['slack']}]"
+                .into(),
+            "route 2 can never match",
+        ),
+        (action(""), "either `run` or `http`"),
+        (action("run = ['undo', '{servce}']"), "{servce} is no placeholder"),
+        (action("run = ['undo', '{target}']"), "needs `targets`"),
+        (action("run = ['undo']\nscope.enviroment = 'prod'"), "unknown field `enviroment`"),
+        (action("http.url = 'https://me:secret@flags.test/'"), "headers_from_env"),
+        (action("run = ['a']\n").repeat(2), "two actions are named"),
+    ] {
+        let checked = toml::from_str::<Config>(&toml)
+            .map_err(|error| error.to_string())
+            .and_then(|config| config.check(&["slack".into()]).map_err(|error| error.to_string()));
+        assert!(checked.as_ref().is_err_and(|error| error.contains(message)), "{toml}: {checked:?}");
+    }
+}
+
+#[test]
+fn placeholders_take_only_allowed_targets() {
+    let run = "run = ['undo', '{service}', 'not {target}']\n";
+    assert_eq!(offered(&format!("{run}targets = ['v1', 'v2']"), "A").unwrap(), "undo checkout 'not v2'");
+    assert_eq!(offered(&format!("{run}targets = ['v1']"), "A"), None);
+    let http = r#"http = { url = "http://flags.test/{service}", body = '{"off": "{target}"}', headers_from_env.Key = "K" }"#;
+    assert_eq!(
+        offered(&format!("{http}\ntargets = ['v2']"), "A").unwrap(),
+        "POST http://flags.test/checkout\nKey: $K\n\n{\"off\": \"v2\"}"
+    );
+}
+
+#[test]
+fn an_action_stays_in_its_scope() {
+    for (scope, labels, expected) in [
+        ("", "A env=production", true),
+        ("", "A env=staging", false),
+        ("scope.environment = 'staging'", "A env=staging", true),
+        ("scope.environment = 'staging'", "A", false),
+        ("scope.cluster = 'east'", "A cluster=west", false),
+    ] {
+        assert_eq!(
+            offered(&format!("run = ['undo']\n{scope}"), labels).is_some(),
+            expected,
+            "{scope} {labels}"
+        );
+    }
+}
+
+#[test]
+fn the_manual_s_examples_are_valid() {
+    let manuals =
+        [include_str!("../../../../docs/actions.md"), include_str!("../../../../docs/incidents.md")];
+    let examples: Vec<_> = manuals.iter().flat_map(|manual| manual.split("```toml").skip(1)).collect();
+    assert!(examples.len() > 3);
+    for example in examples {
+        let mut file: toml::Table = example.split("```").next().unwrap().parse().unwrap();
+        let config: Config = file.remove("oncall").unwrap().try_into().unwrap();
+        config.check(&["slack".into(), "webhook".into()]).unwrap();
+    }
+}

@@ -1,0 +1,10 @@
+mod actions;
+mod config;
+mod delivery;
+mod desk;
+mod fixtures;
+mod grouping;
+mod ledger;
+mod looks;
+mod runtime;
+mod simulation;
