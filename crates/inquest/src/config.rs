@@ -40,21 +40,22 @@ pub struct Config {
 
 #[derive(clap::Args)]
 pub struct ConfigArgs {
-    /// The configuration file; `inquest init` writes one
-    #[arg(long, value_name = "FILE", env = "INQUEST_CONFIG")]
+    /// The configuration file; `inquest init` writes one [env: INQUEST_CONFIG]
+    #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The data folder [default: ~/.local/share/inquest]
-    #[arg(long, value_name = "DIR", env = "INQUEST_DATA")]
+    /// The data folder [env: INQUEST_DATA] [default: ~/.local/share/inquest]
+    #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
 }
 
 impl ConfigArgs {
     pub fn load(self) -> Result<Config> {
-        if self.config.is_none() && Path::new(USUAL_NAME).exists() {
+        let file = self.config.or_else(|| path_in("INQUEST_CONFIG"));
+        if file.is_none() && Path::new(USUAL_NAME).exists() {
             terminal::note(&format!("{USUAL_NAME} is not read unless you add --config {USUAL_NAME}"));
         }
-        let config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
-        Ok(Config { data: self.data.or(config.data), ..config })
+        let config = file.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        Ok(Config { data: self.data.or_else(|| path_in("INQUEST_DATA")).or(config.data), ..config })
     }
 }
 
@@ -96,7 +97,7 @@ impl Config {
     pub fn data_folder(&self) -> Result<DataFolder> {
         let shared = || {
             let home = || Some(std::env::home_dir()?.join(".local/share"));
-            Some(input::variable("XDG_DATA_HOME").map(PathBuf::from).or_else(home)?.join("inquest"))
+            Some(path_in("XDG_DATA_HOME").or_else(home)?.join("inquest"))
         };
         self.data
             .clone()
@@ -133,4 +134,8 @@ impl Config {
         };
         Ok(Investigator::new(sources, config, data, env)?)
     }
+}
+
+fn path_in(variable: &str) -> Option<PathBuf> {
+    input::variable(variable).map(PathBuf::from)
 }

@@ -20,11 +20,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
+use tokio::runtime::Builder;
 
 use crate::decide::Decision;
 
 /// Bad usage or input, as clap also exits.
 const BAD_INPUT: u8 = 2;
+/// As on the main thread, so that what works by hand works in the server. Unused stack costs no memory.
+const STACK_BYTES: usize = 8 << 20;
 
 /// Investigates an alert from your telemetry, names the cause, and proves each statement.
 #[derive(Parser)]
@@ -53,7 +56,8 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let runtime = Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let result = runtime.map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(run(command));
         // Each command has flushed what matters, so nothing is worth waiting for.
         runtime.shutdown_background();

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use axum::{
     Router,
     extract::{Request, State},
-    http::StatusCode,
+    http::{StatusCode, header::CONTENT_TYPE},
     middleware::{from_fn_with_state, map_request_with_state},
+    response::{IntoResponse, Response},
     routing::{get, post},
 };
 use inquest_pages::{Hooks, Who};
@@ -58,9 +59,24 @@ fn pages(app: Arc<App>) -> Router {
     inquest_pages::router(oncall, Hooks { identify: Arc::new(identify), keep })
 }
 
-async fn sender(State(app): State<Arc<App>>, request: Request) -> Result<Request, Problem> {
-    let allowed = app.credentials.may_send(presented(request.headers()).as_deref());
-    allowed.then_some(request).ok_or_else(|| Problem::needs_token(SEND_TOKEN))
+async fn sender(State(app): State<Arc<App>>, request: Request) -> Result<Request, Response> {
+    const UNAUTHENTICATED: &str = "16";
+    if app.credentials.may_send(presented(request.headers()).as_deref()) {
+        return Ok(request);
+    }
+    let problem = Problem::needs_token(SEND_TOKEN);
+    // A gRPC client would take a JSON body for a broken message.
+    let kind = request.headers().get(CONTENT_TYPE);
+    Err(if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc")) {
+        [
+            ("content-type", "application/grpc"),
+            ("grpc-status", UNAUTHENTICATED),
+            ("grpc-message", &problem.message),
+        ]
+        .into_response()
+    } else {
+        problem.into_response()
+    })
 }
 
 async fn reader(State(app): State<Arc<App>>, request: Request) -> Result<Request, Problem> {

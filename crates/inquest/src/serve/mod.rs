@@ -35,7 +35,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// The address for alerts, OTLP, the API and the pages [default: 127.0.0.1:7117]
-    #[arg(long, value_name = "ADDR", env = "INQUEST_LISTEN", value_parser = listen_address)]
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     listen: Option<SocketAddr>,
     #[command(flatten)]
     config: ConfigArgs,

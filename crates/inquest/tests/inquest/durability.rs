@@ -1,0 +1,62 @@
+use serde_json::Value;
+
+use crate::{
+    program::{Home, Server, answer, eventually},
+    scene::{Scene, assert_blames_the_deploy},
+};
+
+fn fingerprints(server: &Server) -> Vec<Value> {
+    let incidents = server.incidents();
+    let alerts = incidents.iter().flat_map(|incident| incident["alerts"].as_array().unwrap());
+    alerts.map(|alert| alert["fingerprint"].clone()).collect()
+}
+
+#[test]
+fn after_kill_9_the_telemetry_is_there_and_the_work_resumes() {
+    let (scene, home) = (Scene::new(), Home::new());
+    // A source that never answers holds the first server in mid-investigation.
+    home.write(
+        "stuck.toml",
+        "[sources.stuck]\ncommand = ['sh', '-c', 'cat >/dev/null; :']\ntimeout_seconds = 600",
+    );
+    let server = home.serve(&[("INQUEST_CONFIG", "stuck.toml")]);
+    server.accept("/v1/traces", &scene.traces());
+    server.accept("/webhook", &scene.alert());
+    assert_eq!(server.incident_with("/activity", "investigating")["report"], Value::Null);
+    drop(server);
+
+    let server = home.serve(&[]);
+    assert_blames_the_deploy(&server.incident_with("/report/outcome", "cause_found")["report"]);
+    assert_eq!(fingerprints(&server), ["of-web"]);
+}
+
+/// A limit on the size of the server's files fails its writes as a full disk does, and needs no privilege.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_gives_503_until_there_is_room_and_loses_nothing() {
+    use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+
+    let (scene, home) = (Scene::new(), Home::new());
+    let server = home.serve(&[]);
+    let limit = |current| {
+        prlimit(Some(server.pid()), Resource::Fsize, Rlimit { current, ..getrlimit(Resource::Fsize) })
+            .unwrap()
+    };
+    let send = |service| answer(server.post("/webhook", &scene.alert_about(service))).0;
+    assert_eq!(send("before"), 200);
+
+    let usual = limit(Some(0)).current;
+    assert_eq!(send("during"), 503);
+    assert_eq!(answer(server.get("/readyz")).0, 503);
+    let (status, health) = answer(server.get("/healthz"));
+    assert_eq!((status, &health["dependencies"]["journal"]["state"]), (200, &"unable".into()));
+    assert_eq!(fingerprints(&server), ["of-before"]);
+
+    limit(usual);
+    eventually("room", || (send("after") == 200).then_some(()));
+    assert_eq!(answer(server.get("/readyz")).0, 200);
+    drop(server);
+    let mut kept = fingerprints(&home.serve(&[]));
+    kept.sort_by_key(Value::to_string);
+    assert_eq!(kept, ["of-after", "of-before"]);
+}

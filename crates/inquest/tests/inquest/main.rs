@@ -1,0 +1,11 @@
+//! The real binary, driven as people and their tools drive it.
+
+mod access;
+mod alertmanager;
+mod approving;
+mod commands;
+mod durability;
+mod investigating;
+mod program;
+mod scene;
+mod serving;
