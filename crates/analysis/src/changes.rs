@@ -10,7 +10,6 @@ use crate::{
     metrics::Metrics,
     requests::{NodeId, Requests, Work},
     rise::{Rise, rise},
-    stats::mode,
 };
 
 /// A value is new where its absence until then had less than this chance.
@@ -107,13 +106,23 @@ pub fn tenant_surge(requests: &Requests, nodes: &[NodeId]) -> Option<Surge> {
     let seen: Vec<_> = firsts
         .filter_map(|id| Some((requests.request(*id).start, tenant(requests, requests.nodes[*id].trace)?)))
         .collect();
-    let busiest = mode(seen[seen.len() - seen.len().div_ceil(8)..].iter().map(|(_, tenant)| tenant))?;
-    let rise = rise(&seen.iter().map(|(time, tenant)| (*time, tenant == busiest)).collect::<Vec<_>>())?;
-    let tenant = Trait {
-        meaning: Meaning::Tenant,
-        service: String::new(),
-        key: busiest.0.to_owned(),
-        value: busiest.1.clone(),
-    };
-    (rise.surprise >= 6.0 && rise.after.rate() >= 0.3).then_some(Surge { tenant, rise })
+    let mut counts: BTreeMap<_, usize> = BTreeMap::new();
+    seen[seen.len() - seen.len().div_ceil(4)..]
+        .iter()
+        .for_each(|(_, tenant)| *counts.entry(tenant).or_default() += 1);
+    // Only a tenant with a tenth of the latest requests can matter, so at most ten are tried.
+    let busy = counts.into_iter().filter(|(_, count)| *count * 40 >= seen.len());
+    let surges = busy.filter_map(|(busy, _)| {
+        let rise = rise(&seen.iter().map(|(time, tenant)| (*time, tenant == busy)).collect::<Vec<_>>())?;
+        let tenant = Trait {
+            meaning: Meaning::Tenant,
+            service: String::new(),
+            key: busy.0.to_owned(),
+            value: busy.1.clone(),
+        };
+        Some(Surge { tenant, rise })
+    });
+    surges
+        .filter(|surge| surge.rise.surprise >= 4.0)
+        .max_by(|a, b| a.rise.surprise.total_cmp(&b.rise.surprise))
 }

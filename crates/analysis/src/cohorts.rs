@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    conventions::{Meaning, key},
+    conventions::{Meaning, is_plumbing, key},
     finding::Finding,
     requests::{NodeId, Requests, Work},
     rise::Share,
@@ -170,7 +170,7 @@ fn traits(requests: &Requests, node: NodeId) -> BTreeSet<Trait> {
         for (meaning, field, value) in
             requests.attributes(id, &requests.nodes[id].span.attributes).filter(|_| is_near)
         {
-            if meaning == Meaning::Other && value.number().is_none() {
+            if meaning == Meaning::Other && value.number().is_none() && !is_plumbing(field) {
                 add(id, meaning, key(field), value.to_string());
             }
         }

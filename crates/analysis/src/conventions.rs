@@ -78,3 +78,10 @@ pub fn meaning(field: &str, business: &Business) -> Meaning {
         _ => Meaning::Other,
     }
 }
+
+/// Whether an attribute describes the call itself, and so repeats the operation or its outcome.
+pub fn is_plumbing(field: &str) -> bool {
+    let namespaces =
+        ["http.", "url.", "rpc.", "grpc.", "net.", "network.", "db.", "error.", "code.", "thread.", "otel."];
+    namespaces.iter().any(|namespace| key(field).starts_with(namespace)) || field.contains("span")
+}

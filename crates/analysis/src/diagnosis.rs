@@ -82,10 +82,10 @@ pub fn diagnose<'a>(telemetry: &Telemetry<'a>) -> Diagnosis<'a> {
     scale.weigh(&mut findings);
 
     let mut suspects = suspects(findings);
-    let confidence = confidence(&suspects, symptom.is_some());
+    let confidence = confidence(&suspects, &scale);
     let novelties = novelties(requests, &telemetry.nodes(f64::MAX, |_| true), metrics);
     let surge = tenant_surge(requests, &ordinary);
-    for suspect in suspects.iter_mut().take(2) {
+    for suspect in suspects.iter_mut().take(2).filter(|suspect| suspect.weight >= NAMED) {
         suspect.attribute(requests, &novelties, surge.as_ref());
     }
     let mut named = std::collections::BTreeSet::new();
@@ -105,7 +105,14 @@ impl<'a> Telemetry<'a> {
     }
 
     fn symptom(&self, until: f64) -> Option<Finding<'a>> {
-        let mut symptoms = symptom::in_spans(&self.requests, &self.entries(until));
+        let entries = self.entries(until);
+        let mut symptoms = symptom::in_spans(&self.requests, &entries);
+        // Spans time requests better than a metric does, but some record no failures.
+        let is_timed =
+            entries.last().is_some_and(|id| self.requests.request(*id).start > -30.0) && entries.len() >= 30;
+        let in_metrics = symptom::in_metrics(&self.metrics, self.alerting, until);
+        symptoms
+            .extend(in_metrics.into_iter().filter(|found| !is_timed || found.role() != Some(Role::Latency)));
         symptoms.extend(symptom::in_metrics(&self.metrics, self.alerting, until));
         symptom::clearest(symptoms, self.concern).filter(|symptom| symptom.strength >= 1.0)
     }
@@ -136,12 +143,13 @@ impl<'a> Telemetry<'a> {
             self.concern == Concern::Secret,
         ));
         findings.extend(self.metrics.shifts(until, |_| true));
+        self.metrics.share_flows(&mut findings, self.alerting);
         findings
     }
 }
 
 /// Ranking asks who is likeliest. Naming asks more: firm evidence that no rival shares.
-fn confidence(suspects: &[Suspicion], symptom_seen: bool) -> Option<Confidence> {
+fn confidence(suspects: &[Suspicion], scale: &Scale) -> Option<Confidence> {
     let first = suspects.first()?;
     let lead = &first.findings[0];
     let rival = suspects.get(1).map_or(0.0, |second| second.weight) / first.weight;
@@ -156,7 +164,34 @@ fn confidence(suspects: &[Suspicion], symptom_seen: bool) -> Option<Confidence> 
     // These are felt by callers and callees alike, so only a wide lead tells them apart.
     let spreads = matches!(lead.sign, Sign::Missing { .. } | Sign::Log { secret: None, .. })
         || lead.role().is_some_and(|role| role != Role::Resource);
-    let needed = if symptom_seen { NAMED } else { NAMED_ALONE };
+    let is_felt = scale.symptom.is_some_and(|symptom| {
+        first.findings.iter().take(3).any(|finding| finding.distance(symptom) <= 0.5 * finding.onset.abs())
+    });
+    let needed = if is_felt { NAMED } else { NAMED_ALONE };
+    // With no harm in sight, a busy process is only busy, and a brief change of path only a change of traffic.
+    let sampled = scale
+        .requests
+        .traces
+        .last()
+        .zip(scale.requests.traces.first())
+        .map_or((0.0, 0.0), |(last, first)| (first.start, last.start));
+    let is_harmless = match lead.sign {
+        Sign::Missing { .. } => sampled.1 - lead.onset < 0.25 * (sampled.1 - sampled.0),
+        Sign::Metric(_) if spreads => true,
+        Sign::Metric(_) => {
+            scale.traced.contains(first.service.as_str())
+                && !first.findings.iter().any(|finding| !finding.votes.is_empty() && finding.weight >= 0.3)
+        }
+        _ => false,
+    };
+    let is_only_symptom = lead.role().is_some()
+        && spreads
+        && (lead.is_passed_on
+            || scale.alerting == Some(&first.service)
+            || lead.role() == Some(Role::Unknown));
+    if is_harmless && !is_felt || is_only_symptom {
+        return None;
+    }
     if !is_firm || is_blind_spot || first.weight < needed || rival > if spreads { 0.8 } else { 1.0 } {
         return None;
     }

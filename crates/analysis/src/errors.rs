@@ -1,5 +1,7 @@
 //! Where errors start, as opposed to pass through; and which services answer but have gone silent.
 
+use foldhash::HashMap;
+
 use crate::{
     finding::{Finding, Sign, Site},
     requests::{Name, NodeId, Requests, Work},
@@ -38,7 +40,7 @@ pub fn errors<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'a>> {
             Origin::Call { callee } => {
                 let caller =
                     mode(hits().map(|id| requests.name(requests.nodes[id].service))).unwrap_or_default();
-                let answered = mode(hits().map(|id| requests.nodes[id].end > id + 1)).unwrap_or_default();
+                let answered = mode(hits().map(|id| requests.has_reply(id))).unwrap_or_default();
                 (callee, Site::Call { caller: caller.to_owned(), callee: name(callee), answered })
             }
         };
@@ -68,17 +70,31 @@ fn inherits_error(requests: &Requests, id: NodeId) -> bool {
     false
 }
 
+/// A silent service shows as calls that succeed with no span below them, or as spans whose parent never comes.
 pub fn silences<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'a>> {
+    let mut callers = HashMap::default();
     let mut tally = Tally::default();
     for &id in nodes {
-        if let Work::Call { callee, answered } = requests.nodes[id].work
-            && !requests.nodes[id].failed
-        {
-            tally.add(callee, requests, id, !answered);
+        let node = &requests.nodes[id];
+        match (node.work, node.parent) {
+            (Work::Call { callee, answered }, _) if !node.failed => {
+                tally.add((callee, true), requests, id, !answered)
+            }
+            (Work::Entry, Some(parent)) => {
+                callers.insert((node.service, node.operation), requests.nodes[parent].service);
+                tally.add((requests.nodes[parent].service, false), requests, id, false);
+            }
+            (Work::Entry, None) if node.span.parent != 0 => {
+                callers
+                    .get(&(node.service, node.operation))
+                    .into_iter()
+                    .for_each(|caller| tally.add((*caller, false), requests, id, true));
+            }
+            _ => {}
         }
     }
-    let silent = tally.groups.iter().filter_map(|(callee, votes)| {
-        let rise = votes.rise()?;
+    let silent = tally.groups.iter().filter_map(|((callee, _), votes)| {
+        let rise = votes.rise().filter(|rise| rise.after.rate() >= 0.5)?;
         let finding = Finding::of_rise(
             requests.name(*callee),
             Sign::Silent { rise },

@@ -6,6 +6,9 @@ use crate::{
     rise::{Growth, Rise},
 };
 
+/// The seconds that alert rules commonly wait before they fire.
+const USUAL_DELAY: f64 = 300.0;
+
 #[derive(Debug, Clone)]
 pub struct Finding<'a> {
     /// The service it points at.
@@ -24,6 +27,8 @@ pub struct Finding<'a> {
     pub enriched: bool,
     /// What is left of its weight once other findings have explained what they can.
     pub weight: f64,
+    /// Whether metrics show the same trouble in the service's own calls.
+    pub is_passed_on: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -39,6 +44,7 @@ pub enum Sign<'a> {
     },
     /// A step that used to follow another within an operation no longer does.
     Missing {
+        within: String,
         operation: String,
         step: String,
         rise: Rise,
@@ -90,6 +96,7 @@ impl<'a> Finding<'a> {
             votes: Vec::new(),
             enriched: false,
             weight: 0.0,
+            is_passed_on: false,
         }
     }
 
@@ -101,6 +108,17 @@ impl<'a> Finding<'a> {
 
     pub fn role(&self) -> Option<Role> {
         if let Sign::Metric(shift) = &self.sign { Some(shift.track.role) } else { None }
+    }
+
+    /// Who made the calls, where it is a metric of calls.
+    pub fn caller(&self) -> Option<&'a str> {
+        let Sign::Metric(Shift { track, .. }) = &self.sign else { return None };
+        track.caller.or(track.outgoing.then_some(track.owner)).filter(|_| track.role != Role::Resource)
+    }
+
+    /// From 0 to 1: the longer an alert slept through a change, the less likely it is about that change.
+    pub fn recency(&self) -> f64 {
+        1.0 / (1.0 + (self.onset.min(0.0) / (USUAL_DELAY + self.onset - self.last_normal)).powi(2))
     }
 
     /// Seconds between its change and another's; zero where they may have been at once.

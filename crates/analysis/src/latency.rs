@@ -34,7 +34,7 @@ pub fn latency<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'a>> {
         let spent = match node.work {
             Work::Entry | Work::Inner => Spent::Own { service, operation },
             // The callee's span may only be late, and then its work would pass for a gap.
-            Work::Call { answered: false, .. } if !node.failed => continue,
+            Work::Call { answered: false, .. } if !node.failed || requests.has_reply(id) => continue,
             Work::Call { callee, .. } => Spent::Gap { caller: service, callee },
             Work::Outside { peer, datastore } => Spent::Outside { service, operation, peer, datastore },
         };
@@ -81,7 +81,7 @@ fn shared_end(tally: &Tally<Spent>, caller: Name, callee: Name, growth: &Growth)
         // Laplace's rule, so that no other call counts as an even chance.
         (share.hits as f64 + 0.5) / (share.total as f64 + 1.0)
     };
-    if slow_share(caller) > slow_share(callee) { caller } else { callee }
+    if slow_share(caller) > slow_share(callee).max(0.5) { caller } else { callee }
 }
 
 /// Whether another call gained a like delay at the same time. Nothing if it was not made since.
@@ -92,5 +92,7 @@ fn is_as_slow(votes: &Votes, growth: &Growth) -> Option<bool> {
     };
     let normal = crate::stats::median(part(false));
     let [before, after] = [false, true].map(|after| Share::of(part(after).map(|ms| ms > normal + delay)));
-    (after.total > 0).then(|| after.rate() - before.rate() > growth.rise.after.rate() / 4.0)
+    let is_slower = after.surprise_over(before) >= 0.8 && after.rate() >= growth.rise.after.rate() / 30.0;
+    // Too few calls to have shown the delay say nothing either way.
+    (is_slower || after.total as f64 * growth.rise.after.rate() >= 1.0).then_some(is_slower)
 }

@@ -27,7 +27,7 @@ pub use diagnosis::{Diagnosis, Telemetry, diagnose};
 pub use errors::starts_error;
 pub use finding::{Finding, Sign, Site};
 pub use logs::{Line, WARNING};
-pub use metrics::{Metrics, Role, Shift, Track, may_matter, owner, words};
+pub use metrics::{Metrics, Role, Shift, Track, is_telling, mentions, owner, words};
 pub use requests::{Draw, NodeId, Requests, Work};
 pub use rise::{Growth, Rise, Share, TIME_FLOOR_MS, growth};
 pub use suspects::Suspicion;

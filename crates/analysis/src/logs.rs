@@ -65,5 +65,13 @@ pub fn logs<'a>(lines: &[Line], (start, end): (f64, f64), any_secret: bool) -> V
 fn throughout(seen: &[(f64, bool)]) -> Rise {
     let first = seen.iter().find(|(_, hit)| *hit).map_or(0.0, |(time, _)| *time);
     let after = Share::of(seen.iter().map(|(_, hit)| *hit));
-    Rise { split: 0, last_normal: first, onset: first, before: Share::default(), after, surprise: 12.0 }
+    Rise {
+        split: 0,
+        last_normal: first,
+        onset: first,
+        before: Share::default(),
+        after,
+        surprise: 12.0,
+        usual: 0.0,
+    }
 }

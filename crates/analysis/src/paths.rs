@@ -2,6 +2,8 @@
 //!
 //! Following Nezha (Yu et al., 2023), a fault in code shows as an expected pair of steps that no longer occurs.
 
+use std::collections::BTreeMap;
+
 use foldhash::{HashMap, HashSet, fast::RandomState};
 use indexmap::IndexSet;
 
@@ -32,6 +34,10 @@ pub fn missing_steps<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'
     let mut successors: HashMap<(Operation, Step), IndexSet<Step, RandomState>> = HashMap::default();
     for (id, steps) in &spans {
         for pair in steps.windows(2) {
+            // A complaint that is no longer logged is good news.
+            if is_complaint(requests, pair[1]) {
+                continue;
+            }
             let known = successors.entry((operation(requests, *id), pair[0])).or_default();
             if known.len() < MAX_SUCCESSORS {
                 known.insert(pair[1]);
@@ -54,18 +60,47 @@ pub fn missing_steps<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'
         }
     }
     let mut findings = Vec::new();
-    for (((service, operation), _, next), votes) in &tally.groups {
+    let mut stopped_after: BTreeMap<Name, Vec<usize>> = BTreeMap::new();
+    for (((service, operation), previous, next), votes) in &tally.groups {
         let Some(rise) = votes.rise().filter(|rise| rise.before.rate() <= MAX_USUAL_MISSES) else { continue };
         let sign = Sign::Missing {
+            within: requests.name(*service).to_owned(),
             operation: requests.name(*operation).to_owned(),
             step: describe(requests, *next),
             rise,
         };
         let finding =
             Finding::of_rise(requests.name(*service), sign, &rise, rise.doublings(), tally.groups.len());
-        findings.push(finding.with_votes(votes.above(0.0)));
+        let finding = finding.with_votes(votes.above(0.0));
+        if let Step::Span { callee: Some(callee), .. } = previous {
+            stopped_after.entry(*callee).or_default().push(findings.len());
+        }
+        findings.push(finding);
+    }
+    for (callee, stopped) in stopped_after {
+        blame_shared_callee(requests.name(callee), &stopped, &mut findings);
     }
     findings
+}
+
+/// One caller that stops after a call may be at fault itself. Several that stop after calling one service are not.
+fn blame_shared_callee(callee: &str, stopped: &[usize], findings: &mut [Finding]) {
+    let Some(clearest) =
+        stopped.iter().map(|index| findings[*index].clone()).max_by(|a, b| a.strength.total_cmp(&b.strength))
+    else {
+        return;
+    };
+    let together: Vec<usize> = stopped
+        .iter()
+        .copied()
+        .filter(|index| findings[*index].distance(&clearest) <= 0.25 * clearest.onset.abs())
+        .collect();
+    if together
+        .iter()
+        .any(|index| findings[*index].service != clearest.service && findings[*index].strength >= 0.75)
+    {
+        together.into_iter().for_each(|index| findings[index].service = callee.to_owned());
+    }
 }
 
 pub fn repeated_steps<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'a>> {
@@ -96,7 +131,10 @@ pub fn repeated_steps<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<
     }
     let mut findings = Vec::new();
     for (((service, operation), step), votes) in &tally.groups {
-        let Some(growth) = votes.growth(0.5).filter(|growth| growth.large > 1.0) else { continue };
+        let Some(growth) = votes.growth(0.5).filter(|growth| growth.large >= 3.0 || growth.normal >= 1.0)
+        else {
+            continue;
+        };
         let hits = votes.above(growth.threshold).skip(growth.rise.split).filter(|(_, hit)| *hit);
         let calls = hits
             .flat_map(|(id, _)| requests.children(id))
@@ -142,6 +180,16 @@ fn span_step(requests: &Requests, id: NodeId) -> Step {
         Work::Inner | Work::Outside { .. } => None,
     };
     Step::Span { operation: node.operation, callee }
+}
+
+fn is_complaint(requests: &Requests, step: Step) -> bool {
+    match step {
+        Step::Start => false,
+        Step::Log(template) => requests.complaints.contains(&template),
+        Step::Span { operation, .. } => {
+            ["rror", "xception"].iter().any(|word| requests.name(operation).contains(word))
+        }
+    }
 }
 
 fn describe(requests: &Requests, step: Step) -> String {

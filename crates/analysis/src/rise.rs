@@ -68,17 +68,40 @@ pub struct Rise {
     pub before: Share,
     pub after: Share,
     pub surprise: f64,
+    /// The share that is normal: that of `before`, unless an earlier episode lies in it.
+    pub usual: f64,
 }
 
 impl Rise {
     /// How many times the share doubled.
     pub fn doublings(&self) -> f64 {
-        (self.after.rate() / (self.before.rate() + SHARE_FLOOR)).log2().max(0.0)
+        (self.after.rate() / (self.usual + SHARE_FLOOR)).log2().max(0.0)
     }
 }
 
 /// Finds a rise that began before the alert and lasts to the end of `seen`, which is in time order.
 pub fn rise(seen: &[(f64, bool)]) -> Option<Rise> {
+    let whole = single_rise(seen);
+    // An earlier episode hides this one, or passes for its start. The calm between them is then the normal.
+    let calm = longest_calm(seen);
+    let second = single_rise(&seen[calm..]).filter(|_| calm > 0).map(|rise| {
+        let split = calm + rise.split;
+        let before = Share::of(seen[..split].iter().map(|(_, hit)| *hit));
+        // The calm was picked from many, which costs as a Bonferroni correction would.
+        Rise { split, before, surprise: rise.surprise - (seen.len() as f64).log10(), ..rise }
+    });
+    let second = second.filter(|rise| rise.surprise >= MIN_SURPRISE);
+    [second, whole].into_iter().flatten().max_by(|a, b| a.surprise.total_cmp(&b.surprise))
+}
+
+/// Where the longest run of misses starts, of those that follow a hit and end before the alert.
+fn longest_calm(seen: &[(f64, bool)]) -> usize {
+    let hits: Vec<usize> = (0..seen.len()).filter(|index| seen[*index].1).collect();
+    let calms = hits.windows(2).filter(|pair| seen[pair[1] - 1].0 < 0.0);
+    calms.max_by_key(|pair| pair[1] - pair[0]).map_or(0, |pair| pair[0] + 1)
+}
+
+fn single_rise(seen: &[(f64, bool)]) -> Option<Rise> {
     let all = Share::of(seen.iter().map(|(_, hit)| *hit));
     if all.hits < MIN_HITS || all.hits == all.total {
         return None;
@@ -102,8 +125,18 @@ pub fn rise(seen: &[(f64, bool)]) -> Option<Rise> {
     let (split, after) = (before.total, all.without(before));
     let surprise = surprise * persistence(&seen[split..], before, after) * footing(seen, split)
         / burstiness(seen, split, before, after);
-    let rise = Rise { split, last_normal: seen[split - 1].0, onset: seen[split].0, before, after, surprise };
-    (surprise >= MIN_SURPRISE && rise.after.rate() >= 2.0 * rise.before.rate()).then_some(rise)
+    let rise = Rise {
+        split,
+        last_normal: seen[split - 1].0,
+        onset: seen[split].0,
+        before,
+        after,
+        surprise,
+        usual: before.rate(),
+    };
+    // Odds, not shares, so that a share which was already large can still double.
+    let has_doubled = after.rate() * (1.0 - before.rate()) >= 2.5 * before.rate() * (1.0 - after.rate());
+    (surprise >= MIN_SURPRISE && has_doubled).then_some(rise)
 }
 
 /// From 0 to 1: whether the rise still holds in the later half, so that one that has ended is never blamed.

@@ -25,3 +25,15 @@ pub fn mode<T: Ord + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {
     values.sort_unstable();
     values.chunk_by(|a, b| a == b).rev().max_by_key(|run| run.len()).map(|run| run[0])
 }
+
+/// Zero where either side does not vary.
+pub fn correlation(pairs: &[(f64, f64)]) -> f64 {
+    let (x, y) = (mean(pairs.iter().map(|pair| pair.0)), mean(pairs.iter().map(|pair| pair.1)));
+    let spread = mean(pairs.iter().map(|pair| (pair.0 - x).powi(2)))
+        * mean(pairs.iter().map(|pair| (pair.1 - y).powi(2)));
+    if spread > 0.0 {
+        mean(pairs.iter().map(|pair| (pair.0 - x) * (pair.1 - y))) / spread.sqrt()
+    } else {
+        0.0
+    }
+}

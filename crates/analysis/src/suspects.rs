@@ -154,7 +154,7 @@ fn plain_kind(finding: &Finding) -> CauseKind {
         Sign::Metric(shift) => match shift.track.role {
             Role::Resource => CauseKind::Saturation,
             Role::Errors | Role::Success => CauseKind::Errors,
-            Role::Latency | Role::Load | Role::Other => CauseKind::Slow,
+            Role::Latency | Role::Load | Role::Unknown | Role::Other => CauseKind::Slow,
         },
     }
 }

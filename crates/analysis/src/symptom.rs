@@ -104,7 +104,7 @@ pub fn in_spans<'a>(requests: &Requests, entries: &[NodeId]) -> Vec<Finding<'a>>
 
 pub fn in_metrics<'a>(metrics: &Metrics<'a>, service: Option<&str>, until: f64) -> Vec<Finding<'a>> {
     metrics.shifts(until, |track| {
-        track.role != Role::Resource
+        !matches!(track.role, Role::Resource | Role::Unknown)
             && !track.outgoing
             && service.is_none_or(|service| track.owner == service)
     })
@@ -114,7 +114,10 @@ pub fn in_metrics<'a>(metrics: &Metrics<'a>, service: Option<&str>, until: f64) 
 pub fn clearest<'a>(symptoms: Vec<Finding<'a>>, concern: Concern) -> Option<Finding<'a>> {
     let rank = |finding: &Finding| {
         let is_clear = finding.strength >= 1.0;
-        ((is_clear, is_clear && !concern.is_beside(finding), finding.role().is_none()), finding.strength)
+        (
+            (is_clear, is_clear && !concern.is_beside(finding), finding.role().is_none()),
+            finding.strength * finding.recency(),
+        )
     };
     symptoms.into_iter().max_by(|a, b| rank(a).0.cmp(&rank(b).0).then(rank(a).1.total_cmp(&rank(b).1)))
 }

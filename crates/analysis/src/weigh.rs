@@ -37,7 +37,7 @@ impl Scale<'_> {
             .collect();
         for finding in findings.iter_mut() {
             let certainty = finding.strength.powi(2) / (1.0 + finding.strength.powi(2));
-            let beside = if self.concern.is_beside(finding) { 0.6 } else { 1.0 };
+            let beside = if self.concern.is_beside(finding) { 0.5 } else { 1.0 };
             finding.weight = certainty
                 * finding.doublings
                 * self.directness(finding)
@@ -46,6 +46,7 @@ impl Scale<'_> {
                 * beside;
         }
         self.explain_within_requests(findings);
+        self.defer_to_spans(findings);
         explain_along_edges(findings);
     }
 
@@ -57,22 +58,24 @@ impl Scale<'_> {
             | Sign::Log { secret: Some(_), .. } => 1.0,
             Sign::Missing { .. } => 0.7,
             Sign::Silent { .. } | Sign::Log { .. } => 0.35,
-            Sign::Metric(shift) if shift.track.role == Role::Resource => {
-                self.beyond_load(finding, shift) * 1.5
+            Sign::Metric(shift) if shift.track.role == Role::Resource => self.beyond_load(finding) * 1.5,
+            Sign::Metric(Shift { track, .. }) if track.role == Role::Unknown => {
+                match (self.symptom, track.caller) {
+                    (None, _) => 0.0,
+                    (Some(_), Some(_)) => 0.7,
+                    (Some(_), None) => 0.2,
+                }
             }
             Sign::Metric(Shift { track, flow, .. }) => {
-                // Spans tell own time from waiting, which a metric cannot; and the symptom does not explain itself.
-                let is_outdone = self.traced.contains(track.owner) || track.outgoing;
-                let is_symptom = self.alerting == Some(track.owner);
-                0.7 * flow.map_or(1.0, |flow| 0.3 + 0.7 * flow.sqrt())
-                    * if is_outdone { 0.35 } else { 1.0 }
-                    * if is_symptom { 0.5 } else { 1.0 }
+                // The symptom does not explain itself, and slow calls out say more of their callees.
+                let is_passed_on = self.alerting == Some(track.owner) || track.outgoing;
+                flow.map_or(1.0, |flow| 0.1 + 0.9 * flow.sqrt()) * if is_passed_on { 0.3 } else { 1.0 }
             }
         }
     }
 
     /// The share of a resource's growth that more traffic does not account for.
-    fn beyond_load(&self, finding: &Finding, _shift: &Shift) -> f64 {
+    fn beyond_load(&self, finding: &Finding) -> f64 {
         let Some((before, after)) =
             self.metrics.load(&finding.service, finding.onset).filter(|(before, _)| *before > 0.0)
         else {
@@ -83,16 +86,37 @@ impl Scale<'_> {
 
     /// A cause begins with its symptom. A resource may have been draining for longer.
     fn timing(&self, finding: &Finding) -> f64 {
-        let Some(symptom) = self.symptom else { return 1.0 };
+        let Some(symptom) = self.symptom else { return finding.recency() };
+        if let (Sign::Metric(own), Sign::Metric(felt)) = (&finding.sign, &symptom.sign)
+            && own.track.role != Role::Resource
+        {
+            return 0.1 + 0.9 * own.track.likeness(felt).powi(4);
+        }
         let is_draining = finding.role() == Some(Role::Resource) && finding.onset < symptom.onset;
         let tolerance = symptom.last_normal.abs().max(1.0) * if is_draining { 2.0 } else { 0.5 };
-        let overlap = finding.onset.min(symptom.onset) - finding.last_normal.max(symptom.last_normal);
-        let apart = if finding.role().is_some() && symptom.role().is_some() && overlap <= 0.0 {
-            finding.distance(symptom) + (symptom.onset - symptom.last_normal) / 2.0
-        } else {
-            finding.distance(symptom)
-        };
-        0.3 + 0.7 * (-apart / tolerance).exp()
+        0.3 + 0.7 * (-finding.distance(symptom) / tolerance).exp()
+    }
+
+    /// Spans tell own time from waiting, which a metric cannot. Where they saw a service, a metric of it
+    /// counts in full only if they agree, or if they found nothing anywhere.
+    fn defer_to_spans(&self, findings: &mut [Finding]) {
+        let in_spans = || findings.iter().filter(|finding| !finding.votes.is_empty());
+        let agreed: HashSet<String> = in_spans()
+            .filter(|finding| finding.weight >= 0.5)
+            .map(|finding| finding.service.clone())
+            .collect();
+        let is_explained = in_spans().any(|finding| finding.strength >= 1.0 && finding.weight >= 2.5);
+        for finding in findings {
+            let is_traced = self.traced.contains(finding.service.as_str());
+            finding.weight *= match finding.role() {
+                None => 1.0,
+                Some(Role::Resource) if agreed.contains(&finding.service) => 1.0,
+                Some(Role::Latency | Role::Unknown) if is_traced => 0.05,
+                Some(Role::Errors | Role::Success) if is_traced => 0.25,
+                Some(_) if is_explained => 0.4,
+                Some(_) => 1.0,
+            };
+        }
     }
 
     /// A cause shows in the requests that were harmed.
@@ -161,24 +185,25 @@ impl Scale<'_> {
     }
 }
 
-/// Where metrics name both ends of calls, a service that calls one as troubled is only passing it on.
+/// A service whose own calls show the same trouble is passing it on.
 fn explain_along_edges(findings: &mut [Finding]) {
-    let mut passed: HashMap<(&str, Role), f64> = HashMap::default();
-    for finding in findings.iter().filter(|finding| finding.strength >= 1.0) {
-        if let Sign::Metric(Shift { track, .. }) = &finding.sign
-            && let Some(caller) = track.caller
-        {
-            let most = passed.entry((caller, track.role)).or_default();
-            *most = most.max(finding.doublings);
-        }
-    }
-    for finding in findings {
-        if let Sign::Metric(Shift { track, .. }) = &finding.sign
-            && passed
-                .get(&(track.owner, track.role))
-                .is_some_and(|doublings| *doublings >= 0.8 * finding.doublings)
-        {
-            finding.weight *= 0.5;
+    let passed: Vec<(String, Finding)> =
+        findings.iter().filter_map(|call| Some((call.caller()?.to_owned(), call.clone()))).collect();
+    let mut by_caller: HashMap<&str, Vec<&Finding>> = HashMap::default();
+    passed.iter().for_each(|(caller, call)| by_caller.entry(caller).or_default().push(call));
+    for finding in
+        findings.iter_mut().filter(|finding| finding.role().is_some_and(|role| role != Role::Resource))
+    {
+        let calls = by_caller.get(finding.service.as_str()).into_iter().flatten();
+        let mut calls = calls.filter(|call| {
+            call.strength >= 1.0
+                && call.doublings >= 0.5 * finding.doublings
+                && call.distance(finding) <= 0.5 * finding.onset.abs()
+        });
+        // Where the callee is not named, the trouble may yet be the caller's own network.
+        finding.is_passed_on = calls.clone().next().is_some();
+        if calls.any(|call| call.service != finding.service) {
+            finding.weight *= 0.3;
         }
     }
 }

@@ -12,6 +12,8 @@ const MAD_TO_SIGMA: f64 = 1.4826;
 pub struct Level {
     /// The index of the first point after the change.
     pub split: usize,
+    /// One past the last point that was measured.
+    pub end: usize,
     pub before: f64,
     pub after: f64,
     /// The step, over the most that noise and the floor could account for.
@@ -38,8 +40,23 @@ pub fn step_up(points: &[(f64, f64)], earliest: f64, floor: f64) -> Option<Level
         |split: usize| split >= MIN_BEFORE && points[split - 1].0 < 0.0 && points[split].0 >= earliest;
     // Values find a short, tall step; ranks find one that an earlier spike would hide.
     let splits = [best_split(&values, allowed), best_split(&ranks(&values), allowed)];
-    let levels = splits.into_iter().flatten().map(|split| level_at(&values, split, floor));
-    levels.filter(|level| level.strength > 0.0).max_by(|a, b| a.strength.total_cmp(&b.strength))
+    // The incident need only be live at the alert, but one that has passed by the end of the data counts for less.
+    let at_alert = points.partition_point(|(time, _)| *time <= 0.0);
+    let splits = splits
+        .into_iter()
+        .chain([best_split(&values[..at_alert], allowed), best_split(&ranks(&values[..at_alert]), allowed)]);
+    let mut levels = Vec::new();
+    for split in splits.flatten() {
+        levels.push(level_at(&values, split, floor));
+        if (split + 2..values.len()).contains(&at_alert) {
+            let level = level_at(&values[..at_alert], split, floor);
+            levels.push(Level {
+                strength: level.strength * (at_alert - split) as f64 / (values.len() - split) as f64,
+                ..level
+            });
+        }
+    }
+    levels.into_iter().filter(|level| level.strength > 0.0).max_by(|a, b| a.strength.total_cmp(&b.strength))
 }
 
 /// The split that best separates a lower mean from a higher one: the standardised CUSUM.
@@ -69,7 +86,7 @@ fn ranks(values: &[f64]) -> Vec<f64> {
 fn level_at(values: &[f64], split: usize, floor: f64) -> Level {
     let (history, since) = values.split_at(split);
     let before = median(history.iter().copied());
-    let after = quantile(since.iter().copied(), if since.len() == 2 { 0.0 } else { 0.5 });
+    let after = median(since.iter().copied());
     let late = quantile(since[since.len() / 2..].iter().copied(), 0.75);
     let lasting = if since.len() < 6 { after } else { after.min(before + 2.0 * (late - before)) };
     // Noise is the larger of the scatter, and of what equally long stretches of the history did.
@@ -83,5 +100,5 @@ fn level_at(values: &[f64], split: usize, floor: f64) -> Level {
     let evidence = if since.len() == 1 { 0.5 } else { 1.0 } * (history.len() as f64 / 6.0).min(1.0);
     let strength = evidence * (lasting - before)
         / (2.0 * (noise + floor.max(0.2 * before.abs()))).max(f64::MIN_POSITIVE);
-    Level { split, before, after, strength }
+    Level { split, end: values.len(), before, after, strength }
 }

@@ -10,11 +10,11 @@ use inquest_core::{MetricSeries, Statistic, field};
 use jiff::Timestamp;
 
 pub use level::Level;
-pub use role::{Role, may_matter, owner, words};
+pub use role::{Role, is_telling, mentions, owner, words};
 
 use crate::{
     finding::{Finding, Sign},
-    stats::{mean, median},
+    stats::{correlation, mean, median, quantile},
 };
 
 /// Weaker shifts are not worth ranking.
@@ -41,6 +41,29 @@ impl Track<'_> {
     /// A point's value as the metric itself gave it.
     pub fn reading(&self, value: f64) -> f64 {
         self.whole.map_or(value, |whole| (1.0 - value) * whole)
+    }
+
+    /// From 0 to 1: how closely it rises and falls with another, around the other's change. Pearson's correlation.
+    pub fn likeness(&self, other: &Shift) -> f64 {
+        let (split, points) = (other.level.split, &other.track.points);
+        let around = &points[split.saturating_sub((points.len() - split).max(4))..];
+        // Medians of runs, so that the noise of fine points does not hide a common shape.
+        let runs = around.chunks(around.len().div_ceil(12));
+        let pairs: Vec<_> = runs
+            .map(|run| {
+                (
+                    median(run.iter().map(|(_, value)| *value)),
+                    median(run.iter().map(|(time, _)| self.nearest(*time))),
+                )
+            })
+            .collect();
+        correlation(&pairs).max(0.0)
+    }
+
+    fn nearest(&self, time: f64) -> f64 {
+        let next = self.points.partition_point(|(at, _)| *at < time);
+        let near = self.points[next.saturating_sub(1)..].iter().take(2);
+        near.min_by(|a, b| (a.0 - time).abs().total_cmp(&(b.0 - time).abs())).map_or(0.0, |(_, value)| *value)
     }
 
     /// With few enough points to test and to show, and none after `until`.
@@ -137,7 +160,6 @@ impl<'a> Metrics<'a> {
                 ));
             }
         }
-        self.share_flows(&mut findings);
         findings
     }
 
@@ -164,10 +186,15 @@ impl<'a> Metrics<'a> {
         totals.into_values().max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
-    fn share_flows(&self, findings: &mut [Finding<'a>]) {
+    /// The alerting service feels every cause, so its own harm is no yardstick.
+    pub fn share_flows(&self, findings: &mut [Finding<'a>], alerting: Option<&str>) {
         let mut loads: BTreeMap<(String, u64), Option<f64>> = BTreeMap::new();
-        let mut kinds: BTreeMap<_, Vec<(&mut Option<f64>, f64)>> = BTreeMap::new();
-        for finding in findings {
+        let mut kinds = BTreeMap::new();
+        let served = self.tracks.iter().filter(|track| track.role == Role::Load);
+        let busiest = served
+            .map(|track| median(track.points.iter().map(|(_, load)| *load)))
+            .fold(f64::MIN_POSITIVE, f64::max);
+        for finding in findings.iter_mut().filter(|finding| Some(finding.service.as_str()) != alerting) {
             let Sign::Metric(Shift { track, level, flow }) = &mut finding.sign else { continue };
             let load = loads.entry((finding.service.clone(), finding.onset.to_bits()));
             let load = match track.role {
@@ -178,41 +205,41 @@ impl<'a> Metrics<'a> {
                 _ => None,
             };
             let Some(load) = load else { continue };
-            // Quantiles are told apart by their labels, and only like compares with like.
-            let series = track.series;
-            let labels: Vec<_> = series
-                .labels
-                .iter()
-                .filter(|(name, value)| name.starts_with(field::ATTRIBUTE) && is_statistic(name, value))
-                .collect();
-            kinds
-                .entry((&series.name, series.statistic, labels))
-                .or_default()
-                .push((flow, (level.after - level.before) * load));
+            let least = if track.role == Role::Success { 0.01 * busiest } else { f64::MIN_POSITIVE };
+            let (most, flows) =
+                kinds.entry((&track.series.name, track.series.statistic)).or_insert((least, Vec::new()));
+            let added = (level.after - level.before) * load;
+            *most = most.max(added);
+            flows.push((flow, added));
         }
-        for flows in kinds.into_values() {
-            let most = flows.iter().map(|(_, flow)| *flow).fold(f64::MIN_POSITIVE, f64::max);
+        for (most, flows) in kinds.into_values() {
             flows.into_iter().for_each(|(share, flow)| *share = Some(flow / most));
         }
     }
 }
 
-fn is_statistic(name: &str, _value: &str) -> bool {
-    words(name).iter().any(|word| matches!(word.as_str(), "quantile" | "percentile" | "statistic" | "stat"))
-}
-
 /// The least step that matters, from what the same metric reads elsewhere: an idle process doubling its CPU is no news.
 fn floor(role: Role, peers: &[&Track]) -> f64 {
-    let normal = |track: &&Track| {
-        median(track.points[..track.points.len().div_ceil(2)].iter().map(|(_, value)| value.abs()))
+    let history = |track: &Track| {
+        let early = 2 * track.points.partition_point(|(time, _)| *time < 0.0).div_ceil(3);
+        track.points.iter().take(early).map(|(_, value)| value.abs()).collect::<Vec<_>>()
     };
-    let highest =
-        || peers.iter().flat_map(|track| &track.points).map(|(_, value)| *value).fold(0.0, f64::max);
+    let normals = || peers.iter().map(|track| median(history(track)));
+    let swings = peers.iter().map(|track| quantile(history(track), 0.95) - median(history(track)));
+    let values = || peers.iter().flat_map(|track| &track.points).map(|(_, value)| *value);
+    let highest = values().fold(0.0, f64::max);
+    // Where most readings are zero, the smallest ones are single ticks of a count.
+    let tick = if quantile(values(), 0.2) == 0.0 {
+        quantile(values().filter(|value| *value > 0.0), 0.05).min(highest / 2.0)
+    } else {
+        0.0
+    };
     match role {
         Role::Success => FAILURE_FLOOR,
-        Role::Resource => (0.5 * mean(peers.iter().map(normal))).max(highest() / 200.0),
-        Role::Errors => highest() / 50.0,
-        Role::Latency | Role::Load | Role::Other => 0.1 * median(peers.iter().map(normal)),
+        Role::Resource => (0.5 * mean(normals())).max(median(swings)).max(highest / 200.0).max(tick),
+        Role::Errors => (highest / 50.0).max(tick),
+        Role::Latency | Role::Load | Role::Other => 0.1 * median(normals()),
+        Role::Unknown => (0.5 * median(normals())).max(median(swings)).max(tick),
     }
 }
 

@@ -16,6 +16,8 @@ pub enum Role {
     Success,
     /// Requests handled.
     Load,
+    /// A gauge whose name tells nothing. It may rank a suspect, but never name one.
+    Unknown,
     /// Moves with any of the above, or describes a machine that many services share.
     Other,
 }
@@ -101,6 +103,10 @@ const ERRORS: &[&str] = &[
 const SUCCESSES: &[&str] = &["availability", "success", "up", "healthy"];
 const LOADS: &[&str] =
     &["request", "requests", "throughput", "workload", "load", "ops", "qps", "rps", "calls"];
+/// Volumes of work, which follow the traffic.
+const FOLLOWERS: &[&str] =
+    &["bytes", "size", "count", "total", "read", "write", "receive", "transmit", "max", "min", "config"];
+const FAILING_CODES: &[&str] = &["error", "unknown", "internal", "unavailable", "deadline"];
 /// The labels that name a series' owner, best first.
 const OWNERS: &[&str] = &[
     "k8s.deployment.name",
@@ -131,7 +137,13 @@ pub fn role(series: &MetricSeries) -> Role {
         && (is_timing || has(LOADS))
         && !has(&["bytes", "size", "sum", "bucket"]);
     match () {
-        _ if has(IGNORED) || label_says(&["idle", "free"]) || has(&["active"]) && has(LOADS) => Role::Other,
+        _ if has(IGNORED)
+            || label_says(&["idle", "free"])
+            || is_about_telemetry(series)
+            || has(&["active"]) && has(LOADS) =>
+        {
+            Role::Other
+        }
         _ if has(RESOURCES)
             && !(is_timing && series.statistic == Statistic::Rate)
             && !has(&["failures", "hits", "misses", "closed"]) =>
@@ -148,15 +160,17 @@ pub fn role(series: &MetricSeries) -> Role {
         _ if counts_requests => Role::Load,
         _ if is_timing && series.statistic != Statistic::Rate => Role::Latency,
         _ if has(LOADS) && !has(&["bytes", "size"]) => Role::Load,
+        _ if series.statistic == Statistic::Value && !has(FOLLOWERS) => Role::Unknown,
         _ => Role::Other,
     }
 }
 
-/// Whether a metric of this name can have any role but [`Role::Other`].
-pub fn may_matter(name: &str) -> bool {
+/// Nothing for a metric that is never worth reading; else whether its name tells what it measures.
+pub fn is_telling(name: &str) -> Option<bool> {
     let words = words(name);
     let has = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
-    !has(IGNORED) && [RESOURCES, LATENCIES, ERRORS, SUCCESSES, LOADS, &["response"]].into_iter().any(has)
+    let is_telling = [RESOURCES, LATENCIES, ERRORS, SUCCESSES, LOADS, &["response"]].into_iter().any(has);
+    (!has(IGNORED) && (is_telling || !has(FOLLOWERS))).then_some(is_telling)
 }
 
 /// Whether it measures the calls a service makes, which says more of its callees than of itself.
@@ -182,7 +196,7 @@ pub fn owner(series: &MetricSeries) -> Option<&str> {
 }
 
 /// The caller and the callee, where the labels say that the series measures calls between two services.
-pub fn edge<'a>(series: &'a MetricSeries, services: &BTreeSet<&str>) -> Option<(&'a str, &'a str)> {
+pub fn edge<'a>(series: &'a MetricSeries, services: &BTreeSet<&'a str>) -> Option<(&'a str, &'a str)> {
     let end = |sides: &[&str]| {
         let names_side = |name: &str| {
             name.starts_with(field::ATTRIBUTE)
@@ -196,17 +210,47 @@ pub fn edge<'a>(series: &'a MetricSeries, services: &BTreeSet<&str>) -> Option<(
     };
     let caller = end(&["source", "src", "client", "caller", "from"]);
     let callee = end(&["destination", "dest", "dst", "server", "peer", "callee", "target", "upstream", "to"]);
+    let callee = callee.or_else(|| called_by_name(series, services));
     let (caller, callee) = (caller.or(owner(series))?, callee.or(owner(series))?);
     (caller != callee).then_some((caller, callee))
 }
 
+/// A client's series often names its callee only within an address or a method: `shop.CartService/Get`.
+fn called_by_name<'a>(series: &MetricSeries, services: &BTreeSet<&'a str>) -> Option<&'a str> {
+    let hints = series.labels.iter().filter(|(name, _)| {
+        matches!(key(name), "rpc.service" | "rpc.method" | "server.address" | "net.peer.name")
+    });
+    let hints: Vec<_> = hints
+        .filter(|_| is_outgoing(series))
+        .map(|(_, value)| words(value.split('/').next().unwrap_or(value)))
+        .collect();
+    services
+        .iter()
+        .copied()
+        .filter(|service| hints.iter().any(|hint| mentions(hint, service)))
+        .max_by_key(|service| service.len())
+}
+
+/// Whether the words of `name` occur in order among `said`.
+pub fn mentions(said: &[String], name: &str) -> bool {
+    let name = words(name);
+    !name.is_empty() && said.windows(name.len()).any(|run| run == name)
+}
+
+/// The SDK's own queues name their span or log processor.
+fn is_about_telemetry(series: &MetricSeries) -> bool {
+    series.labels.keys().any(|name| key(name).starts_with("processor"))
+}
+
 fn has_failing_label(series: &MetricSeries) -> bool {
-    series.labels.iter().any(|(name, value)| {
-        let is_status = name.contains("status") || name.ends_with("code");
-        key(name) == "error.type"
-            || is_status
-                && (value.len() == 3 && value.starts_with('5') || value.to_lowercase().contains("error"))
-    })
+    match series.labels.iter().find(|(name, _)| name.contains("status") || name.ends_with("code")) {
+        Some((_, status)) if status.len() == 3 && status.parse::<u16>().is_ok() => status.starts_with('5'),
+        status => {
+            status.is_some_and(|(_, status)| {
+                FAILING_CODES.iter().any(|code| status.to_lowercase().contains(code))
+            }) || series.labels.keys().any(|name| key(name) == "error.type")
+        }
+    }
 }
 
 /// The lowercase words of `snake_case`, `dotted.names` and `camelCase` alike.

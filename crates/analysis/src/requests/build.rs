@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{Draw, Name, Node, NodeId, Request, Requests, Work};
 use crate::{
     conventions::{Business, Meaning, meaning},
+    logs::WARNING,
     template::template,
 };
 
@@ -110,6 +111,7 @@ impl<'a> Requests<'a> {
             if let Some(id) = placed.get(&log.span) {
                 let template = self.template(sample, log.body, templates);
                 self.nodes[*id].logs.push((seconds(log.time), template));
+                self.complaints.extend((log.severity >= WARNING).then_some(template));
             }
         }
         if self.traces[index].nodes.is_empty() {

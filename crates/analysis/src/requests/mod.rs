@@ -5,7 +5,7 @@ mod callees;
 
 use std::ops::Range;
 
-use foldhash::fast::RandomState;
+use foldhash::{HashSet, fast::RandomState};
 use indexmap::IndexSet;
 use inquest_core::{Cell, Sample, Span};
 
@@ -33,6 +33,8 @@ pub struct Requests<'a> {
     pub traces: Vec<Request<'a>>,
     /// Depth first, so a node's descendants follow it.
     pub nodes: Vec<Node<'a>>,
+    /// The templates that were logged as warnings or worse.
+    pub complaints: HashSet<Name>,
     names: IndexSet<String, RandomState>,
     /// For each sample, the meaning of each of its attributes.
     meanings: Vec<Vec<Meaning>>,
@@ -132,6 +134,12 @@ impl<'a> Requests<'a> {
 
     pub fn value(&self, node: NodeId, ids: &'a [u32], wanted: Meaning) -> Option<&'a Cell> {
         self.attributes(node, ids).find(|(meaning, ..)| *meaning == wanted).map(|(.., value)| value)
+    }
+
+    /// Whether a call's other end replied, by its span or by a status code.
+    pub fn has_reply(&self, call: NodeId) -> bool {
+        self.nodes[call].end > call + 1
+            || self.value(call, &self.nodes[call].span.attributes, Meaning::HttpStatus).is_some()
     }
 
     /// Why the span says it failed.

@@ -4,7 +4,8 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use futures::future::{OptionFuture, join_all};
 use inquest_analysis::{
-    Concern, Draw, Line, Metrics, Requests, Telemetry, WARNING, may_matter, owner, stats::median, words,
+    Concern, Draw, Line, Metrics, Requests, Telemetry, WARNING, is_telling, mentions, owner, stats::median,
+    words,
 };
 use inquest_core::{
     AggregateQuery, Condition, Evidence, FieldsQuery, Measure, MetricsQuery, Order, Period, Query,
@@ -123,11 +124,11 @@ fn recognise<'s>(subject: &Subject, services: &'s BTreeSet<String>) -> Option<&'
         return Some(exact);
     }
     let said = words(subject.service.as_ref().unwrap_or(&subject.title));
-    let is_said = |service: &&String| {
-        let name = words(service);
-        !name.is_empty() && said.windows(name.len()).any(|run| run == name)
-    };
-    services.iter().filter(is_said).max_by_key(|service| service.len()).map(String::as_str)
+    services
+        .iter()
+        .filter(|service| mentions(&said, service))
+        .max_by_key(|service| service.len())
+        .map(String::as_str)
 }
 
 async fn samples(
@@ -195,9 +196,9 @@ fn metric_queries(listed: &Table) -> Vec<MetricsQuery> {
             .number(row, "series")
             .map(|series| series as usize * if listed.text(row, "type") == Some("histogram") { 3 } else { 1 })
     };
-    let mut names: Vec<_> = (0..listed.rows.len())
-        .filter_map(|row| Some((series(row), listed.text(row, "metric").filter(|name| may_matter(name))?)))
-        .collect();
+    let named = (0..listed.rows.len()).filter_map(|row| Some((row, listed.text(row, "metric")?)));
+    let mut names: Vec<_> =
+        named.filter_map(|(row, name)| Some((!is_telling(name)?, series(row), name))).collect();
     names.sort_unstable();
     names.truncate(MAX_METRIC_NAMES);
     let owners = [field::SERVICE, "resource.k8s.deployment.name", "resource.container.name"]
@@ -211,7 +212,7 @@ fn metric_queries(listed: &Table) -> Vec<MetricsQuery> {
         limit,
     };
     let (mut whole, mut merged) = (query(None, 0), query(Some(owners), MAX_SERIES));
-    for (series, name) in names {
+    for (_, series, name) in names {
         match series {
             Some(series) if whole.limit + series > MAX_SERIES => merged.names.push(name.to_owned()),
             _ => {

@@ -18,9 +18,11 @@ pub fn finding(case: &Case, finding: &Finding) -> Option<Claim> {
     match &finding.sign {
         Sign::Errors { site, rise, message } => errors(sampled, service, site, rise, message),
         Sign::Latency { site, growth } => latency(sampled, service, site, growth),
-        Sign::Missing { operation, step, rise } => {
-            let what = format!("{} in {service} skipped its usual step {}", quoted(operation), quoted(step));
-            sampled.label("operation", operation).label("step", step).counted(
+        Sign::Missing { within, operation, step, rise } => {
+            let after = if within == service { String::new() } else { format!(" on calling {service}") };
+            let what =
+                format!("{} in {within} skipped its usual step {}{after}", quoted(operation), quoted(step));
+            sampled.label("within", within).label("operation", operation).label("step", step).counted(
                 "skipped steps",
                 rise,
                 &what,

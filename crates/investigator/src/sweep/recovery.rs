@@ -33,7 +33,12 @@ pub async fn measure_recovery(
         points: Vec::new(),
     };
     let Some(symptom) = &report.symptom else {
-        return unknown("symptom", Unit::Plain, None, "the report has no symptom to measure again".to_owned());
+        return unknown(
+            "symptom",
+            Unit::Plain,
+            None,
+            "the report has no symptom to measure again".to_owned(),
+        );
     };
     let range = TimeRange {
         start: symptom.points.last().map_or(since, |(last, _)| since.min(*last)).min(now),
