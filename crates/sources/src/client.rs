@@ -26,8 +26,12 @@ use rmcp::{
         streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::{io::DuplexStream, sync::Semaphore};
+use tokio::{
+    io::DuplexStream,
+    sync::{OnceCell, Semaphore},
+};
 use url::Url;
 
 use crate::Fault;
@@ -35,7 +39,7 @@ use crate::Fault;
 /// Above the largest sample of traces, and the 64 MiB at which SigNoz's own server gives up.
 const MAX_REPLY_BYTES: usize = 128 << 20;
 const MAX_TOOL_PAGES: usize = 100;
-const MAX_REASON_CHARS: usize = 2000;
+
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub enum Endpoint {
@@ -72,7 +76,12 @@ pub struct Connection {
 pub struct Caller<'a> {
     client: &'a Client,
     allowed: &'a [&'a str],
+    memory: &'a Memory,
 }
+
+/// Replies that one investigation needs again and again, such as the list of keys.
+#[derive(Default)]
+pub struct Memory(Mutex<HashMap<String, Arc<OnceCell<String>>>>);
 
 impl Endpoint {
     pub fn in_process(stream: DuplexStream) -> Self {
@@ -131,8 +140,8 @@ impl Client {
         }
     }
 
-    pub fn allowing<'a>(&'a self, allowed: &'a [&'a str]) -> Caller<'a> {
-        Caller { client: self, allowed }
+    pub fn allowing<'a>(&'a self, allowed: &'a [&'a str], memory: &'a Memory) -> Caller<'a> {
+        Caller { client: self, allowed, memory }
     }
 
     /// Tries twice. A failure is never remembered.
@@ -197,18 +206,31 @@ impl Caller<'_> {
         Ok(texts)
     }
 
-    /// The first block, which is where backends put their JSON; later ones are prose.
-    pub async fn json<T: serde::de::DeserializeOwned + Send + 'static>(
+    pub async fn json<T: DeserializeOwned + Send + 'static>(
         &self,
         tool: &str,
         arguments: Value,
     ) -> Result<T, Fault> {
-        let text = self.call(tool, arguments).await?.into_iter().next().unwrap_or_default();
+        let text = self.first_block(tool, arguments).await?;
         Ok(crate::off_runtime(move || serde_json::from_str(&text)).await??)
+    }
+
+    pub async fn remembered<T: DeserializeOwned>(&self, tool: &str, arguments: Value) -> Result<T, Fault> {
+        let reply = lock(&self.memory.0).entry(format!("{tool} {arguments}")).or_default().clone();
+        Ok(serde_json::from_str(reply.get_or_try_init(|| self.first_block(tool, arguments)).await?)?)
+    }
+
+    /// Where backends put their JSON; later blocks are prose.
+    async fn first_block(&self, tool: &str, arguments: Value) -> Result<String, Fault> {
+        Ok(self.call(tool, arguments).await?.into_iter().next().unwrap_or_default())
     }
 }
 
 impl Connection {
+    pub fn offers(&self, name: &str) -> bool {
+        self.tools.iter().any(|tool| tool.name == name)
+    }
+
     async fn send(&self, request: CallToolRequestParams) -> Result<ServerResult, ServiceError> {
         let request = ClientRequest::CallToolRequest(CallToolRequest::new(request));
         let handle = self.service.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
@@ -245,7 +267,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn service_fault(error: ServiceError) -> Fault {
     match error {
         ServiceError::McpError(error) if error.code == ErrorCode::INVALID_PARAMS => {
-            Fault::bad_query(brief(&error.message))
+            Fault::bad_query(error.message)
         }
         ServiceError::TransportSend(error) => transport_fault(&*error.error),
         other => transport_fault(&other),
@@ -264,7 +286,7 @@ fn transport_fault(error: &(dyn Error + 'static)) -> Fault {
     if says_denied(&error.to_string()) || says_denied(&cause) {
         return Fault::new(Failure::Denied, "the MCP server refused our credentials; check its key or token");
     }
-    Fault::unavailable(format!("cannot reach the MCP server: {}", brief(&cause)))
+    Fault::unavailable(format!("cannot reach the MCP server: {cause}"))
 }
 
 /// SigNoz gives its errors a code. Other servers give only prose.
@@ -280,7 +302,7 @@ fn tool_fault(text: &str, structured: Option<Value>) -> Fault {
         None if lowercase.contains("deadline exceeded") || lowercase.contains("timeout") => Failure::TimedOut,
         Some(_) | None => Failure::Unavailable,
     };
-    Fault::new(failure, brief(text))
+    Fault::new(failure, text.trim())
 }
 
 fn says_denied(text: &str) -> bool {
@@ -288,12 +310,4 @@ fn says_denied(text: &str) -> bool {
     ["unauthorized", "forbidden", "auth required", "insufficient scope", "http 401", "http 403"]
         .iter()
         .any(|words| text.contains(words))
-}
-
-/// Cuts between words, since half a secret would no longer be recognised as one.
-fn brief(text: &str) -> String {
-    match text.char_indices().nth(MAX_REASON_CHARS) {
-        Some((end, _)) => format!("{}…", text[..end].trim_end_matches(|last: char| !last.is_whitespace())),
-        None => text.trim().to_owned(),
-    }
 }

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     num::{NonZeroU16, NonZeroU32},
+    time::Duration,
 };
 
 use http::{HeaderName, HeaderValue};
@@ -10,7 +11,10 @@ use inquest_core::Signal;
 use serde::Deserialize;
 use url::Url;
 
-use crate::{client::Endpoint, tools::ToolConfig};
+use crate::{
+    client::Endpoint,
+    tools::{Preset, ToolConfig},
+};
 
 /// The name of the source that `INQUEST_MCP_URL` describes.
 const FROM_ENVIRONMENT: &str = "mcp";
@@ -36,9 +40,14 @@ pub(crate) struct SourceConfig {
     /// By default all of them, or none if `tools` are listed.
     signals: Option<Vec<Signal>>,
     pub tools: BTreeMap<String, ToolConfig>,
+    pub presets: Vec<Preset>,
+    /// Grafana: the uid of the data source of each type, where it has several.
+    pub datasources: BTreeMap<String, String>,
+    /// Grafana: the first of these labels that a series has names its service.
+    pub service_labels: Vec<String>,
     /// Where people open the backend's own pages.
     pub ui_url: Option<Url>,
-    pub timeout_seconds: NonZeroU32,
+    timeout_seconds: NonZeroU32,
     pub max_concurrent: NonZeroU16,
 }
 
@@ -52,6 +61,9 @@ impl Default for SourceConfig {
             pass_env: Vec::new(),
             signals: None,
             tools: BTreeMap::new(),
+            presets: Vec::new(),
+            datasources: BTreeMap::new(),
+            service_labels: ["service_name", "service", "app", "job"].map(String::from).into(),
             ui_url: None,
             timeout_seconds: NonZeroU32::new(20).expect("not zero"),
             max_concurrent: NonZeroU16::new(8).expect("not zero"),
@@ -112,6 +124,10 @@ impl Config {
 }
 
 impl SourceConfig {
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds.get().into())
+    }
+
     pub fn serves_telemetry(&self) -> bool {
         self.signals.as_ref().map_or(self.tools.is_empty(), |signals| !signals.is_empty())
     }

@@ -4,7 +4,7 @@ use inquest_core::{Data, Failure, Observation, Query, TimeRange};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{Fault, client::Client};
+use crate::{Fault, client::Caller};
 
 pub const TOOLS: &[&str] = &["fields", "aggregate", "series", "search", "traces", "metrics"];
 
@@ -17,12 +17,19 @@ struct Reply {
     reason: Option<String>,
 }
 
-pub async fn ask(client: &Client, query: &Query, range: TimeRange) -> Result<Observation, Fault> {
+pub async fn ask(caller: Caller<'_>, query: &Query, range: TimeRange) -> Result<Observation, Fault> {
     let mut arguments = json!(query);
     let tool = arguments.as_object_mut().and_then(|arguments| arguments.remove("ask")).unwrap_or_default();
     arguments["start"] = json!(range.start);
     arguments["end"] = json!(range.end);
-    let reply: Reply = client.allowing(TOOLS).json(tool.as_str().unwrap_or_default(), arguments).await?;
+    let reply: Reply = match caller.json(tool.as_str().unwrap_or_default(), arguments).await {
+        Ok(reply) => reply,
+        // The store's failures are observations too, marked as errors.
+        Err(fault) => serde_json::from_str(&fault.reason)
+            .ok()
+            .filter(|reply: &Reply| reply.failure.is_some())
+            .ok_or(fault)?,
+    };
     match (reply.status.as_str(), reply.result, reply.failure) {
         ("empty", None, None) => Ok(Observation::Empty),
         ("complete", Some(result), None) => Ok(Observation::of(result, reply.reason)),

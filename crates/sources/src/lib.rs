@@ -7,7 +7,11 @@ mod client;
 mod config;
 mod embedded;
 mod fence;
+mod grafana;
+mod groups;
+mod promql;
 mod session;
+mod signoz;
 mod source;
 mod tools;
 
@@ -31,6 +35,7 @@ pub use crate::{
     tools::ExtraTool,
 };
 
+const MAX_REASON_CHARS: usize = 500;
 const SIGNALS: [Signal; 3] = [Signal::Spans, Signal::Logs, Signal::Metrics];
 
 /// Every backend, and which of them answers for each signal. Nothing connects until it is needed.
@@ -98,7 +103,7 @@ impl Sources {
 
     /// The longest that any one query may take.
     pub fn timeout(&self) -> Duration {
-        self.0.all.iter().map(|source| source.timeout()).max().unwrap_or_default()
+        self.0.all.iter().map(|source| source.config.timeout()).max().unwrap_or_default()
     }
 
     /// How long before it fired the alert's rule began to read, where a backend knows the rule.
@@ -110,8 +115,16 @@ impl Sources {
     pub async fn probe(&self) -> Vec<Probe> {
         let probes = self.0.all.iter().map(async |source| {
             let started = Instant::now();
-            let result = source.probe().await.map_err(|fault| self.redactor().text(&fault.reason));
-            Probe { name: source.name.clone(), took: started.elapsed(), timeout: source.timeout(), result }
+            let routed = self.0.routes.iter().filter(|(_, its)| Arc::ptr_eq(its, source));
+            let signals: Vec<Signal> = routed.map(|(signal, _)| *signal).collect();
+            let result =
+                source.probe(&signals).await.map_err(|fault| brief(&self.redactor().text(&fault.reason)));
+            Probe {
+                name: source.name.clone(),
+                took: started.elapsed(),
+                timeout: source.config.timeout(),
+                result,
+            }
         });
         join_all(probes).await
     }
@@ -151,6 +164,14 @@ impl From<serde_json::Error> for Fault {
 impl From<Fault> for Observation {
     fn from(fault: Fault) -> Self {
         Self::failed(fault.failure, fault.reason)
+    }
+}
+
+/// Only for redacted text: half a secret would no longer be recognised as one.
+fn brief(reason: &str) -> String {
+    match reason.char_indices().nth(MAX_REASON_CHARS) {
+        Some((end, _)) => format!("{}…", &reason[..end]),
+        None => reason.to_owned(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! One investigation's reading: its pinned window and scope, and the numbered record of all that it saw.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex},
     time::Instant,
 };
@@ -15,7 +16,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use crate::{ExtraTool, Fault, Sources, client::lock, fence, off_runtime, tools};
+use crate::{
+    ExtraTool, Fault, Sources, brief,
+    client::{Memory, lock},
+    fence, off_runtime,
+    source::Source,
+    tools,
+};
 
 /// The source of evidence that no backend gave.
 const OURSELVES: &str = "inquest";
@@ -25,6 +32,8 @@ pub struct Session {
     window: Mutex<Window>,
     scope: Vec<Condition>,
     redactor: Redactor,
+    /// By the name of the source.
+    memories: BTreeMap<String, Memory>,
     entries: Mutex<Vec<Arc<Entry>>>,
 }
 
@@ -47,7 +56,8 @@ pub(crate) struct Answer {
 impl Session {
     pub(crate) fn new(sources: Sources, window: Window, scope: Vec<Condition>) -> Self {
         let redactor = sources.redactor().remembering();
-        Self { sources, window: Mutex::new(window), scope, redactor, entries: Mutex::default() }
+        let memories = sources.0.all.iter().map(|source| (source.name.clone(), Memory::default())).collect();
+        Self { sources, window: Mutex::new(window), scope, redactor, memories, entries: Mutex::default() }
     }
 
     pub fn window(&self) -> Window {
@@ -80,7 +90,7 @@ impl Session {
         let answer = async {
             let query = self.outbound(query)?;
             let (observation, link) = if entry.range.start < entry.range.end {
-                source.ask(&query, entry.range).await?
+                source.ask(&query, entry.range, &self.memories[&source.name]).await?
             } else {
                 (Observation::Empty, None)
             };
@@ -109,16 +119,12 @@ impl Session {
     /// Deploys and the like that a backend has on record for the window. A failure is stored as evidence.
     pub async fn changes(&self) -> Vec<Change> {
         let range = self.window().range(Period::Window);
-        let sources = self.sources.0.all.iter().filter(|source| source.config.serves_telemetry());
         let mut changes = Vec::new();
-        for (source, found) in
-            join_all(sources.map(async |source| (source, source.changes(range).await))).await
-        {
-            match found {
-                Ok(found) => changes.extend(found),
-                Err(fault) => {
-                    let asked = Asked::Tool { tool: "changes".to_owned(), arguments: Value::Null };
-                    self.record(&self.entry(asked, Period::Window), &source.name, async { Err(fault) }).await;
+        for (source, memory) in self.backends() {
+            if source.config.serves_telemetry() {
+                match source.changes(range, memory).await {
+                    Ok(found) => changes.extend(found),
+                    Err(fault) => self.record_failure("changes", source, fault).await,
                 }
             }
         }
@@ -130,17 +136,13 @@ impl Session {
 
     /// The allowed tools of other MCP servers, without their time arguments. A server that is down offers none.
     pub async fn extra_tools(&self) -> Vec<ExtraTool> {
-        let offers =
-            join_all(self.sources.0.all.iter().map(async |source| (source, tools::offered(source).await)));
+        let backends = self.backends();
+        let offers: Vec<_> = backends.iter().map(|(source, memory)| tools::offered(source, memory)).collect();
         let mut all = Vec::new();
-        for (source, offer) in offers.await {
+        for ((source, _), offer) in backends.iter().zip(join_all(offers).await) {
             match offer {
                 Ok(offer) => all.extend(offer.into_iter().map(|tool| tool.shown)),
-                Err(fault) => {
-                    let asked =
-                        Asked::Tool { tool: format!("tools of {}", source.name), arguments: Value::Null };
-                    self.record(&self.entry(asked, Period::Window), &source.name, async { Err(fault) }).await;
-                }
+                Err(fault) => self.record_failure("tools", source, fault).await,
             }
         }
         all
@@ -149,12 +151,22 @@ impl Session {
     /// Calls one of [`Self::extra_tools`] for a period. Placeholders are sent as they are: no secret leaves this way.
     pub async fn call_tool(&self, period: Period, name: &str, arguments: Value) -> Arc<Evidence> {
         let range = self.window().range(period);
-        let call = tools::prepare(&self.sources.0.all, name, arguments.clone(), range).await;
+        let call = tools::prepare(self.backends(), name, arguments.clone(), range).await;
         let mut sent = call.as_ref().map_or(arguments, |call| call.arguments.clone());
         self.redactor.json(&mut sent);
         let entry = self.entry(Asked::Tool { tool: self.redactor.text(name), arguments: sent }, period);
         let source = call.as_ref().map_or(OURSELVES, |call| call.source.name.as_str());
         self.record(&entry, source, async { call?.make(range).await }).await
+    }
+
+    fn backends(&self) -> Vec<(&Source, &Memory)> {
+        self.sources.0.all.iter().map(|source| (&**source, &self.memories[&source.name])).collect()
+    }
+
+    /// Stores a failure that answers no query, so that the report can name the gap.
+    async fn record_failure(&self, what: &str, source: &Source, fault: Fault) {
+        let asked = Asked::Tool { tool: format!("{what} of {}", source.name), arguments: Value::Null };
+        self.record(&self.entry(asked, Period::Window), &source.name, async { Err(fault) }).await;
     }
 
     fn entry(&self, asked: Asked, period: Period) -> Arc<Entry> {
@@ -193,6 +205,11 @@ impl Session {
             let cleaned = off_runtime(move || {
                 let mut observation = fence::reject_outside(observation, row_times);
                 redactor.observation(&mut observation);
+                if let Observation::Failed { reason, .. } | Observation::Partial { reason, .. } =
+                    &mut observation
+                {
+                    *reason = brief(reason);
+                }
                 observation
             });
             let observation = cleaned.await.unwrap_or_else(Observation::from);

@@ -1,16 +1,20 @@
 //! One backend: its client, and the dialect recognised from its tools.
 
-use std::time::Duration;
-
 use inquest_core::{Change, FieldsQuery, Observation, Query, Signal, Subject, TimeRange};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     Fault,
-    client::{Client, Endpoint, within},
+    client::{Caller, Client, Endpoint, Memory, within},
     config::SourceConfig,
     embedded,
+    grafana::{self, Grafana},
+    signoz::{self, Signoz},
+    tools,
 };
+
+/// How far back a probe looks for data.
+const PROBED: SignedDuration = SignedDuration::from_mins(15);
 
 pub struct Source {
     pub name: String,
@@ -18,36 +22,118 @@ pub struct Source {
     pub config: SourceConfig,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Embedded,
+    Signoz,
+    Grafana,
+}
+
 impl Source {
     pub fn new(name: &str, endpoint: Endpoint, config: SourceConfig) -> Self {
-        let timeout = Duration::from_secs(config.timeout_seconds.get().into());
-        let client = Client::new(endpoint, config.max_concurrent.get().into(), timeout);
+        let client = Client::new(endpoint, config.max_concurrent.get().into(), config.timeout());
         Self { name: name.to_owned(), client, config }
     }
 
-    pub fn timeout(&self) -> Duration {
-        Duration::from_secs(self.config.timeout_seconds.get().into())
+    /// The observation, and a link to it in the backend's own pages.
+    pub async fn ask(
+        &self,
+        query: &Query,
+        range: TimeRange,
+        memory: &Memory,
+    ) -> Result<(Observation, Option<String>), Fault> {
+        within(self.config.timeout(), async {
+            let dialect = self.dialect().await?.ok_or_else(unrecognised)?;
+            let caller = self.caller(dialect, memory);
+            match dialect {
+                Dialect::Embedded => Ok((embedded::ask(caller, query, range).await?, None)),
+                Dialect::Grafana => Grafana { caller, config: &self.config, range }.ask(query).await,
+                Dialect::Signoz => {
+                    let signoz = Signoz { caller, range };
+                    let observation = signoz.ask(query).await?;
+                    let Some(ui) = &self.config.ui_url else { return Ok((observation, None)) };
+                    Ok((observation, signoz.link(query, ui).await))
+                }
+            }
+        })
+        .await
     }
 
-    pub async fn ask(&self, query: &Query, range: TimeRange) -> Result<(Observation, Option<String>), Fault> {
-        let observation = within(self.timeout(), embedded::ask(&self.client, query, range)).await?;
-        Ok((observation, self.config.ui_url.as_ref().map(ToString::to_string)))
+    pub async fn changes(&self, range: TimeRange, memory: &Memory) -> Result<Vec<Change>, Fault> {
+        within(self.config.timeout(), async {
+            if self.dialect().await? != Some(Dialect::Grafana)
+                || !self.client.connection().await?.offers(grafana::ANNOTATIONS)
+            {
+                return Ok(Vec::new());
+            }
+            Grafana { caller: self.caller(Dialect::Grafana, memory), config: &self.config, range }
+                .changes()
+                .await
+        })
+        .await
     }
 
-    pub async fn changes(&self, _range: TimeRange) -> Result<Vec<Change>, Fault> {
-        Ok(Vec::new())
+    pub async fn lookback(&self, subject: &Subject) -> Option<SignedDuration> {
+        subject.labels.get(signoz::RULE_LABEL).filter(|_| self.config.serves_telemetry())?;
+        let rule = async {
+            self.dialect().await.ok()?.filter(|dialect| *dialect == Dialect::Signoz)?;
+            signoz::lookback(self.caller(Dialect::Signoz, &Memory::default()), subject).await
+        };
+        tokio::time::timeout(self.config.timeout(), rule).await.ok()?
     }
 
-    pub async fn lookback(&self, _subject: &Subject) -> Option<SignedDuration> {
-        None
-    }
-
-    pub async fn probe(&self) -> Result<String, Fault> {
+    /// Lists what each signal holds, and checks that every allowed tool exists. No allowed tool is called.
+    pub async fn probe(&self, signals: &[Signal]) -> Result<String, Fault> {
         let end = Timestamp::now();
-        let range = TimeRange { start: end - SignedDuration::from_mins(15), end };
-        if self.config.serves_telemetry() {
-            self.ask(&Query::Fields(FieldsQuery { signal: Signal::Spans }), range).await?;
+        let (range, memory) = (TimeRange { start: end - PROBED, end }, Memory::default());
+        let mut found = Vec::new();
+        for &signal in signals {
+            let state = match self.ask(&Query::Fields(FieldsQuery { signal }), range, &memory).await {
+                Ok((Observation::Empty, _)) => "none in the last 15 minutes".to_owned(),
+                Ok(_) => "present".to_owned(),
+                Err(fault)
+                    if signal != Signal::Metrics && fault.failure == inquest_core::Failure::Unsupported =>
+                {
+                    "not read".to_owned()
+                }
+                Err(fault) => return Err(fault),
+            };
+            found.push(format!("{}: {state}", format!("{signal:?}").to_lowercase()));
         }
-        Ok("answers queries".to_owned())
+        let offers = tools::offered(self, &memory).await?;
+        if let Some(missing) =
+            self.config.tools.keys().find(|name| offers.iter().all(|offer| offer.tool != **name))
+        {
+            return Err(Fault::unsupported(format!("the server has no tool named `{missing}`")));
+        }
+        found.extend((!offers.is_empty()).then(|| format!("tools for the model: {}", offers.len())));
+        Ok(found.join(", "))
     }
+
+    pub async fn dialect(&self) -> Result<Option<Dialect>, Fault> {
+        let connection = self.client.connection().await?;
+        let marks: [(_, &[&str]); 3] = [
+            (Dialect::Signoz, &[signoz::BUILDER]),
+            (Dialect::Grafana, &[grafana::QUERY]),
+            (Dialect::Embedded, embedded::TOOLS),
+        ];
+        let recognised =
+            marks.into_iter().find(|(_, tools)| tools.iter().all(|tool| connection.offers(tool)));
+        Ok(recognised.map(|(dialect, _)| dialect))
+    }
+
+    pub fn caller<'a>(&'a self, dialect: Dialect, memory: &'a Memory) -> Caller<'a> {
+        let allowed = match dialect {
+            Dialect::Embedded => embedded::TOOLS,
+            Dialect::Signoz => signoz::TOOLS,
+            Dialect::Grafana => grafana::TOOLS,
+        };
+        self.client.allowing(allowed, memory)
+    }
+}
+
+fn unrecognised() -> Fault {
+    Fault::unsupported(
+        "this is not the MCP server of SigNoz, Grafana or Inquest; list its `tools` to offer them to the model",
+    )
 }

@@ -1,16 +1,24 @@
 //! Tools of any other MCP server, as the operator allows them. Code fills in their times; the model cannot.
 
+mod presets;
 mod table;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use inquest_core::{Failure, TimeRange};
 use jiff::Timestamp;
+use regex::Regex;
 use rmcp::model::Tool;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{Fault, client::within, session::Answer, source::Source};
+pub use self::presets::Preset;
+use crate::{
+    Fault,
+    client::{Memory, within},
+    session::Answer,
+    source::Source,
+};
 
 /// The longest function name that model providers accept.
 const MAX_NAME_CHARS: usize = 64;
@@ -45,6 +53,20 @@ pub struct ToolConfig {
     pub fixed: BTreeMap<String, Value>,
     /// Arguments that are never sent.
     pub hide: Vec<String>,
+    /// Patterns that these arguments must match, such as `^SELECT `.
+    pub must_match: BTreeMap<String, Pattern>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Regex::new(&text).map(Self)
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
@@ -69,23 +91,22 @@ pub struct ExtraTool {
 
 pub struct Offer {
     pub shown: ExtraTool,
-    tool: String,
+    pub tool: String,
     config: ToolConfig,
 }
 
 pub struct Call<'a> {
     pub source: &'a Source,
     pub arguments: Value,
+    memory: &'a Memory,
     offer: Offer,
 }
 
-pub async fn offered(source: &Source) -> Result<Vec<Offer>, Fault> {
-    if source.config.tools.is_empty() {
-        return Ok(Vec::new());
-    }
-    let connection = within(source.timeout(), source.client.connection()).await?;
+pub async fn offered(source: &Source, memory: &Memory) -> Result<Vec<Offer>, Fault> {
+    let both = async { Ok((source.client.connection().await?, presets::allowed(source, memory).await?)) };
+    let (connection, mut allowed) = within(source.config.timeout(), both).await?;
     let offers = connection.tools.iter().filter_map(|tool| {
-        let config = source.config.tools.get(tool.name.as_ref())?.clone();
+        let config = allowed.remove(tool.name.as_ref())?;
         Some(Offer { shown: shown(&source.name, tool, &config), tool: tool.name.to_string(), config })
     });
     Ok(offers.collect())
@@ -93,33 +114,46 @@ pub async fn offered(source: &Source) -> Result<Vec<Offer>, Fault> {
 
 /// Keeps only the arguments that the model was offered, then adds the operator's and the period's.
 pub async fn prepare<'a>(
-    sources: &'a [Arc<Source>],
+    sources: Vec<(&'a Source, &'a Memory)>,
     name: &str,
     arguments: Value,
     range: TimeRange,
 ) -> Result<Call<'a>, Fault> {
-    for source in sources.iter().filter(|source| name.starts_with(&shown_name(&source.name, ""))) {
-        let Some(offer) = offered(source).await?.into_iter().find(|offer| offer.shown.name == name) else {
+    for (source, memory) in sources {
+        if !name.starts_with(&shown_name(&source.name, "")) {
+            continue;
+        }
+        let Some(offer) = offered(source, memory).await?.into_iter().find(|offer| offer.shown.name == name)
+        else {
             continue;
         };
         let Value::Object(mut arguments) = arguments else {
             return Err(Fault::bad_query("the arguments must be a JSON object"));
         };
         arguments.retain(|key, _| offer.shown.parameters["properties"].get(key).is_some());
-        let ToolConfig { start, end, time_format, fixed, .. } = offer.config.clone();
+        let ToolConfig { start, end, time_format, fixed, must_match, .. } = offer.config.clone();
+        for (key, Pattern(pattern)) in must_match {
+            if arguments
+                .get(&key)
+                .is_some_and(|value| !value.as_str().is_some_and(|text| pattern.is_match(text)))
+            {
+                return Err(Fault::bad_query(format!("`{key}` must match the pattern {pattern}")));
+            }
+        }
         arguments.extend(fixed);
         arguments.extend(start.map(|key| (key, time_format.write(range.start))));
         arguments.extend(end.map(|key| (key, time_format.write(range.end))));
-        return Ok(Call { source, arguments: arguments.into(), offer });
+        return Ok(Call { source, arguments: arguments.into(), memory, offer });
     }
     Err(Fault::new(Failure::Denied, format!("the tool `{name}` is not on the allow-list")))
 }
 
 impl Call<'_> {
     pub async fn make(self, range: TimeRange) -> Result<Answer, Fault> {
-        let allowed: Vec<&str> = self.source.config.tools.keys().map(String::as_str).collect();
-        let caller = self.source.client.allowing(&allowed);
-        let texts = within(self.source.timeout(), caller.call(&self.offer.tool, self.arguments)).await?;
+        let allowed = [self.offer.tool.as_str()];
+        let caller = self.source.client.allowing(&allowed, self.memory);
+        let texts =
+            within(self.source.config.timeout(), caller.call(&self.offer.tool, self.arguments)).await?;
         let is_timed = self.offer.config.start.is_some() || self.offer.config.end.is_some();
         Ok(Answer { observation: table::read(&texts, is_timed)?, row_times: range, link: None })
     }

@@ -1,0 +1,107 @@
+//! A span or log record as SigNoz stores it, read into our fields.
+
+use inquest_core::{AttributeId, Cell, Event, Log, SampleBuilder, Signal, Span, field};
+
+use super::{
+    filter::{ERROR_SEVERITY, LEVELS, NANOS_PER_MS},
+    reply::{Attributes, Record, Row},
+    schema::SERVICE,
+};
+use crate::cell;
+
+impl Row {
+    pub fn field(&self, signal: Signal, name: &str) -> Cell {
+        let data = &self.data;
+        let text = |text: &str| if text.is_empty() { Cell::Null } else { text.into() };
+        let found = match name.split_once('.') {
+            Some(("resource", key)) => data.resource.get(key),
+            Some(("event", key)) => data.events.iter().find_map(|event| event.attributes.get(key)),
+            Some((_, key)) => [&data.attributes, &data.attributes_number, &data.attributes_bool]
+                .iter()
+                .find_map(|map| map.get(key)),
+            None => None,
+        };
+        match name {
+            field::SERVICE => text(data.service()),
+            field::TIME => self.timestamp.into(),
+            field::TRACE_ID => text(&data.trace_id),
+            field::SPAN_ID => text(&data.span_id),
+            field::NAME => text(&data.name),
+            field::KIND => data.kind_string.to_lowercase().into(),
+            field::DURATION_MS => (data.duration_nano / NANOS_PER_MS).into(),
+            field::ERROR if signal == Signal::Logs => (data.severity() >= ERROR_SEVERITY).into(),
+            field::ERROR => data.has_error.into(),
+            field::ROOT => data.parent_span_id.is_empty().into(),
+            field::MESSAGE => text(&data.status_message),
+            field::BODY => text(&data.body()),
+            field::SEVERITY => Cell::Number(data.severity().into()),
+            _ => found.map(cell).unwrap_or_default(),
+        }
+    }
+
+    pub fn span(&self, builder: &mut SampleBuilder) -> Span {
+        let data = &self.data;
+        let events = data.events.iter().map(|event| Event {
+            name: builder.text(&event.name),
+            attributes: attributes(builder, field::EVENT, &event.attributes),
+        });
+        Span {
+            events: events.collect(),
+            id: span_id(&data.span_id),
+            parent: span_id(&data.parent_span_id),
+            resource: data.resource(builder),
+            name: builder.text(&data.name),
+            kind: serde_json::from_value(data.kind_string.to_lowercase().into()).unwrap_or_default(),
+            start: self.timestamp.as_nanosecond() as i64,
+            nanos: data.duration_nano as i64,
+            error: data.has_error,
+            message: builder.text(&data.status_message),
+            attributes: attributes(builder, field::ATTRIBUTE, &data.attributes),
+        }
+    }
+
+    pub fn log(&self, builder: &mut SampleBuilder) -> Log {
+        Log {
+            span: span_id(&self.data.span_id),
+            resource: self.data.resource(builder),
+            time: self.timestamp.as_nanosecond() as i64,
+            severity: self.data.severity(),
+            body: builder.text(&self.data.body()),
+        }
+    }
+}
+
+impl Record {
+    fn service(&self) -> &str {
+        self.service.as_deref().or_else(|| self.resource.get(SERVICE.name)?.as_str()).unwrap_or_default()
+    }
+
+    fn resource(&self, builder: &mut SampleBuilder) -> u32 {
+        let attributes = attributes(builder, field::RESOURCE, &self.resource);
+        builder.resource(self.service(), attributes)
+    }
+
+    fn body(&self) -> String {
+        if self.body.is_null() { String::new() } else { cell(&self.body).to_string() }
+    }
+
+    fn severity(&self) -> u8 {
+        if self.severity_number > 0 {
+            return self.severity_number;
+        }
+        let text = self.severity_text.trim().trim_end_matches(char::is_numeric).to_lowercase();
+        LEVELS
+            .iter()
+            .find(|(_, names)| names.split('|').any(|name| name == text))
+            .map_or(0, |(number, _)| *number)
+    }
+}
+
+fn attributes(builder: &mut SampleBuilder, prefix: &str, attributes: &Attributes) -> Vec<AttributeId> {
+    let others = attributes.iter().filter(|(key, _)| prefix != field::RESOURCE || *key != SERVICE.name);
+    others.map(|(key, value)| builder.attribute(format!("{prefix}{key}"), cell(value))).collect()
+}
+
+fn span_id(hex: &str) -> u64 {
+    u64::from_str_radix(hex, 16).unwrap_or_default()
+}
