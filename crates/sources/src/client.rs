@@ -160,7 +160,7 @@ impl Client {
             Some(Err(_)) => false,
         });
         let (endpoint, timeout) = (self.endpoint.clone(), self.timeout);
-        let connect = || async move { within(timeout, endpoint.connect()).await.map(Arc::new) };
+        let connect = || async move { within(timeout, endpoint.connect().boxed()).await.map(Arc::new) };
         current.insert(usable.unwrap_or_else(|| connect().boxed().shared())).clone()
     }
 
@@ -222,7 +222,7 @@ impl Caller<'_> {
 
     /// Where backends put their JSON; later blocks are prose.
     async fn first_block(&self, tool: &str, arguments: Value) -> Result<String, Fault> {
-        Ok(self.call(tool, arguments).await?.into_iter().next().unwrap_or_default())
+        Ok(self.call(tool, arguments).boxed().await?.into_iter().next().unwrap_or_default())
     }
 }
 

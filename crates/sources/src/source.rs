@@ -1,5 +1,6 @@
 //! One backend: its client, and the dialect recognised from its tools.
 
+use futures::FutureExt;
 use inquest_core::{Change, FieldsQuery, Observation, Query, Signal, Subject, TimeRange};
 use jiff::{SignedDuration, Timestamp};
 
@@ -45,14 +46,15 @@ impl Source {
         within(self.config.timeout(), async {
             let dialect = self.dialect().await?.ok_or_else(unrecognised)?;
             let caller = self.caller(dialect, memory);
+            // Boxed, since every caller's future would otherwise be as large as the largest dialect's.
             match dialect {
-                Dialect::Embedded => Ok((embedded::ask(caller, query, range).await?, None)),
-                Dialect::Grafana => Grafana { caller, config: &self.config, range }.ask(query).await,
+                Dialect::Embedded => Ok((embedded::ask(caller, query, range).boxed().await?, None)),
+                Dialect::Grafana => Grafana { caller, config: &self.config, range }.ask(query).boxed().await,
                 Dialect::Signoz => {
                     let signoz = Signoz { caller, range };
-                    let observation = signoz.ask(query).await?;
+                    let observation = signoz.ask(query).boxed().await?;
                     let Some(ui) = &self.config.ui_url else { return Ok((observation, None)) };
-                    Ok((observation, signoz.link(query, ui).await))
+                    Ok((observation, signoz.link(query, ui).boxed().await))
                 }
             }
         })

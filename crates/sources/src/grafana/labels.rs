@@ -88,7 +88,12 @@ impl Labels {
         match IDENTITY_KEYS.iter().find(|key| underscored(key) == label || Some(**key) == alias) {
             Some(key) => Some(format!("{}{key}", field::RESOURCE)),
             None if label == promql::SERVICE => Some(field::SERVICE.to_owned()),
-            None if label == "__name__" || self.service.iter().any(|service| service == label) => None,
+            None if label == "__name__"
+                || alias.is_some()
+                || self.service.iter().any(|service| service == label) =>
+            {
+                None
+            }
             None => Some(format!("{}{label}", field::ATTRIBUTE)),
         }
     }

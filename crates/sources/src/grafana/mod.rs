@@ -30,7 +30,7 @@ pub const ANNOTATIONS: &str = "get_annotations";
 pub const TOOLS: &[&str] = &[QUERY, DATASOURCES, NAMES, METADATA, LABELS, ANNOTATIONS];
 
 /// Lists are cut at their limit with no marker.
-const MAX_LISTED: usize = 20_000;
+const MAX_LISTED: usize = 10_000;
 const MAX_ANNOTATIONS: usize = 200;
 
 #[derive(Clone, Copy)]

@@ -88,8 +88,7 @@ impl Grafana<'_> {
         let expression = format!("({}) and on ({}) {largest}", parts.join(" or "), spans.by);
         let (series, warning) = self.evaluate(&expression, step.map(|_| grid)).await?;
 
-        let mut groups: BTreeMap<Vec<Option<String>>, Buckets> =
-            BTreeMap::new();
+        let mut groups: BTreeMap<Vec<Option<String>>, Buckets> = BTreeMap::new();
         let blank: Vec<Cell> = query
             .measures
             .iter()
@@ -151,7 +150,10 @@ impl Spans {
             (Measure::P95(_), Some(field::DURATION_MS)) => quantile(0.95),
             (Measure::P99(_), Some(field::DURATION_MS)) => quantile(0.99),
             _ => {
-                return Err(Fault::unsupported(format!("span metrics cannot give {}", measure.column().name)));
+                return Err(Fault::unsupported(format!(
+                    "span metrics cannot give {}",
+                    measure.column().name
+                )));
             }
         })
     }
