@@ -1,6 +1,6 @@
 //! Offering a fix, deciding on it, and recording how it went.
 
-use inquest_core::{Recovery, RecoveryState, Report};
+use inquest_core::{Recovery, RecoveryState, Report, wording};
 use jiff::Timestamp;
 
 use super::{Engine, Job};
@@ -38,7 +38,7 @@ impl Engine {
     /// The first declared action that answers the cause and is still untried, or why there is none.
     fn offer(&self, record: &Record, report: &Report) -> Result<Result<Offer<'_>, &'static str>> {
         if report.disputed {
-            return Ok(Err("The sweep and the model disagree about the cause."));
+            return Ok(Err(wording::DISPUTED));
         }
         if record.line.state == State::Resolved {
             return Ok(Err("The alert has resolved."));

@@ -14,6 +14,8 @@ use crate::{
 /// A sender retries for this long, so until then "firing" after "resolved" is a late copy.
 /// Later it means that the sender resolved the alert only because it had lost sight of it.
 const LATE_COPIES: SignedDuration = SignedDuration::from_mins(5);
+/// People hear of an incident by then, even if it is still waiting its turn.
+const MAX_SILENCE: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Accepted {
@@ -105,6 +107,7 @@ impl Engine {
             None => {
                 let opened = Entry::Opened { alert: &alert.name, fingerprint: &alert.fingerprint };
                 self.journal.append(id, opened, now)?;
+                alone.outbox.announce_by(now + MAX_SILENCE);
                 alone
             }
         };

@@ -39,6 +39,12 @@ impl Engine {
     fn ring(&mut self, mut record: Record, now: Timestamp) -> Result<()> {
         let incident = record.line.id;
         if record.outbox.announce_at.is_some_and(|at| at <= now) {
+            if record.may_merge() && !record.looks.running {
+                if let Some((into, why)) = self.related(&record.line)? {
+                    return self.merge(record, into, why, now);
+                }
+                self.link_storm(&record.line)?;
+            }
             record.outbox.announce(now);
         }
         if let Some(reminder) = record.fixes.chase(now) {
@@ -81,9 +87,7 @@ impl Engine {
                 record.outbox.announce(now);
             } else {
                 record.looks.begin(now);
-                if !record.outbox.announced {
-                    record.outbox.announce_at.get_or_insert(now + ANNOUNCE_AFTER);
-                }
+                record.outbox.announce_by(now + ANNOUNCE_AFTER);
                 self.jobs.push(Job::Look(self.look(&record)?));
                 running.push(record.line.clone());
             }

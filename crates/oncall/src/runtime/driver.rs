@@ -3,7 +3,7 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use inquest_core::{Recovery, RecoveryState, Report, Unit};
+use inquest_core::{Recovery, RecoveryState, Report, Unit, format};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
@@ -43,7 +43,7 @@ impl Driver {
             Job::Act { incident, command, timeout } => {
                 let (end, output) = execute(&command, timeout.unsigned_abs()).await;
                 // Redacted first, since a secret that is cut in two is no longer recognised.
-                let detail = (parts.redact)(&output).chars().take(MAX_OUTPUT_CHARS).collect();
+                let detail = format::clip(&(parts.redact)(&output), MAX_OUTPUT_CHARS);
                 Some(Done::Ran { incident, run: Run { end, detail, at: Timestamp::now() } })
             }
             Job::Measure { incident, report, since } => {

@@ -23,6 +23,7 @@ use self::{driver::Driver, health::Vitals, writer::Writer};
 use crate::{
     Accepted, Config, ConfigError, Feedback, FeedbackCount, Filter, Incident, IncidentId, Page, Parts,
     Proposal, ProposalId, Refusal,
+    engine::Engine,
     journal::{self, Journal},
 };
 
@@ -116,9 +117,8 @@ impl Oncall {
     /// `Ok` means that all of them are on disk.
     pub async fn accept(&self, alerts: Vec<Alert>) -> Result<Vec<Accepted>, Unavailable> {
         self.0.vitals.writable()?;
-        let accept = move |engine: &mut crate::engine::Engine, now| {
-            alerts.iter().map(|alert| engine.accept(alert, now)).collect()
-        };
+        let accept =
+            move |engine: &mut Engine, now| alerts.iter().map(|alert| engine.accept(alert, now)).collect();
         self.0.writer.commit(accept).await
     }
 

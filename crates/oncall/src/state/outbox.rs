@@ -97,6 +97,12 @@ impl Outbox {
         true
     }
 
+    pub fn announce_by(&mut self, time: Timestamp) {
+        if !self.announced {
+            self.announce_at = Some(self.announce_at.map_or(time, |at| at.min(time)));
+        }
+    }
+
     pub fn announce(&mut self, now: Timestamp) {
         self.announce_at = None;
         if !std::mem::replace(&mut self.announced, true) {

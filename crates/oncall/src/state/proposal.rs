@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use inquest_core::{Recovery, RecoveryState, format};
+use inquest_core::{Recovery, RecoveryState, format, wording};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -137,11 +137,8 @@ impl Proposal {
 }
 
 pub(super) fn measured(recovery: &Recovery) -> String {
-    let verdict = match recovery.state {
-        RecoveryState::Recovered => "Recovered",
-        RecoveryState::NotRecovered => "Not recovered",
-        RecoveryState::Unknown => "Recovery unknown",
-    };
+    let mut verdict = wording::recovery(recovery.state).to_owned();
+    verdict[..1].make_ascii_uppercase();
     match (recovery.before, recovery.after) {
         (Some(before), Some(after)) if recovery.state != RecoveryState::Unknown => {
             let [before, after] = [before, after].map(|level| format::quantity(level, recovery.unit));

@@ -1,6 +1,6 @@
 //! Everything kept about one incident but its alerts and its report.
 
-use inquest_core::{Alert, OWN_SERVICE, Report, format};
+use inquest_core::{Alert, OWN_SERVICE, Report, format, wording};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -103,9 +103,9 @@ impl Record {
             None => Some(""),
             Some(earlier) => (gist(earlier) != gist(&finding)).then_some("The conclusion has changed. "),
         };
-        let lateness = if finding.late { " This answer came after the alert resolved." } else { "" };
+        let lateness = if finding.late { wording::LATE } else { "" };
         self.line.finding = Some(finding);
-        opening.map(|opening| format!("{opening}{}{lateness}", report.summary))
+        opening.map(|opening| format!("{opening}{} {lateness}", report.summary).trim_end().to_owned())
     }
 
     pub fn tell(&mut self, kind: NoteKind, text: String, now: Timestamp) {

@@ -34,6 +34,20 @@ fn a_slow_look_is_announced_and_its_answer_then_notifies() {
 }
 
 #[test]
+fn a_storm_that_waits_its_turn_is_announced_once() {
+    let mut desk = Desk::new("concurrency = 1");
+    desk.fire("Lag service=mail env=staging");
+    desk.wait(5);
+    desk.deliver();
+    for service in 0..20 {
+        desk.fire(&format!("Errors service=s{service}"));
+    }
+    desk.wait(30);
+    assert_eq!((desk.letters.len(), desk.lines()[0].alert_count), (1, 20));
+    assert_eq!(desk.lines()[0].activity, Activity::Queued);
+}
+
+#[test]
 fn each_alert_is_routed_by_its_labels() {
     let mut desk = Desk::new("routes = [{ labels = { team = 'pay' }, to = ['slack:#pay'] }]");
     let id = desk.fire("Errors service=checkout team=pay");

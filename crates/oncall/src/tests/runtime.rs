@@ -208,7 +208,7 @@ async fn a_program_that_is_missing_fails_and_one_that_never_ends_is_unknown() {
     let missing = act("run = ['/no/such/program']").await;
     assert_eq!((missing.run.unwrap().end, missing.recovery), (RunEnd::Failed, None));
     let endless = act("run = ['yes']\ntimeout = '200ms'").await.run.unwrap();
-    assert!(endless.end == RunEnd::Unknown && endless.detail.len() <= 1000);
+    assert!(endless.end == RunEnd::Unknown && endless.detail.chars().count() <= 1000);
 }
 
 #[tokio::test]
