@@ -195,14 +195,15 @@ fn explain_along_edges(findings: &mut [Finding]) {
         findings.iter_mut().filter(|finding| finding.role().is_some_and(|role| role != Role::Resource))
     {
         let calls = by_caller.get(finding.service.as_str()).into_iter().flatten();
-        let mut calls = calls.filter(|call| {
+        let calls = calls.filter(|call| {
             call.strength >= 1.0
                 && call.doublings >= 0.5 * finding.doublings
                 && call.distance(finding) <= 0.5 * finding.onset.abs()
         });
+        let callees: Vec<&String> = calls.map(|call| &call.service).collect();
+        finding.is_passed_on = !callees.is_empty();
         // Where the callee is not named, the trouble may yet be the caller's own network.
-        finding.is_passed_on = calls.clone().next().is_some();
-        if calls.any(|call| call.service != finding.service) {
+        if callees.iter().any(|callee| **callee != finding.service) {
             finding.weight *= 0.3;
         }
     }

@@ -190,7 +190,7 @@ fn summary(case: &Case, report: &Report, bad_throughout: bool) -> String {
             format!("Throughout the window {alerting} was in a bad way, so there is no change to trace.")
         }
         (_, None) if case.diagnosis.symptom.is_some() => {
-            format!("Something changed for {alerting}, but nothing I can see explains it.")
+            format!("Something changed for {alerting}, but I found no suspect.")
         }
         (_, None) => "I found nothing wrong, but could not see enough to call it healthy.".to_owned(),
     }
