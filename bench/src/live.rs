@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use demo_shop::{Alert, Launcher};
+use demo_shop::{Alert, Launcher, USUAL_ADMIN};
 use inquest_core::RecoveryState;
 use inquest_oncall::{Activity, Line, Proposal, ProposalState};
 use jiff::Timestamp;
@@ -28,8 +28,6 @@ use crate::{
 };
 
 pub const SHOP_SETTINGS: &str = include_str!("../../deploy/demo/inquest.toml");
-/// Where those settings expect the shop's admin API.
-const USUAL_ADMIN: &str = "127.0.0.1:7118";
 /// The model's settings pass through. The user's Slack, backends and tokens must not.
 const PASSED_ON: [&str; 3] = ["INQUEST_MODEL", "INQUEST_AUDITOR_", "OPENAI_"];
 /// Long enough for a model.

@@ -21,10 +21,12 @@ use crate::{
     shop::{Config, Shop},
 };
 
+pub const USUAL_ADMIN: &str = "127.0.0.1:7118";
+
 #[derive(Debug, clap::Args)]
 pub struct Command {
     /// The address of the shop's admin API, which asks for no credential
-    #[arg(long, global = true, env = "SHOP_ADMIN", default_value = "127.0.0.1:7118", value_name = "ADDR")]
+    #[arg(long, global = true, env = "SHOP_ADMIN", default_value = USUAL_ADMIN, value_name = "ADDR")]
     admin: SocketAddr,
     #[command(subcommand)]
     action: Action,

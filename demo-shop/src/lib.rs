@@ -21,7 +21,7 @@ mod shoppers;
 pub use alarm::{Alert, Rule};
 pub use books::Summary;
 pub use chaos::Injected;
-pub use cli::Command;
+pub use cli::{Command, USUAL_ADMIN};
 pub use fault::Fault;
 pub use fleet::Launcher;
 pub use protocol::{Defect, Service, Stores};

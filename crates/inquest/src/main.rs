@@ -7,6 +7,7 @@ mod audit;
 mod config;
 mod data;
 mod decide;
+mod demo;
 mod doctor;
 mod init;
 mod input;
@@ -33,6 +34,8 @@ const STACK_BYTES: usize = 8 << 20;
 #[derive(Parser)]
 #[command(name = "inquest", version, after_help = "New here? `inquest demo` needs no set-up.")]
 enum Command {
+    /// Break a small shop, and watch Inquest find the cause and fix it. Needs no set-up
+    Demo(demo::Args),
     /// Take alerts and telemetry, investigate, and serve the pages and the API
     Serve(serve::Args),
     /// Investigate one alert, or a question of your own, and print the report
@@ -50,6 +53,8 @@ enum Command {
     Ledger(ledger::Command),
     /// Write a commented configuration file
     Init(init::Args),
+    /// Run, break or mend the demo shop by itself
+    Shop(demo_shop::Command),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -76,6 +81,7 @@ async fn run(command: Command) -> Result<ExitCode> {
         "inquest=warn"
     })?;
     match command {
+        Command::Demo(args) => demo::run(args).await,
         Command::Serve(args) => serve::run(args).await,
         Command::Investigate(args) => investigate::run(args).await,
         Command::Audit(args) => audit::run(args),
@@ -84,6 +90,7 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Doctor(args) => doctor::run(args).await,
         Command::Ledger(command) => ledger::run(command),
         Command::Init(args) => init::run(args),
+        Command::Shop(command) => command.run(demo::launcher()?).await.map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => completions(shell),
     }
 }
