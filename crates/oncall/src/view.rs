@@ -107,6 +107,8 @@ pub struct Finding {
     pub summary: String,
     pub confidence: Confidence,
     pub cause: Option<Cause>,
+    /// The model and the sweep name different causes.
+    pub disputed: bool,
     pub groundedness: f64,
     pub checked: Checked,
     pub at: Timestamp,

@@ -72,7 +72,7 @@ impl Engine {
 
     pub(super) fn link_report(&self, line: &Line, report: &Report) -> Result<()> {
         self.journal.unlink_cause(line.id)?;
-        let Some(cause) = report.cause() else { return Ok(()) };
+        let Some(cause) = report.cause().filter(|_| !report.disputed) else { return Ok(()) };
         self.journal.link(line, Link::Cause, &cause_name(cause))?;
         explained(cause, report)
             .into_iter()

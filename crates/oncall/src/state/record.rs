@@ -91,21 +91,27 @@ impl Record {
                 kind: cause.kind,
                 detail: cause.detail.clone(),
             }),
+            disputed: report.disputed,
             groundedness: report.groundedness,
             checked: report.checked,
             at: now,
             late: self.line.state == State::Resolved,
         };
         // Wording and figures differ from one look to the next. Only these make another conclusion.
-        let gist =
-            |of: &Finding| (of.outcome, of.cause.as_ref().map(|cause| (cause.service.clone(), cause.kind)));
-        let opening = match &self.line.finding {
-            None => Some(""),
-            Some(earlier) => (gist(earlier) != gist(&finding)).then_some("The conclusion has changed. "),
+        let gist = |of: &Finding| {
+            (of.outcome, of.disputed, of.cause.as_ref().map(|cause| (cause.service.clone(), cause.kind)))
         };
-        let lateness = if finding.late { wording::LATE } else { "" };
-        self.line.finding = Some(finding);
-        opening.map(|opening| format!("{opening}{} {lateness}", report.summary).trim_end().to_owned())
+        let (new, late) = (gist(&finding), finding.late);
+        let mut sentences = match self.line.finding.replace(finding) {
+            None => Vec::new(),
+            Some(earlier) if gist(&earlier) == new => return None,
+            Some(_) => vec!["The conclusion has changed.".to_owned()],
+        };
+        sentences.push(if report.disputed { wording::DISPUTED } else { &report.summary }.to_owned());
+        let sides =
+            wording::sides(report).map(|(who, whom)| format!("{who} names {}.", wording::suspect(whom)));
+        sentences.extend(sides.chain(late.then(|| wording::LATE.to_owned())));
+        Some(sentences.join(" "))
     }
 
     pub fn tell(&mut self, kind: NoteKind, text: String, now: Timestamp) {

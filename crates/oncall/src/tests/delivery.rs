@@ -24,6 +24,17 @@ fn one_card_is_updated_and_only_a_new_conclusion_notifies() {
 }
 
 #[test]
+fn a_cause_that_the_model_then_disputes_notifies() {
+    let mut desk = Desk::new("");
+    let id = desk.fire("Errors service=checkout");
+    desk.answer_early(Answer::Blames("checkout"));
+    desk.deliver();
+    desk.answer(Answer::Disputed("checkout"));
+    assert!(desk.deliver()[0].contains("name different causes"));
+    assert!(desk.get(id).line.finding.unwrap().disputed);
+}
+
+#[test]
 fn a_slow_look_is_announced_and_its_answer_then_notifies() {
     let mut desk = Desk::new("");
     desk.fire("Errors service=checkout");
