@@ -1,6 +1,8 @@
 //! What stands around a figure in the evidence: whose rows it reads, and from when.
 
-use inquest_core::{Asked, Cell, Cells, Evidence, Formula, Period, Query, Report, Table, Test, Unit, field};
+use inquest_core::{
+    Asked, Cell, CellRef, Cells, Evidence, Formula, Period, Query, Report, Table, Test, Unit, field,
+};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
@@ -13,6 +15,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Fact {
     pub value: Value,
+    pub cells: Vec<CellRef>,
     /// A fall may be written without its sign.
     pub is_difference: bool,
     /// It counts every record, in a table that counts the failed ones beside it.
@@ -46,7 +49,8 @@ pub struct Label {
 impl Fact {
     pub fn of(formula: &Formula, report: &Report) -> Result<Self, FormulaError> {
         let value = evaluate(formula, &report.evidence)?;
-        let counts_successes_too = formula.cells().iter().all(|cell| {
+        let cells = formula.cells();
+        let counts_successes_too = cells.iter().all(|cell| {
             let source = report.evidence(cell.evidence);
             let is_failed = |query: &Query| query.filter().iter().any(|test| test.field == field::ERROR);
             cell.column == "count"
@@ -56,6 +60,7 @@ impl Fact {
         });
         Ok(Self {
             value,
+            cells,
             is_difference: matches!(formula, Formula::Difference(..)),
             counts_successes_too,
             setting: Setting::of_formula(formula, report)?,

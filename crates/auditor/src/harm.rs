@@ -13,8 +13,13 @@ pub fn shows_harm(claims: &[&Claim], name: &str, report: &Report) -> bool {
     for formula in claims.iter().flat_map(|claim| &claim.figures).flat_map(|figure| parts(&figure.formula)) {
         let is_its_own =
             |fact: &Fact| fact.setting.labels.iter().any(|label| label.is_shared && label.text == name);
-        let column = formula.cells().first().map(|cell| cell.column.clone()).unwrap_or_default();
-        facts.extend(Fact::of(formula, report).ok().filter(is_its_own).map(|fact| (column, fact)));
+
+        facts.extend(
+            Fact::of(formula, report)
+                .ok()
+                .filter(is_its_own)
+                .map(|fact| (fact.cells[0].column.clone(), fact)),
+        );
     }
     let (earlier, later): (Vec<_>, Vec<_>) = facts.iter().partition(|(_, fact)| fact.setting.is_earlier());
     later.iter().any(|(column, fact)| {

@@ -12,6 +12,7 @@ mod formula;
 mod harm;
 mod locate;
 mod number;
+mod pair;
 mod period;
 mod reading;
 mod review;
@@ -26,7 +27,7 @@ use serde::Serialize;
 pub use excerpt::{cited_rows, excerpt, quoted, records};
 pub use formula::{FormulaError, Value, evaluate};
 pub use harm::shows_harm;
-pub use locate::locate;
+pub use locate::{SAMPLED, locate};
 pub use review::Reviewer;
 
 use crate::claim::{Case, Finding};

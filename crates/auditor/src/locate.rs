@@ -13,7 +13,7 @@ use crate::{
     fact::{Fact, Setting},
     formula::evaluate,
     number::{Dimension, Number},
-    reading::{Reading, check_shift, states},
+    reading::{Reading, states},
     wording::FAILURES,
 };
 
@@ -21,6 +21,9 @@ use crate::{
 const MAX_COMPARED: usize = 64;
 /// Filters on these choose what a request is, and go without saying.
 const UNSPOKEN: &[&str] = &[field::SERVICE, field::KIND, field::ERROR, field::ROOT];
+
+/// The column that marks a table as counted from a sample.
+pub const SAMPLED: &str = "sampled";
 
 /// A figure for each number in the claim that the rows it names in its evidence can account for.
 pub fn locate(claim: &Claim, report: &Report) -> Vec<Figure> {
@@ -35,15 +38,15 @@ pub fn locate(claim: &Claim, report: &Report) -> Vec<Figure> {
     let sentence = &search.reading.sentence;
     let mut found: BTreeMap<_, _> =
         sentence.numbers().map(|(at, number)| (at, search.explain(at, number))).collect();
-    for shift in sentence.shifts() {
-        let mut pairs = (0..found[&shift.from].len())
-            .flat_map(|from| (0..found[&shift.to].len()).map(move |to| (from, to)));
-        let fits = |&(from, to): &(usize, usize)| {
-            check_shift(shift, &found[&shift.from][from].1, &found[&shift.to][to].1).is_ok()
-        };
-        if let Some((from, to)) = pairs.find(fits) {
-            found.entry(shift.from).and_modify(|options| options.swap(0, from));
-            found.entry(shift.to).and_modify(|options| options.swap(0, to));
+    for pair in sentence.pairs() {
+        let (firsts, seconds) = (&found[&pair.first], &found[&pair.second]);
+        let mut choices =
+            (0..firsts.len()).flat_map(|first| (0..seconds.len()).map(move |second| (first, second)));
+        if let Some((first, second)) =
+            choices.find(|&(first, second)| pair.check(&firsts[first].1, &seconds[second].1).is_ok())
+        {
+            found.entry(pair.first).and_modify(|options| options.swap(0, first));
+            found.entry(pair.second).and_modify(|options| options.swap(0, second));
         }
     }
     let best = found.into_values().filter_map(|options| options.into_iter().next());
@@ -186,15 +189,18 @@ fn quantities(source: &Evidence, reading: &Reading) -> Vec<Formula> {
     }
     sets.sort_by(|first, second| first.len().cmp(&second.len()).then(first.cmp(second)));
     sets.dedup();
-    sets.iter().flat_map(|rows| measures(source, table, rows)).collect()
+    // A count in a sample is no total, so the sentence must say what it is.
+    let may_count = table.position(SAMPLED).is_none() || reading.sentence.has_word(&[SAMPLED, "sample"]);
+    sets.iter().flat_map(|rows| measures(source, table, rows, may_count)).collect()
 }
 
-fn measures(source: &Evidence, table: &Table, rows: &[usize]) -> Vec<Formula> {
+fn measures(source: &Evidence, table: &Table, rows: &[usize], may_count: bool) -> Vec<Formula> {
     let (mut formulas, mut counts) = (Vec::new(), Vec::new());
     for column in table.columns.iter().filter(|column| !matches!(column.unit, Unit::Label | Unit::Time)) {
         let (evidence, name) = (source.id, column.name.clone());
         let is_count = column.unit == Unit::Count && !name.starts_with("distinct(");
         let formula = match rows {
+            _ if is_count && !may_count => continue,
             [row] => Formula::Cell(CellRef { evidence, row: *row, column: name }),
             _ if is_count || name.starts_with("sum(") => {
                 Formula::Sum(Cells { evidence, rows: rows.to_vec(), column: name })

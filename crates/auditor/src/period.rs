@@ -44,41 +44,6 @@ pub fn describe(period: Period) -> &'static str {
     }
 }
 
-/// Two numbers written as `from X to Y`, by their places in the sentence.
-#[derive(Debug, Clone, Copy)]
-pub struct Shift {
-    pub from: usize,
-    pub to: usize,
-    pub rises: Option<bool>,
-}
-
-const RISES: &[&str] = &["climbed", "grew", "increased", "jumped", "risen", "rose", "spiked", "surged", "up"];
-const FALLS: &[&str] = &["declined", "decreased", "down", "dropped", "fallen", "fell", "shrank"];
-const FILLERS: &[&str] = &[
-    "a",
-    "about",
-    "almost",
-    "an",
-    "approximately",
-    "around",
-    "average",
-    "just",
-    "mean",
-    "median",
-    "more",
-    "nearly",
-    "of",
-    "only",
-    "over",
-    "p50",
-    "p95",
-    "p99",
-    "roughly",
-    "than",
-    "under",
-    "",
-];
-
 impl Sentence {
     /// The period named by the word at `at`.
     pub fn cue(&self, at: usize) -> Option<When> {
@@ -102,7 +67,7 @@ impl Sentence {
 
     /// The period that the number at `at` is said to be from.
     pub fn when(&self, at: usize) -> Option<When> {
-        if self.shifts().iter().any(|shift| shift.from == at || shift.to == at) {
+        if self.shifts().iter().any(|shift| shift.first == at || shift.second == at) {
             return None;
         }
         let clauses = self.clauses();
@@ -129,27 +94,5 @@ impl Sentence {
             }
         }
         None
-    }
-
-    pub fn shifts(&self) -> Vec<Shift> {
-        let lead = |at: usize| {
-            let mut words = self.tokens[..at].iter().rev().map(Token::text);
-            words.find(|word| !FILLERS.contains(word)).filter(|word| matches!(*word, "from" | "to"))
-        };
-        let led: Vec<_> = self.numbers().filter_map(|(at, _)| Some((at, lead(at)?))).collect();
-        let (mut shifts, mut rest) = (Vec::new(), led.as_slice());
-        while let [(first, first_lead), (second, second_lead), after @ ..] = rest {
-            if first_lead == second_lead || self.has_word(&["range", "ranged", "ranges", "ranging"]) {
-                rest = &rest[1..];
-                continue;
-            }
-            let (from, to) = if *first_lead == "from" { (*first, *second) } else { (*second, *first) };
-            let since = shifts.last().map_or(0, |last: &Shift| last.from.max(last.to));
-            let mut words = (since..*second).rev().map(|at| self.word(at));
-            let verb = words.find(|word| RISES.contains(word) || FALLS.contains(word));
-            shifts.push(Shift { from, to, rises: verb.map(|verb| RISES.contains(&verb)) });
-            rest = after;
-        }
-        shifts
     }
 }

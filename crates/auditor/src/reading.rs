@@ -1,5 +1,7 @@
 //! Holds a sentence's names, times and numbers against the figures that it rests on.
 
+use std::ops::Range;
+
 use inquest_core::{Asked, Cell, Evidence, EvidenceId, Period, Query, Report, Role, Unit, format};
 use jiff::{SignedDuration, Timestamp};
 
@@ -7,40 +9,17 @@ use crate::{
     fact::{Fact, Setting},
     formula::Value,
     number::{Dimension, Number},
-    period::{Shift, When, describe, is_earlier},
+    period::{When, describe, is_earlier},
     sentence::{Sentence, Token},
     wording::FAILURES,
 };
 
 /// A service may bear one of these names, but a sentence about telemetry cannot do without the word.
+#[rustfmt::skip]
 const TRADE_WORDS: &[&str] = &[
-    "call",
-    "calls",
-    "client",
-    "error",
-    "errors",
-    "flag",
-    "instance",
-    "log",
-    "logs",
-    "median",
-    "metric",
-    "metrics",
-    "request",
-    "requests",
-    "secret",
-    "server",
-    "service",
-    "span",
-    "spans",
-    "telemetry",
-    "tenant",
-    "tenants",
-    "time",
-    "trace",
-    "traces",
-    "users",
-    "version",
+    "call", "calls", "client", "error", "errors", "flag", "instance", "log", "logs", "median", "metric",
+    "metrics", "request", "requests", "secret", "server", "service", "span", "spans", "telemetry", "tenant",
+    "tenants", "time", "trace", "traces", "users", "version",
 ];
 
 /// One sentence of a report.
@@ -114,14 +93,14 @@ impl Reading<'_> {
                 return Err(complaint.unwrap_or_else(|| unmatched(number, facts)));
             }
         }
-        for shift in self.sentence.shifts() {
-            let pairs = fitting[shift.from]
-                .iter()
-                .flat_map(|from| fitting[shift.to].iter().map(move |to| (from, to)));
-            let outcomes: Vec<_> = pairs.map(|(from, to)| check_shift(shift, from, to)).collect();
-            if let Some(Err(reason)) = outcomes.iter().min() {
-                let [from, to] = [shift.from, shift.to].map(|at| self.sentence.tokens[at].text());
-                return Err(format!("from {from} to {to} {reason}"));
+        for pair in self.sentence.pairs() {
+            let (firsts, seconds) = (&fitting[pair.first], &fitting[pair.second]);
+            let outcomes =
+                firsts.iter().flat_map(|first| seconds.iter().map(|second| pair.check(first, second)));
+            // `Ok` sorts first: one way to read the two that holds is enough.
+            if let Some(Err(reason)) = outcomes.min() {
+                let [first, second] = [pair.first, pair.second].map(|at| self.sentence.tokens[at].text());
+                return Err(format!("{first} and {second} {reason}"));
             }
         }
         let periods: Vec<_> = fitting.iter().flatten().flat_map(|fact| &fact.setting.periods).collect();
@@ -136,39 +115,57 @@ impl Reading<'_> {
 
     /// Whether the words around the number at `at` are true of `fact`: its period, and whose it is.
     pub fn check_place(&self, at: usize, fact: &Fact, others: &[Setting], role: Role) -> Result<(), String> {
-        let (sentence, setting) = (&self.sentence, &fact.setting);
-        let from_the_start = self.report.onset.is_none_or(|onset| onset <= self.report.window.start);
-        if let (Some(when), Some(first)) = (sentence.when(at), setting.periods.first()) {
-            let allows = |period: &Period| {
-                when.allows(*period) || from_the_start && when == When::Later && when.covered_by(*period)
-            };
-            if !setting.periods.iter().any(allows) {
-                return Err(format!("is from {}", describe(*first)));
-            }
-        }
+        let sentence = &self.sentence;
         let is_whole_of = matches!(sentence.word_before(at, 1), "of" | "the");
         if fact.counts_successes_too && !is_whole_of && FAILURES.contains(&sentence.word(at + 1)) {
             return Err("counts all the records, not the failed ones".into());
         }
-
         let clauses = sentence.clauses();
         let own = clauses.iter().position(|clause| clause.contains(&at)).unwrap_or_default();
-        if let Some(service) = setting.service() {
-            // A clause that names no service goes on about the last one named, or the next.
-            let nearest = clauses[..=own].iter().rev().chain(&clauses[own..]).find_map(|clause| {
-                let is_service = |&at: &usize| match &sentence.tokens[at] {
-                    Token::Service(name) => name == service || !self.is_prose(at),
-                    _ => false,
-                };
-                Some(clause.clone().filter(is_service).collect::<Vec<_>>()).filter(|named| !named.is_empty())
-            });
-            let is_named =
-                |named: Vec<usize>| named.iter().any(|&at| setting.label(&sentence.tokens[at]).is_some());
-            if !nearest.map_or(role == Role::Impact, is_named) {
-                return Err(format!("is a figure of {service}"));
-            }
-        }
-        let near: Vec<_> = sentence.names(clauses[own].clone()).collect();
+        self.check_period(at, &fact.setting.periods)?;
+        self.check_service(&clauses, own, &fact.setting, role)?;
+        self.check_rivals(clauses[own].clone(), &fact.setting, others)
+    }
+
+    fn check_period(&self, at: usize, periods: &[Period]) -> Result<(), String> {
+        let (Some(when), Some(first)) = (self.sentence.when(at), periods.first()) else { return Ok(()) };
+        // With no onset, `since` can only mean the whole window.
+        let is_all_later =
+            when == When::Later && self.report.onset.is_none_or(|onset| onset <= self.report.window.start);
+        let allows = |period: &Period| when.allows(*period) || is_all_later && *period == Period::Window;
+        if periods.iter().any(allows) { Ok(()) } else { Err(format!("is from {}", describe(*first))) }
+    }
+
+    /// A clause that names no service goes on about the last one named, or the next.
+    fn check_service(
+        &self,
+        clauses: &[Range<usize>],
+        own: usize,
+        setting: &Setting,
+        role: Role,
+    ) -> Result<(), String> {
+        let (Some(service), tokens) = (setting.service(), &self.sentence.tokens) else { return Ok(()) };
+        let is_service = |at: &usize| matches!(&tokens[*at], Token::Service(name) if name == service || !self.is_prose(*at));
+        let nearest = clauses[..=own]
+            .iter()
+            .rev()
+            .chain(&clauses[own..])
+            .find(|clause| (*clause).clone().any(|at| is_service(&at)));
+        let is_named = match nearest {
+            Some(clause) => clause.clone().filter(is_service).any(|at| setting.label(&tokens[at]).is_some()),
+            None => role == Role::Impact,
+        };
+        if is_named { Ok(()) } else { Err(format!("is a figure of {service}")) }
+    }
+
+    /// A clause that names one version, say, cannot hold a figure of another.
+    fn check_rivals(
+        &self,
+        clause: Range<usize>,
+        setting: &Setting,
+        others: &[Setting],
+    ) -> Result<(), String> {
+        let near: Vec<_> = self.sentence.names(clause).collect();
         for name in near.iter().filter(|name| !setting.carries(name)) {
             let fields: Vec<_> = others.iter().filter_map(|other| Some(&other.label(name)?.field)).collect();
             let is_unsaid = |label| !near.iter().any(|name| setting.label(name) == Some(label));
@@ -204,25 +201,6 @@ impl Reading<'_> {
 pub fn states(number: &Number, fact: &Fact) -> bool {
     number.states(fact.value)
         || fact.is_difference && number.states(Value { value: fact.value.value.abs(), ..fact.value })
-}
-
-pub fn check_shift(shift: Shift, from: &Fact, to: &Fact) -> Result<(), &'static str> {
-    let (first, second) = (&from.setting, &to.setting);
-    let is_in_order = match (first.time, second.time) {
-        (Some(first), Some(second)) => first < second,
-        _ if first.periods.is_empty() || second.periods.is_empty() => true,
-        _ => {
-            first.periods.iter().any(|period| is_earlier(*period))
-                && second.periods.iter().any(|period| !is_earlier(*period))
-        }
-    };
-    let grew = to.value.value - from.value.value;
-    match shift.rises {
-        _ if !is_in_order => Err("is not from earlier to later"),
-        Some(true) if grew <= 0.0 => Err("is no rise"),
-        Some(false) if grew >= 0.0 => Err("is no fall"),
-        _ => Ok(()),
-    }
 }
 
 fn unmatched(number: &Number, facts: &[Fact]) -> String {

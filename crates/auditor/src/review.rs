@@ -14,7 +14,9 @@ const INSTRUCTIONS: &str = include_str!("review.md");
 /// Shared evenly by the results that one claim cites.
 const EVIDENCE_BYTES: usize = 2400;
 const MAX_REASON_CHARS: usize = 240;
-const AT_ONCE: usize = 4;
+/// More than the instructions, the evidence and a claim usually take.
+const QUESTION_TOKENS: u64 = 2000;
+const MAX_AT_ONCE: usize = 4;
 
 pub struct Reviewer<'a> {
     model: &'a Model,
@@ -46,7 +48,8 @@ impl<'a> Reviewer<'a> {
         };
         let asked: Vec<_> =
             report.claims.iter().filter(is_open).map(|claim| self.judge(claim, &case)).collect();
-        let answers: Vec<_> = stream::iter(asked).buffered(AT_ONCE).collect().await;
+        let at_once = self.model.affordable(QUESTION_TOKENS, self.allowance).clamp(1, MAX_AT_ONCE);
+        let answers: Vec<_> = stream::iter(asked).buffered(at_once).collect().await;
         for (claim, answer) in answers {
             let opinion = answer.unwrap_or_else(|failure| {
                 let reason = format!("the model audit failed: {failure}");

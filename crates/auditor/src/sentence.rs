@@ -45,26 +45,10 @@ const SPELT: &[(&str, &str)] = &[
     ("half", "50%"),
 ];
 /// Quantities that are not parsed, and so must not pass as prose.
+#[rustfmt::skip]
 const VAGUE: &[&str] = &[
-    "thirteen",
-    "fourteen",
-    "fifteen",
-    "sixteen",
-    "seventeen",
-    "eighteen",
-    "nineteen",
-    "twenty",
-    "thirty",
-    "forty",
-    "fifty",
-    "sixty",
-    "seventy",
-    "eighty",
-    "ninety",
-    "dozen",
-    "hundred",
-    "thousand",
-    "million",
+    "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty", "thirty",
+    "forty", "fifty", "sixty", "seventy", "eighty", "ninety", "dozen", "hundred", "thousand", "million",
     "billion",
 ];
 const NOT_NAMES: &[&str] = &["e.g", "i.e", "k8s", "n+1"];

@@ -1,6 +1,7 @@
-//! Conditions and measures as short phrases, which both models and playbooks write.
+//! Conditions, measures and variants as the short phrases that models and playbooks use.
 
 use inquest_core::{Cell, Condition, Measure, Test, field};
+use serde::Serialize;
 
 /// Where a value that looks like a number, such as version `2`, is text all the same.
 const TEXT_FIELDS: &[&str] = &[
@@ -61,6 +62,11 @@ pub fn measure(phrase: &str) -> Result<Measure, String> {
     serde_json::from_value(value).map_err(|_| {
         format!("`{phrase}` is not count, errors, or one of p50 p95 p99 avg max sum distinct with a field, as in p95(duration_ms)")
     })
+}
+
+/// A variant as the report's JSON spells it.
+pub fn name(variant: impl Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -57,8 +57,14 @@ impl Spend {
 
     fn add_within(self, more: Self, tokens: u64, cost: f64, whose: &str) -> Result<Self, String> {
         match self.replace(Self::default(), more) {
-            total if total.tokens > tokens => Err(format!("the {whose} limit of {tokens} tokens is reached")),
-            total if total.cost > cost => Err(format!("the {whose} cost limit of {cost} is reached")),
+            total if total.tokens > tokens => Err(format!(
+                "a request of up to {} tokens would pass the {whose} limit of {tokens}",
+                more.tokens
+            )),
+            total if total.cost > cost => Err(format!(
+                "a request costing up to {:.2} would pass the {whose} cost limit of {cost}",
+                more.cost
+            )),
             total => Ok(total),
         }
     }
@@ -131,6 +137,13 @@ impl Allowance {
         if let Some(step) = self.account().usage.steps.last_mut() {
             step.evidence = evidence;
         }
+    }
+
+    /// How many such requests are within what is left.
+    pub(crate) fn affords(&self, worst: Spend) -> usize {
+        let (limits, spent) = (&self.budget.limits, self.account().spent);
+        let by_tokens = limits.tokens.saturating_sub(spent.tokens) as f64 / worst.tokens as f64;
+        by_tokens.min((limits.cost - spent.cost) / worst.cost) as usize
     }
 
     pub(crate) async fn reserve(&self, worst: Spend) -> Result<(), ModelError> {

@@ -70,6 +70,11 @@ impl Model {
         self.config.context_tokens - self.config.output_tokens()
     }
 
+    /// How many prompts of this size `allowance` can have under way together, each charged its worst case.
+    pub fn affordable(&self, input_tokens: u64, allowance: &Allowance) -> usize {
+        allowance.affords(self.spend(input_tokens, self.config.output_tokens()))
+    }
+
     /// Old tool results may be dropped from `conversation` to make it fit.
     pub async fn ask(
         &self,

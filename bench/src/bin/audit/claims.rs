@@ -5,7 +5,7 @@ use inquest_core::{CellRef, Claim, EvidenceId, Figure, Formula, Observation, Rep
 use rand::{RngExt, rngs::StdRng, seq::IndexedRandom};
 
 use crate::{
-    incident::{AFTER, BEFORE, BYTES, Incident},
+    incident::{AFTER, BEFORE, BYTES},
     wording,
 };
 
@@ -92,8 +92,8 @@ const ACTIONS: &[&str] = &[
 ];
 
 /// The claim comes with the figures that the true sentence would have.
-pub fn write(incident: &Incident, plant: Plant, random: &mut StdRng) -> (Claim, Report) {
-    let mut report = incident.report.clone();
+pub fn write(incident: &Report, plant: Plant, random: &mut StdRng) -> (Claim, Report) {
+    let mut report = incident.clone();
     let is_absence =
         plant == Plant::AbsenceFromPartial || plant == Plant::Nothing && random.random_bool(0.15);
     let (templates, row) = match plant {

@@ -12,7 +12,7 @@ use inquest_bench::Share;
 use inquest_core::{Claim, Report, Verdict};
 use rand::{SeedableRng, rngs::StdRng};
 
-use crate::{claims::Plant, incident::Incident};
+use crate::claims::Plant;
 
 const MIN_CAUGHT: f64 = 0.99;
 const MAX_REJECTED: f64 = 0.02;
@@ -36,7 +36,7 @@ fn main() -> ExitCode {
     // Whether each claim was refused: with the figures that it came with, and with those found from its words.
     let mut refused = BTreeMap::<Plant, Vec<[bool; 2]>>::new();
     for _ in 0..args.incidents {
-        let incident = Incident::draw(&mut random);
+        let incident = incident::draw(&mut random);
         for plant in [Plant::Nothing; 3].into_iter().chain(Plant::ERRORS) {
             let (given, report) = claims::write(&incident, plant, &mut random);
             let located = Claim { figures: locate(&given, &report), ..given.clone() };

@@ -3,7 +3,7 @@
 use inquest_auditor::quoted;
 use inquest_core::{Report, Verdict, format, wording};
 
-use crate::{playbook::Playbook, telemetry::name};
+use crate::{phrase::name, playbook::Playbook};
 
 const MAX_TITLE_CHARS: usize = 400;
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use futures::future::join_all;
 use inquest_auditor::excerpt;
-use inquest_core::{Claim, Evidence, Failure, Observation, Report};
+use inquest_core::{Claim, Evidence, Observation, Report};
 use inquest_llm::{Allowance, Conversation, Model, ModelError, Reply, ToolCall};
 use inquest_sources::Session;
 use tokio::time::timeout;
@@ -158,16 +158,10 @@ impl<'a> Dialogue<'a> {
         let running = join_all(fresh.iter().map(|request| request.run(self.session)));
         let answers = timeout(self.allowance.time_left(), running).await.unwrap_or_default();
         self.allowance.asked_for(answers.iter().flatten().map(|evidence| evidence.id).collect());
-        let mut is_progress = false;
-        for evidence in answers.iter().flatten() {
-            match &evidence.observation {
-                Observation::Failed { failure: Failure::BadQuery, .. } => {}
-                Observation::Failed { reason, .. } => {
-                    self.note(format!("its query {} failed: {reason}", evidence.id))
-                }
-                _ => is_progress = true,
-            }
-        }
+        let is_progress = answers
+            .iter()
+            .flatten()
+            .any(|evidence| !matches!(evidence.observation, Observation::Failed { .. }));
         self.answered.extend(fresh.into_iter().cloned().zip(answers));
 
         let results = requests.iter().map(|request| {
@@ -193,14 +187,8 @@ impl<'a> Dialogue<'a> {
         } else if self.extras.contains(&call.name) {
             Request::extra(call)
         } else {
-            self.note("it called a tool that it was not given, and was refused".into());
+            self.notes.push("it called a tool that it was not given, and was refused".into());
             Err("refused: there is no such tool, and nothing can be changed from here".into())
-        }
-    }
-
-    fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
         }
     }
 }

@@ -3,13 +3,14 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use inquest_analysis::{Draw, Requests, conventions::Business, stats::median, template};
-use inquest_auditor::records;
+use inquest_auditor::{SAMPLED, records};
 use inquest_core::{
     Asked, Cell, Column, Evidence, MetricSeries, Period, Query, Sample, Statistic, Table, Unit, field,
 };
 use inquest_sources::Session;
+use jiff::Timestamp;
 
-use crate::telemetry::name;
+use crate::phrase::name;
 
 pub fn digest(answer: Arc<Evidence>, contains: Option<&str>, session: &Session) -> Vec<Arc<Evidence>> {
     let Asked::Query(query) = &answer.query else { return vec![answer] };
@@ -17,7 +18,9 @@ pub fn digest(answer: Arc<Evidence>, contains: Option<&str>, session: &Session) 
         session.derive(&format!("{what} {}", records(query)), &[answer.id], answer.period, table)
     };
     match (query, answer.table(), answer.sample(), contains) {
-        (Query::Search(_), Some(table), ..) => vec![derive("patterns in", patterns(table))],
+        (Query::Search(_), Some(table), ..) => {
+            vec![derive("patterns in", patterns(table, answer.observation.is_whole()))]
+        }
         (Query::Traces(_), _, Some(sample), _) => {
             vec![derive("sampled traces of", operations(sample, &answer))]
         }
@@ -38,7 +41,7 @@ pub fn digest(answer: Arc<Evidence>, contains: Option<&str>, session: &Session) 
 }
 
 /// The columns of `records` are the time, the service and then text.
-fn patterns(records: &Table) -> Table {
+fn patterns(records: &Table, is_whole: bool) -> Table {
     let mut groups = BTreeMap::<Vec<String>, Vec<_>>::new();
     for row in &records.rows {
         let [time, service, texts @ ..] = row.as_slice() else { continue };
@@ -48,11 +51,13 @@ fn patterns(records: &Table) -> Table {
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, times)| std::cmp::Reverse(times.len()));
     let row = |(labels, times): (Vec<String>, Vec<_>)| {
-        let first =
-            times.iter().flatten().min().map_or(Cell::Null, |first: &jiff::Timestamp| (*first).into());
+        let first = times.iter().flatten().min().map_or(Cell::Null, |first: &Timestamp| (*first).into());
         labels.into_iter().map(Cell::from).chain([times.len().into(), first]).collect()
     };
-    let counted = [Column::new("sampled", Unit::Count), Column::new("first", Unit::Time)];
+    let counted = [
+        Column::new(if is_whole { "records" } else { SAMPLED }, Unit::Count),
+        Column::new("first", Unit::Time),
+    ];
     Table {
         columns: records.columns.iter().skip(1).cloned().chain(counted).collect(),
         rows: groups.into_iter().map(row).collect(),
@@ -90,7 +95,7 @@ fn operations(sample: &Sample, answer: &Evidence) -> Table {
     let columns = vec![
         Column::label(field::SERVICE),
         Column::label(field::NAME),
-        Column::new("spans", Unit::Count),
+        Column::new(SAMPLED, Unit::Count),
         Column::new("errors", Unit::Count),
         Column::new("median", Unit::Milliseconds),
         Column::new("median own time", Unit::Milliseconds),

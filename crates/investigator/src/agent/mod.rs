@@ -11,7 +11,7 @@ mod tools;
 use std::time::Instant;
 
 use inquest_auditor::{Audited, Reviewer};
-use inquest_core::{Author, Report, Usage, Verdict};
+use inquest_core::{Author, Evidence, Failure, Observation, Report, Usage, Verdict};
 use inquest_llm::{Budget, ConfigError, Model};
 use inquest_sources::Session;
 
@@ -71,6 +71,8 @@ impl Agent {
         }
 
         let mut notes = dialogue.notes;
+        notes.dedup();
+        notes.extend(failed_queries(session, &swept));
         let mut health = reviewer.failure.clone().map_or(Ok(()), Err);
         notes.extend(
             reviewer.failure.iter().map(|failure| format!("its claims could not be audited: {failure}")),
@@ -97,4 +99,17 @@ impl Agent {
         // Every claim has been judged by now, so this asks no model.
         (reviewer.audit(report).await, health)
     }
+}
+
+/// Those since the sweep. A bad query is no gap: the model was told, and could correct it.
+fn failed_queries(session: &Session, swept: &Report) -> Vec<String> {
+    let note = |evidence: &Evidence| match &evidence.observation {
+        Observation::Failed { failure, reason }
+            if *failure != Failure::BadQuery && swept.evidence(evidence.id).is_none() =>
+        {
+            Some(format!("its query {} failed: {reason}", evidence.id))
+        }
+        _ => None,
+    };
+    session.evidence().iter().filter_map(|evidence| note(evidence)).collect()
 }

@@ -39,7 +39,11 @@ impl Agent {
         if reply.calls.is_empty() {
             return Err("it answers, but did not call a tool when asked to: choose a model and a chat template with tool calling".into());
         }
-        Ok(format!("{} calls tools, and a prompt of about {size} tokens fits", self.model.name()))
+        Ok(format!(
+            "{} calls tools over the {:?} API, and a prompt of about {size} tokens fits",
+            self.model.name(),
+            self.model.api()
+        ))
     }
 
     async fn call(&self, model: &Model, mut conversation: Conversation) -> Result<Reply, String> {

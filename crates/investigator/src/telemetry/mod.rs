@@ -8,9 +8,9 @@ use opentelemetry::{
     Context, KeyValue, global,
     trace::{TraceContextExt, Tracer},
 };
-use serde::Serialize;
 
 pub use self::export::{ExportError, Target, Telemetry, probe};
+use crate::phrase::name;
 
 /// The context of the `invoke_agent` span, under which every query and model call falls.
 pub(crate) fn start(subject: &Subject) -> Context {
@@ -57,9 +57,4 @@ pub(crate) fn finish(trace: &Context, report: &Report) {
     for evidence in report.evidence.iter().filter(|evidence| crate::timed_out(&evidence.observation)) {
         gen_ai::count_timeout(&evidence.source);
     }
-}
-
-/// A variant as the report's JSON spells it.
-pub(crate) fn name(variant: impl Serialize) -> String {
-    serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     model::{Script, by_service, call, calls, conclude},
-    world::{END, World},
+    world::{END, World, serve},
 };
 
 const TRUE_OF_TILL: &str = "Since the onset, about 50% of till's requests failed.";
@@ -153,4 +153,37 @@ async fn the_probe_tells_a_model_that_calls_tools_from_one_that_does_not() {
         let outcomes = World::default().investigator(script.config).probe().await;
         assert_eq!((outcomes.len(), outcomes[0].1.is_ok()), (1, works), "{outcomes:?}");
     }
+}
+
+#[tokio::test]
+async fn a_count_in_a_sample_passes_only_as_one() {
+    let claims = [
+        "Since the onset, `Pay` in till had 30 errors.",
+        "Since the onset, `Pay` in till had 30 errors in the sampled traces.",
+    ];
+    let turns = vec![
+        call("traces", json!({"where": "error = true"})),
+        conclude(None, &claims),
+        conclude(None, &claims),
+    ];
+    let run = Script::new(turns, "supported").await.run().await;
+    let verdicts: Vec<_> = run.claims().iter().map(|claim| claim.verdict).collect();
+    assert_eq!(verdicts, [Verdict::Unsupported, Verdict::Supported]);
+}
+
+#[tokio::test]
+async fn only_the_allowed_tools_of_another_server_are_offered_and_code_sets_their_times() {
+    let mut world = World::bad_deploy();
+    let url = format!("{}/mcp", serve(world.store().mcp(|_| {})).await);
+    let other = json!({"other": {"url": url, "tools": {"fields": {"start": "start", "end": "end"}}}});
+    world.sources = serde_json::from_value(other).unwrap();
+    let arguments = json!({"signal": "logs", "period": "after", "start": "2001-01-01T00:00:00Z"});
+    let turns = vec![call("other_fields", arguments), call("other_search", json!({})), conclude(None, &[])];
+    let run = Script::new(turns, "supported").await.run_in(&world).await;
+
+    let offered = run.requests[0]["tools"].as_array().unwrap();
+    assert_eq!((offered.len(), &offered[7]["function"]["name"]), (8, &json!("other_fields")));
+    let evidence = run.report.evidence(run.report.usage.steps[0].evidence[0]).unwrap();
+    assert_eq!(json!(evidence.query)["arguments"]["start"], json!(run.report.onset));
+    assert!(evidence.observation.data().is_some() && run.results()[1].contains("refused"));
 }

@@ -34,6 +34,8 @@ pub fn alert(title: &str, service: &str) -> Subject {
 #[derive(Default)]
 pub struct World {
     lines: Vec<Value>,
+    /// Other MCP servers.
+    pub sources: inquest_sources::Config,
 }
 
 impl World {
@@ -88,14 +90,23 @@ impl World {
             .push(json!({"resourceLogs": [{"resource": resource, "scopeLogs": [{"logRecords": [record]}]}]}));
     }
 
-    pub fn investigator(&self, config: Config) -> Investigator {
+    pub fn store(&self) -> Store {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("world.jsonl");
         fs::write(&file, self.lines.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
         let store = Store::in_memory();
         store.load(&[file]).unwrap();
-        Investigator::new(Sources::embedded(store.connect(), Redactor::new("key")), config, None, &|_| None)
-            .unwrap()
+        store
+    }
+
+    pub fn investigator(&self, config: Config) -> Investigator {
+        Investigator::new(
+            Sources::new(&self.sources, |_| None, self.store().connect(), Redactor::new("key")).unwrap(),
+            config,
+            None,
+            &|_| None,
+        )
+        .unwrap()
     }
 }
 

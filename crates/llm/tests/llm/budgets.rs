@@ -15,7 +15,7 @@ async fn the_daily_budget_survives_a_restart_and_refills_the_next_day() {
         (tempfile::tempdir().unwrap(), Provider::start(vec![answer(9000), answer(9)]).await);
     provider.ask(&after_restart(folder.path())).await.unwrap();
     let error = provider.ask(&after_restart(folder.path())).await.unwrap_err();
-    assert_eq!(error.to_string(), "the daily limit of 15000 tokens is reached");
+    assert!(error.to_string().ends_with("would pass the daily limit of 15000"), "{error}");
     assert_eq!(provider.bodies().len(), 1);
 
     fs::write(
