@@ -10,12 +10,11 @@ use console::style;
 use inquest_core::{Unit, format::quantity};
 use inquest_server::{Credentials, Reach};
 use inquest_slack::Outlets;
-use inquest_sources::Sources;
-use inquest_store::Store;
 
 use crate::{
     config::{Config, ConfigArgs},
     input::variable,
+    live,
     terminal::{self, inert},
 };
 
@@ -79,10 +78,9 @@ fn data_folder(config: &Config) -> Result<String> {
 }
 
 async fn sources_and_model(config: &Config) -> Vec<Check> {
-    let redactor = crate::data::passing_redactor();
-    let sources = match Sources::new(&config.sources, variable, Store::in_memory().connect(), redactor) {
+    let sources = match config.data_folder().and_then(|data| live::sources(config, &data)) {
         Ok(sources) => sources,
-        Err(error) => return vec![Check::new("sources", Err(error.into()))],
+        Err(error) => return vec![Check::new("sources", Err(error))],
     };
     let mut checks = Vec::new();
     for probe in sources.probe().await {

@@ -1,7 +1,6 @@
 //! `inquest investigate`: one investigation, of an alert in a file or of a question typed by hand.
 
 use std::{
-    net::SocketAddr,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -10,17 +9,17 @@ use anyhow::{Context, Result, bail};
 use inquest_auditor::Audited;
 use inquest_core::{AlertStatus, Outcome, Scope, Subject};
 use inquest_investigator::telemetry::Telemetry;
-use inquest_server::{READ_TOKEN, alerts};
-use inquest_sources::{ConfigError, Sources};
+use inquest_server::alerts;
+use inquest_sources::Sources;
 use inquest_store::Store;
 use jiff::{SignedDuration, Timestamp};
 use tokio::task::block_in_place;
 
 use crate::{
-    config::{Config, ConfigArgs},
-    data::{DataFolder, passing_redactor},
+    config::ConfigArgs,
+    data::passing_redactor,
     input::{self, variable},
-    serve, terminal,
+    live, serve, terminal,
 };
 
 const EXAMPLES: &str = "\
@@ -80,7 +79,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         let data = config.data_folder()?;
         let server = data.running_server();
         let budget = Some(&*data.0).filter(|folder| server.is_none() && folder.exists());
-        (config.investigator(live_sources(&config, &data, server)?, budget, &variable)?, server)
+        (config.investigator(live::sources(&config, &data)?, budget, &variable)?, server)
     } else {
         let store = Store::in_memory();
         let sources = Sources::embedded(store.connect(), passing_redactor());
@@ -110,28 +109,6 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         "Check that the files cover the alert's time, and its environment, cluster and namespace."
     });
     Ok(ExitCode::FAILURE)
-}
-
-/// The configured sources, and the data folder's store for the signals that they leave.
-fn live_sources(config: &Config, data: &DataFolder, server: Option<SocketAddr>) -> Result<Sources> {
-    let store = match server {
-        None if data.telemetry().exists() => block_in_place(|| Store::open(&data.telemetry(), config.store))?,
-        _ => Store::in_memory(),
-    };
-    if let Some(address) = server.filter(|_| variable("INQUEST_MCP_URL").is_none()) {
-        // A running server holds its store, so we ask it as we would any backend.
-        let at_server = |name: &str| match name {
-            "INQUEST_MCP_URL" => Some(format!("http://{address}/mcp")),
-            "INQUEST_MCP_TOKEN" => variable(READ_TOKEN),
-            _ => variable(name),
-        };
-        match Sources::new(&config.sources, at_server, store.connect(), data.redactor()) {
-            // A configured source already answers for every signal.
-            Err(ConfigError::Contested(..)) => {}
-            sources => return Ok(sources?),
-        }
-    }
-    Ok(Sources::new(&config.sources, variable, store.connect(), data.redactor())?)
 }
 
 /// Of a group, the alert that has been firing the longest.

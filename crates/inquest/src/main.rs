@@ -13,6 +13,7 @@ mod init;
 mod input;
 mod investigate;
 mod ledger;
+mod live;
 mod serve;
 mod shutdown;
 mod terminal;

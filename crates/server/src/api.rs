@@ -14,6 +14,7 @@ use axum::{
 };
 use futures::{StreamExt, stream};
 use inquest_oncall::{FeedbackCount, Filter, Incident, IncidentId, Proposal, ProposalId};
+use inquest_store::Usage;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -82,6 +83,10 @@ pub async fn give_feedback(
 
 pub async fn feedback_count(State(app): State<Arc<App>>) -> Result<Json<FeedbackCount>, Problem> {
     Ok(Json(app.oncall.feedback_count().await?))
+}
+
+pub async fn store(State(app): State<Arc<App>>) -> Json<Usage> {
+    Json(tokio::task::block_in_place(|| app.store.usage()))
 }
 
 pub async fn approve(

@@ -19,7 +19,12 @@ use axum::{Router, serve::ListenerExt};
 use inquest_oncall::Oncall;
 use inquest_pages::Keep;
 use inquest_redact::Redactor;
-use tokio::{net::TcpListener, sync::oneshot, task::JoinHandle};
+use inquest_store::Store;
+use tokio::{
+    net::TcpListener,
+    sync::{Semaphore, oneshot},
+    task::JoinHandle,
+};
 
 pub use self::{
     credentials::{BadCredentials, Credentials, READ_TOKEN, Reach, SEND_TOKEN},
@@ -34,10 +39,7 @@ pub struct Parts {
     pub credentials: Credentials,
     pub redactor: Redactor,
     pub oncall: Oncall,
-    /// Put behind the credential for sending.
-    pub otlp: Router,
-    /// Put behind the credential for reading.
-    pub mcp: Router,
+    pub store: Store,
     /// Slack's clicks, which carry a signature of their own.
     pub clicks: Router,
     pub keep: Keep,
@@ -48,7 +50,10 @@ struct App {
     credentials: Credentials,
     redactor: Redactor,
     oncall: Oncall,
+    store: Store,
     keep: Keep,
+    /// In bytes, for the large webhook bodies that are arriving.
+    room: Semaphore,
 }
 
 /// Dropping it also stops the listener, without waiting.

@@ -11,21 +11,34 @@ use axum::{
     routing::{get, post},
 };
 use inquest_pages::{Hooks, Who};
+use tokio::sync::Semaphore;
 
 use crate::{
     App, Parts, READ_TOKEN, SEND_TOKEN, api, credentials::presented, health, problem::Problem, site, webhook,
 };
 
 pub fn router(parts: Parts) -> Router {
-    let Parts { site, credentials, redactor, oncall, otlp, mcp, clicks, keep } = parts;
-    let app = Arc::new(App { credentials, redactor, oncall, keep });
+    let Parts { site, credentials, redactor, oncall, store, clicks, keep } = parts;
+    let mcp = store.mcp({
+        let redactor = redactor.clone();
+        move |observation| redactor.observation(observation)
+    });
+    let app = Arc::new(App {
+        credentials,
+        redactor,
+        oncall,
+        store,
+        keep,
+        room: Semaphore::new(webhook::ROOM_BYTES),
+    });
 
-    let for_senders = otlp.route_layer(map_request_with_state(app.clone(), sender));
+    let for_senders = app.store.router().route_layer(map_request_with_state(app.clone(), sender));
     let for_readers = Router::new()
         .route("/api/incidents", get(api::incidents))
         .route("/api/incidents/{id}", get(api::incident))
         .route("/api/incidents/{id}/feedback", post(api::give_feedback))
         .route("/api/feedback", get(api::feedback_count))
+        .route("/api/store", get(api::store))
         .with_state(app.clone())
         .merge(mcp)
         .route_layer(map_request_with_state(app.clone(), reader));

@@ -12,6 +12,7 @@ use futures::TryStreamExt;
 use inquest_oncall::Accepted;
 use jiff::Timestamp;
 use serde::Serialize;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{
     App,
@@ -24,6 +25,9 @@ use crate::{
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// A sender that is cut off in mid-body sees a broken connection, not our answer, so we hear it out this far.
 const MAX_DISCARDED_BYTES: usize = 8 * MAX_BODY_BYTES;
+/// Bodies over the usual size share this much memory. Usual ones need none of it, so cannot be crowded out.
+pub const ROOM_BYTES: usize = 4 * MAX_BODY_BYTES;
+const USUAL_BYTES: usize = 64 << 10;
 
 #[derive(Serialize)]
 pub struct Answer {
@@ -50,7 +54,7 @@ async fn accept(app: &App, headers: &HeaderMap, body: Body) -> Result<Answer, Pr
     } else {
         Some(app.credentials.signatures.claimed(headers).ok_or_else(|| Problem::needs_token(SEND_TOKEN))?)
     };
-    let body = tokio::time::timeout(BODY_TIMEOUT, read(body))
+    let (body, _room) = tokio::time::timeout(BODY_TIMEOUT, read(body, &app.room))
         .await
         .map_err(|_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the body arrived too slowly"))??;
     if let Some(signed) = signed {
@@ -73,19 +77,43 @@ async fn accept(app: &App, headers: &HeaderMap, body: Body) -> Result<Answer, Pr
     Ok(Answer { accepted: app.oncall.accept(notification.alerts).await?, ignored: notification.ignored })
 }
 
-async fn read(body: Body) -> Result<Vec<u8>, Problem> {
-    let (mut chunks, mut kept, mut length) = (body.into_data_stream(), Vec::new(), 0);
+/// Gives the body, and the room that it takes until it is answered.
+async fn read(body: Body, room: &Semaphore) -> Result<(Vec<u8>, Vec<SemaphorePermit<'_>>), Problem> {
+    let (mut chunks, mut kept, mut taken, mut length) = (body.into_data_stream(), Vec::new(), Vec::new(), 0);
     let broken = |error| Problem::new(StatusCode::BAD_REQUEST, format!("the body was cut off: {error}"));
+    let crowded =
+        |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many large bodies are arriving at once");
     while length <= MAX_DISCARDED_BYTES
         && let Some(chunk) = chunks.try_next().await.map_err(broken)?
     {
         length += chunk.len();
-        if length <= MAX_BODY_BYTES {
-            kept.extend_from_slice(&chunk);
+        if length > MAX_BODY_BYTES {
+            continue;
         }
+        if length > USUAL_BYTES {
+            taken.push(room.try_acquire_many(chunk.len() as u32).map_err(crowded)?);
+        }
+        kept.extend_from_slice(&chunk);
     }
     if length > MAX_BODY_BYTES {
         return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, BadNotification::TooLarge));
     }
-    Ok(kept)
+    Ok((kept, taken))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn large_bodies_share_the_room_and_usual_ones_need_none() {
+        let room = Semaphore::new(3 * USUAL_BYTES);
+        let arrive = |bytes| read(vec![b' '; bytes].into(), &room);
+        let first = arrive(3 * USUAL_BYTES).await;
+        assert!(first.is_ok());
+        assert!(arrive(2 * USUAL_BYTES).await.is_err_and(|problem| problem.message.contains("too many")));
+        assert!(arrive(USUAL_BYTES).await.is_ok());
+        drop(first);
+        assert!(arrive(2 * USUAL_BYTES).await.is_ok());
+    }
 }

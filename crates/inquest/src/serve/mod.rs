@@ -118,10 +118,9 @@ impl Server {
         let parts = inquest_server::Parts {
             site,
             credentials,
-            redactor: redactor.clone(),
+            redactor,
             oncall: oncall.clone(),
-            otlp: store.router(),
-            mcp: store.mcp(move |observation| redactor.observation(observation)),
+            store,
             clicks,
             keep: Arc::new(move |incident| Box::pin(keeper.clone().keep(incident))),
         };

@@ -79,7 +79,7 @@ fn headline(page: &mut Page, report: &Report) {
 
 fn facts(page: &mut Page, report: &Report) {
     let subject = &report.subject;
-    let service = subject.service.as_ref().map(|service| format!(" on {service}")).unwrap_or_default();
+    let service = subject.service.as_ref().map(|service| format!(" ({service})")).unwrap_or_default();
     page.fact(
         "About",
         &format!("{}{service}, {} {}", subject.title, subject.at.strftime("%F"), clock(subject.at)),

@@ -33,6 +33,7 @@ fn each_route_takes_only_its_own_credential() {
         (server.get("/api/incidents/1"), readers),
         (server.post("/api/incidents/1/feedback", &nothing), readers),
         (server.get("/api/feedback"), readers),
+        (server.get("/api/store"), readers),
         (server.get("/"), readers),
         (server.get("/incidents/1"), readers),
         (server.post("/api/proposals/1/approve", &nothing), &[APPROVE]),

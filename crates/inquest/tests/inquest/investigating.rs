@@ -3,7 +3,7 @@ use std::{fs::File, io};
 use serde_json::{Value, json};
 
 use crate::{
-    program::{Home, Ran},
+    program::{Home, Ran, answer},
     scene::{Scene, assert_blames_the_deploy},
 };
 
@@ -50,6 +50,7 @@ fn by_hand_it_reads_a_servers_telemetry_whether_or_not_it_is_running() {
     server.accept("/v1/traces", &scene.traces());
     assert_blames_the_deploy(&Ran::of(ask().envs(token)).expect(0, "").json());
     Ran::of(&mut ask()).expect(1, "cannot_measure");
+    assert!(answer(server.get("/api/store").bearer_auth(token[0].1)).1["spans"].as_u64() >= Some(1620));
     assert!(server.terminate().success());
     assert_blames_the_deploy(&Ran::of(&mut ask()).expect(0, "").json());
 }
