@@ -58,7 +58,10 @@ pub async fn run(args: Args, decision: Decision) -> Result<ExitCode> {
     };
     ensure!(proposal.state == ProposalState::Pending, "there is nothing to decide: {}", proposal.status());
     terminal::note(&format!("Incident {id}: {}", incident.title));
-    terminal::note(&format!("Fix `{}` for {} runs: {}", proposal.action, proposal.service, proposal.command));
+    terminal::note(&format!("The fix `{}` for {} runs:", proposal.action, proposal.service));
+    for line in proposal.command.lines() {
+        terminal::note(&format!("  {line}"));
+    }
 
     let verb = match decision {
         Decision::Approve if args.yes || confirmed()? => "approve",

@@ -105,7 +105,10 @@ fn facts(page: &mut Page, report: &Report) {
         page.fact("Dispute", &format!("{}{}", wording::DISPUTED, sides.collect::<String>()));
     }
     for action in &report.actions {
-        page.fact("Fix", &format!("{}: {}", action.name, action.command));
+        page.fact("Fix", &format!("{}, which runs:", action.name));
+        for line in action.command.lines().filter(|line| !line.is_empty()) {
+            page.fact("", line);
+        }
     }
 }
 
@@ -193,7 +196,8 @@ impl Page {
 #[cfg(test)]
 mod tests {
     use inquest_core::{
-        Author, CauseKind, Checked, Confidence, EvidenceId, Gauge, Impact, Subject, Suspect, Symptom, Usage,
+        Author, CauseKind, Checked, Confidence, EvidenceId, Gauge, Impact, ProposedAction, Subject, Suspect,
+        Symptom, Usage,
     };
 
     use super::*;
@@ -243,6 +247,11 @@ mod tests {
             ],
             gaps: vec!["logs: timed out after 20 s".into()],
             impact: Impact { requests: Some(1500), failed_requests: Some(600), ..Impact::default() },
+            actions: vec![ProposedAction {
+                name: "roll back".into(),
+                service: "basket".into(),
+                command: "POST http://deploy.example/undo\n\nbasket".into(),
+            }],
             checked: Checked::FiguresByCode,
             usage: Usage { elapsed_ms: 180, queries: 31, ..Usage::default() },
             symptom: Some(Symptom {
