@@ -66,7 +66,8 @@ impl<'a> Case<'a> {
         let facts = self.facts(claim)?;
         let is_inference = claim.kind == ClaimKind::Inference || sentence.tells_of_cause();
         // `0 errors` denies as much as `no errors`. A zero further on is only what another figure is set against.
-        let opens_with_zero = sentence.shifts().is_empty()
+        let opens_with_zero = facts.iter().any(|fact| fact.value.value == 0.0)
+            && sentence.shifts().is_empty()
             && sentence.numbers().next().is_some_and(|(at, number)| {
                 number.states(Value { value: 0.0, unit: Unit::Share })
                     && sentence.when(at) != Some(When::Earlier)

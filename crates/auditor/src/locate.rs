@@ -136,10 +136,11 @@ impl Search<'_> {
         if !sentence.tells_of_absence() || !sentence.has_word(FAILURES) {
             return Vec::new();
         }
-        let counts_errors =
-            |formula: &&Formula| formula.cells().iter().all(|cell| FAILURES.contains(&cell.column.as_str()));
-        let facts =
-            self.quantities.iter().filter(counts_errors).filter_map(|formula| self.fact(formula.clone()));
+        let facts = self
+            .quantities
+            .iter()
+            .filter(|formula| counts_errors(formula))
+            .filter_map(|formula| self.fact(formula.clone()));
         let is_zero_throughout = |(formula, fact): &(Formula, Fact)| {
             fact.value.value == 0.0
                 && (fact.setting.time.is_none() || matches!(formula, Formula::Sum(_)))
@@ -212,9 +213,13 @@ fn measures(source: &Evidence, table: &Table, rows: &[usize], may_count: bool) -
     }
     let size = |formula: &Formula| evaluate(formula, &[source]).map_or(f64::NAN, |found| found.value);
     for (part, whole) in counts.iter().flat_map(|part| counts.iter().map(move |whole| (part, whole))) {
-        if part != whole && size(part) <= size(whole) {
+        if part != whole && size(part) <= size(whole) && !counts_errors(whole) {
             formulas.push(Formula::Ratio(part.clone().into(), whole.clone().into()));
         }
     }
     formulas
+}
+
+fn counts_errors(formula: &Formula) -> bool {
+    formula.cells().iter().all(|cell| FAILURES.contains(&cell.column.as_str()))
 }

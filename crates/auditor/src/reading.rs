@@ -116,7 +116,8 @@ impl Reading<'_> {
     /// Whether the words around the number at `at` are true of `fact`: its period, and whose it is.
     pub fn check_place(&self, at: usize, fact: &Fact, others: &[Setting], role: Role) -> Result<(), String> {
         let sentence = &self.sentence;
-        let is_whole_of = matches!(sentence.word_before(at, 1), "of" | "the");
+        let is_whole_of = matches!(sentence.word_before(at, 1), "of" | "the")
+            || sentence.tokens[..at].ends_with(&[Token::Mark('/')]);
         if fact.counts_successes_too && !is_whole_of && FAILURES.contains(&sentence.word(at + 1)) {
             return Err("counts all the records, not the failed ones".into());
         }
