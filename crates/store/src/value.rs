@@ -41,7 +41,7 @@ impl<'a> Value<'a> {
             Self::Number(number) => number.to_string().into(),
             Self::Text(text) => text.into(),
             Self::Time(nanos) => timestamp(nanos).to_string().into(),
-            Self::TraceId(id) => hex::encode(id).into(),
+            Self::TraceId(id) => const_hex::encode(id).into(),
             Self::SpanId(id) => format!("{id:016x}").into(),
         }
     }

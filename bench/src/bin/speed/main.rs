@@ -25,7 +25,7 @@ const BASE: Workload =
 /// Requests are made this many at a time, and only their sending is timed.
 const REQUESTS_A_ROUND: usize = 40;
 const SENDERS: usize = 2;
-const REPORT_DEADLINE: Duration = Duration::from_secs(120);
+const DEADLINE: Duration = Duration::from_secs(120);
 /// So that the caps drop nothing.
 const CONFIG: &str = "[store]\nmax_memory_mb = 8192\nmax_disk_mb = 8192\n";
 
@@ -94,7 +94,7 @@ struct Figures {
     /// How much the resident set grew while the spans came in.
     bytes_a_span: Option<u64>,
     report: Duration,
-    /// From starting on the same data folder to listening.
+    /// From starting on the same data folder to being ready.
     restart: Option<Duration>,
     idle_bytes: Option<u64>,
     peak_bytes: u64,
@@ -128,6 +128,8 @@ fn investigate(binary: &Path, workload: Workload) -> Result<Figures> {
         file.write_all(&request?.body)?;
         file.write_all(b"\n")?;
     }
+    // Otherwise the kernel is still writing it while the clock runs.
+    file.sync_all()?;
     let mut command = Command::new(binary);
     let run = measure(
         command.args(["investigate", "--json", "--alert"]).arg(alert_path).arg("--otlp").arg(spans_path),
@@ -146,13 +148,15 @@ fn serve(binary: &Path, workload: Workload, encoding: Encoding) -> Result<Figure
     let folder = tempfile::tempdir()?;
     let config = folder.path().join("inquest.toml");
     fs::write(&config, CONFIG)?;
+    let client = Client::builder().no_proxy().timeout(DEADLINE).build()?;
     let start = || {
-        Server::start(binary, free_address()?, &folder.path().join("data"), |command| {
+        let server = Server::start(binary, free_address()?, &folder.path().join("data"), |command| {
             command.arg("--config").arg(&config);
-        })
+        })?;
+        client.get(server.url("/readyz")).send()?.error_for_status()?;
+        anyhow::Ok(server)
     };
-    let (server, client, end) = (start()?, Client::builder().no_proxy().build()?, Timestamp::now());
-    client.get(server.url("/healthz")).send()?.error_for_status()?;
+    let (server, end) = (start()?, Timestamp::now());
     let idle_bytes = server.resident_bytes()?;
 
     let spans = workload.spans + workload.large_trace;
@@ -216,7 +220,7 @@ fn await_report(client: &Client, server: &Server, alert: &Value) -> Result<(Valu
         if let Some(report) = reply.pointer_mut("/incidents/0/report").filter(|report| !report.is_null()) {
             return Ok((report.take(), started.elapsed()));
         }
-        ensure!(started.elapsed() < REPORT_DEADLINE, "no report within {REPORT_DEADLINE:?}");
+        ensure!(started.elapsed() < DEADLINE, "no report within {DEADLINE:?}");
         thread::sleep(Duration::from_millis(10));
     }
 }

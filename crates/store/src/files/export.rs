@@ -123,7 +123,7 @@ impl Writer<'_> {
     }
 
     fn record(&self, record: &Record) -> Json {
-        let trace = if record.trace == [0; 16] { String::new() } else { hex::encode(record.trace) };
+        let trace = if record.trace == [0; 16] { String::new() } else { const_hex::encode(record.trace) };
         let mut json = json!({"traceId": trace, "spanId": span_id(record.span)});
         json["attributes"] = self.attributes(record.terms.of(&self.segment.terms), Part::Attribute);
         json

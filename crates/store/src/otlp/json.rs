@@ -206,7 +206,7 @@ impl<'a> Wire<'a> for Json<'a> {
 
     fn id<const N: usize>(&mut self) -> Result<Option<[u8; N]>> {
         let (text, mut id) = (self.text()?, [0; N]);
-        if text.is_empty() || hex::decode_to_slice(&*text, &mut id).is_ok() {
+        if text.is_empty() || const_hex::decode_to_slice(&*text, &mut id).is_ok() {
             return Ok(Some(id));
         }
         Ok(BASE64_STANDARD.decode(&*text).ok().and_then(|bytes| bytes.try_into().ok()))

@@ -150,8 +150,8 @@ impl Spellings {
                 // An id too long for a double must not find its neighbours.
                 Value::Text(&text).number().filter(|number| number.to_string() == text).map(Value::Number),
                 text.parse().ok().map(|time| Value::Time(nanos(time))),
-                hex::FromHex::from_hex(&text).ok().map(Value::TraceId),
-                hex::FromHex::from_hex(&text).ok().map(|id| Value::SpanId(u64::from_be_bytes(id))),
+                const_hex::FromHex::from_hex(&text).ok().map(Value::TraceId),
+                const_hex::FromHex::from_hex(&text).ok().map(|id| Value::SpanId(u64::from_be_bytes(id))),
             ];
             spellings.others.extend(others.into_iter().flatten());
             spellings.texts.insert(text);

@@ -6,7 +6,7 @@ use std::{
 };
 
 use foldhash::{HashMap, HashSet};
-use inquest_core::{Data, IDENTITY_KEYS, MetricSeries, MetricsQuery, Statistic};
+use inquest_core::{Data, IDENTITY_KEYS, MetricSeries, MetricsQuery, Statistic, field};
 
 use super::{
     Answer, BadQuery, Filter, Scan, check_limit,
@@ -185,7 +185,12 @@ impl<'q> Labels<'q> {
         let Some(names) = &query.group_by else { return Ok(Self { group_by: None }) };
         let mut keys = Vec::new();
         for name in names {
-            if let Field::Term(key) = Field::single(scan, name)? {
+            // Which of these a system has cannot be known beforehand, and they are no typing mistakes.
+            let is_identity =
+                name.strip_prefix(field::RESOURCE).is_some_and(|key| IDENTITY_KEYS.contains(&key));
+            if let Field::Term(key) =
+                if is_identity { Field::parse(scan, name) } else { Field::single(scan, name) }?
+            {
                 keys.push(key);
             }
         }

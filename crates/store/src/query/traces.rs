@@ -118,7 +118,7 @@ impl<'a> Writer<'a> {
             (a.1.time, a.1.span).cmp(&(b.1.time, b.1.span)).then_with(|| self.body(*a).cmp(&self.body(*b)))
         });
         Trace {
-            id: hex::encode(id),
+            id: const_hex::encode(id),
             spans: spans.into_iter().take(most).map(|span| self.span(span)).collect(),
             logs: logs.into_iter().take(most).map(|log| self.log(log)).collect(),
         }

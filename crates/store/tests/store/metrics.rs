@@ -135,7 +135,11 @@ fn instances_that_report_in_turn_add_up_at_any_step() {
     };
     let store = store_of(&[instance("a", 0), instance("b", 14)]);
     for step in [1, 5, 15, 60] {
-        let rates = points(&store, json!({"group_by": ["service"], "step_seconds": step}), Statistic::Rate);
+        let rates = points(
+            &store,
+            json!({"group_by": ["service", "resource.container.name"], "step_seconds": step}),
+            Statistic::Rate,
+        );
         assert!(rates.len() > 1 && rates.iter().all(|(_, rate)| *rate == 4.0), "{step}: {rates:?}");
     }
     let apart = query(&store, json!({}));
