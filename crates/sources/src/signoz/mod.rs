@@ -3,10 +3,11 @@
 mod aggregate;
 mod filter;
 mod metrics;
-mod records;
 mod reply;
 mod row;
 mod schema;
+mod search;
+mod traces;
 
 use inquest_core::{Observation, Query, Signal, Subject, TimeRange};
 use jiff::SignedDuration;
@@ -102,6 +103,14 @@ pub async fn lookback(caller: Caller<'_>, subject: &Subject) -> Option<SignedDur
     let rule = caller.json::<Envelope<Value>>(RULE, json!({"id": id})).await.ok()?.open().ok()?;
     let window = rule["evaluation"]["spec"]["evalWindow"].as_str().or(rule["evalWindow"].as_str())?;
     window.parse::<SignedDuration>().ok()?.checked_add(RULE_LAG)
+}
+
+fn raw(signal: Signal, filter: String, order: Value, limit: usize) -> Value {
+    json!({"signal": signal_name(signal), "filter": {"expression": filter}, "order": order, "limit": limit})
+}
+
+fn ordered(key: &str, direction: &str) -> Value {
+    json!([{"key": {"name": key}, "direction": direction}])
 }
 
 fn signal_name(signal: Signal) -> &'static str {

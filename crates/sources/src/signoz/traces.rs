@@ -1,0 +1,143 @@
+//! `traces`: chooses ids, then reads their spans and logs a page at a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use inquest_core::{Data, Observation, SampleBuilder, Signal, TimeRange, Trace, TracesQuery, field};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+
+use super::{
+    MAX_ROWS, Signoz, check_limit,
+    filter::quoted,
+    ordered, raw,
+    reply::{Raw, Row, Scalar},
+    schema::Schema,
+};
+use crate::{Fault, off_runtime};
+
+/// SigNoz fails on a list of about twice as many ids.
+const MAX_TRACES: usize = 4000;
+/// Four pages, of about 15 MB each.
+const MAX_SPANS: usize = 40_000;
+/// How far outside the period the rest of a trace is looked for.
+const REACH: SignedDuration = SignedDuration::from_mins(5);
+
+#[derive(Default)]
+struct Collected {
+    builder: SampleBuilder,
+    traces: BTreeMap<String, Trace>,
+    /// The spans so far or the logs, whichever are more.
+    size: usize,
+    cut: Option<String>,
+}
+
+impl Signoz<'_> {
+    pub(super) async fn traces(self, query: &TracesQuery) -> Result<Observation, Fault> {
+        check_limit(query.max_traces.min(query.max_spans))?;
+        let most = query.max_spans.min(MAX_SPANS);
+        let schema = self.schema(Signal::Spans, &query.filter, &[]).await?;
+        let (mut ids, cut) =
+            self.trace_ids(&schema, query, query.max_traces.min(most).min(MAX_TRACES)).await?;
+        let mut collected = Collected { cut, ..Collected::default() };
+        while !ids.is_empty() {
+            let room = most - collected.size;
+            let limit = room.min(MAX_ROWS - 1);
+            let list = ids.iter().map(|id| quoted(id)).collect::<Vec<_>>().join(", ");
+            let by_trace =
+                |signal| raw(signal, format!("trace_id IN ({list})"), ordered("trace_id", "asc"), limit + 1);
+            let mut logs = by_trace(Signal::Logs);
+            logs["selectFields"] = Schema::empty(Signal::Logs).lean_columns().into();
+            let reply = self.widened().run::<Raw>("raw", vec![by_trace(Signal::Spans), logs]).await?;
+            collected.cut = collected.cut.or(reply.warning);
+            let next;
+            (next, collected) = off_runtime(move || {
+                (collected.add(&reply.results[0].rows, &reply.results[1].rows, limit), collected)
+            })
+            .await?;
+            ids.retain(|id| limit < room && next.as_ref().is_some_and(|next| id >= next));
+        }
+        Ok(collected.finish())
+    }
+
+    fn widened(self) -> Self {
+        let TimeRange { start, end } = self.range;
+        let later = end.checked_add(REACH).unwrap_or(end).min(Timestamp::now());
+        Self {
+            range: TimeRange { start: start.checked_sub(REACH).unwrap_or(start), end: end.max(later) },
+            ..self
+        }
+    }
+
+    async fn trace_ids(
+        self,
+        schema: &Schema,
+        query: &TracesQuery,
+        most: usize,
+    ) -> Result<(BTreeSet<String>, Option<String>), Fault> {
+        let spec = json!({
+            "signal": "traces",
+            "filter": {"expression": schema.filter(&query.filter)?},
+            "aggregations": [{"expression": "count()"}],
+            "groupBy": [schema.key(field::TRACE_ID)?.spec()],
+            "order": ordered("trace_id", "asc"),
+            "limit": most,
+        });
+        let reply = self.run::<Scalar>("scalar", vec![spec]).await?;
+        let rows = reply.results[0].data.iter();
+        let ids: BTreeSet<String> = rows.filter_map(|row| Some(row.first()?.text()?.to_owned())).collect();
+        // AWS X-Ray's ids begin with their time, so the lowest are the oldest. Spans' ids are always random.
+        let begins_with_time = |id: &String| {
+            let second = id.get(..8).and_then(|head| i64::from_str_radix(head, 16).ok());
+            second.is_some_and(|second| (second - self.range.start.as_second()).abs() < 86_400)
+        };
+        if ids.len() < most || !ids.iter().all(begins_with_time) {
+            return Ok((ids, reply.warning));
+        }
+        let mut spec = raw(Signal::Spans, schema.filter(&query.filter)?, ordered("span_id", "asc"), most);
+        spec["selectFields"] = json!([schema.key(field::TRACE_ID)?.spec()]);
+        let mut reply = self.run::<Raw>("raw", vec![spec]).await?;
+        Ok((reply.results.remove(0).rows.into_iter().map(|row| row.data.trace_id).collect(), reply.warning))
+    }
+}
+
+impl Collected {
+    /// Rows come in order of trace, so a full page cuts only its last. That one is left, and named, for the next.
+    fn add(&mut self, spans: &[Row], logs: &[Row], limit: usize) -> Option<String> {
+        let last = [spans, logs].iter().filter_map(|rows| Some(&rows.get(limit)?.data.trace_id)).min();
+        let first = spans.first().map(|row| &row.data.trace_id);
+        let fills_the_page = last.is_some() && last <= first;
+        if fills_the_page && !self.traces.is_empty() {
+            return None;
+        }
+        let is_kept = |row: &&Row| {
+            Some(&row.data.trace_id) == first || last.is_none_or(|last| row.data.trace_id < *last)
+        };
+        let [spans, logs] =
+            [spans, logs].map(|rows| rows.iter().take(limit).filter(is_kept).collect::<Vec<_>>());
+        self.size += spans.len().max(logs.len());
+        for row in spans {
+            self.traces.entry(row.data.trace_id.clone()).or_default().spans.push(row.span(&mut self.builder));
+        }
+        for row in logs {
+            if let Some(trace) = self.traces.get_mut(&row.data.trace_id) {
+                trace.logs.push(row.log(&mut self.builder));
+            }
+        }
+        if fills_the_page {
+            self.cut = Some(format!("a trace was cut to {limit} of its records"));
+            return None;
+        }
+        last.cloned()
+    }
+
+    fn finish(self) -> Observation {
+        let traces = self.traces.into_iter().map(|(id, mut trace)| {
+            // A collector that retries may have sent a span twice.
+            trace.spans.sort_by_key(|span| (span.start, -span.nanos, span.id));
+            trace.spans.dedup_by_key(|span| (span.start, span.id));
+            trace.logs.sort_by_key(|log| (log.time, log.span));
+            Trace { id, ..trace }
+        });
+        Observation::of(Data::Sample(self.builder.finish(traces.collect())), self.cut)
+    }
+}
