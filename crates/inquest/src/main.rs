@@ -14,6 +14,7 @@ mod input;
 mod investigate;
 mod ledger;
 mod live;
+mod provision;
 mod serve;
 mod shutdown;
 mod terminal;
@@ -52,6 +53,8 @@ enum Command {
     /// Check the record of every query, verdict, approval and action
     #[command(subcommand)]
     Ledger(ledger::Command),
+    /// Add Inquest's webhook, alert rules and dashboards to SigNoz. Shows its plan first
+    Provision(provision::Args),
     /// Write a commented configuration file
     Init(init::Args),
     /// Run, break or mend the demo shop by itself
@@ -90,6 +93,7 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Reject(args) => decide::run(args, Decision::Reject).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Ledger(command) => ledger::run(command),
+        Command::Provision(args) => provision::run(args).await,
         Command::Init(args) => init::run(args),
         Command::Shop(command) => command.run(demo::launcher()?).await.map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => completions(shell),
