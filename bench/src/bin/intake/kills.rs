@@ -21,7 +21,7 @@ pub async fn run(kills: u32, rate: u32) -> Result<()> {
     let runs = rig.folder.path().join("runs");
     fs::write(&runs, "")?;
     let config: String = (0..kills).map(|round| action(round, &runs)).collect();
-    let mut server = rig.start(&config)?;
+    let mut server = rig.start(&config).await?;
     rig.send_telemetry().await?;
 
     let mut random = StdRng::seed_from_u64(0);
@@ -37,7 +37,7 @@ pub async fn run(kills: u32, rate: u32) -> Result<()> {
             outcome
         };
         tokio::join!(act, flood.send(&rig, rate, ALERTS_AN_INCIDENT, |_| alive.get())).0?;
-        server = rig.start(&config)?;
+        server = rig.start(&config).await?;
         // A person who saw no answer clicks again.
         for proposal in &proposals {
             rig.approve(proposal).send().await?;

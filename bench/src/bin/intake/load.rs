@@ -10,7 +10,7 @@ use crate::{
 pub async fn run(rate: u32, seconds: u32, group: u32) -> Result<()> {
     ensure!(rate > 0 && seconds > 0 && group > 0, "--rate, --seconds and --group must be at least 1");
     let rig = Rig::new()?;
-    let server = rig.start("")?;
+    let server = rig.start("").await?;
     rig.send_telemetry().await?;
     let before = server.resident_bytes()?;
 
@@ -29,7 +29,7 @@ pub async fn run(rate: u32, seconds: u32, group: u32) -> Result<()> {
 
     // Killed first, so that only what was durable is counted.
     drop(server);
-    let _server = rig.start("[oncall]\nconcurrency = 1")?;
+    let _server = rig.start("[oncall]\nconcurrency = 1").await?;
     let (stored, reports) = rig.stored().await?;
     let lost = flood.accepted.iter().filter(|alert| !stored.contains(*alert)).count();
     println!("after kill -9: {lost} lost; {reports} incidents have a report");

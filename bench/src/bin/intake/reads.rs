@@ -11,7 +11,7 @@ const REPEATS: usize = 20;
 
 pub async fn run(incidents: u32) -> Result<()> {
     let rig = Rig::new()?;
-    let server = rig.start("")?;
+    let server = rig.start("").await?;
     rig.send_telemetry().await?;
     let numbers: Vec<_> = (1..=incidents).collect();
     let name = |number: u32| format!("cluster-{number}.");

@@ -44,7 +44,9 @@ impl Rig {
         })
     }
 
-    pub fn start(&self, config: &str) -> Result<Server> {
+    pub async fn start(&self, config: &str) -> Result<Server> {
+        // Lets the client notice that its connections to a killed server are gone.
+        tokio::time::sleep(Duration::from_millis(100)).await;
         let file = self.folder.path().join("inquest.toml");
         fs::write(&file, config)?;
         Server::start(&self.binary, self.address, &self.folder.path().join("data"), |command| {
