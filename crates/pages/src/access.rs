@@ -174,7 +174,7 @@ fn cookie(headers: &HeaderMap, id: &str, life: Duration) -> [(HeaderName, String
 
 /// Signing in leads only to a page of ours that a GET can open.
 fn own_page(next: &str) -> &str {
-    let is_plain = next.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'/');
+    let is_plain = next.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-".contains(&byte));
     if next.starts_with("/incidents/") && is_plain {
         let form = ["/proposals/", "/feedback"].into_iter().find_map(|form| next.find(form));
         return &next[..form.unwrap_or(next.len())];

@@ -1,6 +1,6 @@
 //! The list of incidents.
 
-use inquest_core::{Checked, Unit, format::quantity, wording};
+use inquest_core::{Outcome, Unit, format::quantity, wording};
 use inquest_oncall::{Condition, FeedbackCount, Filter, Finding, Health, IncidentId, Line, Page, State};
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -97,10 +97,10 @@ fn row(line: &Line, now: Timestamp) -> Markup {
             } }
             span.badges {
                 (activity(line))
-                @if let Some(found) = line.finding.as_ref().filter(|found| found.checked != Checked::Nothing) {
-                    span.chip.good[found.groundedness >= 1.0].warn[found.groundedness < 1.0] {
-                        (quantity(found.groundedness, Unit::Share)) " supported"
-                    }
+                @match line.finding.as_ref().filter(|found| found.outcome != Outcome::CannotMeasure) {
+                    Some(found) if found.groundedness >= 1.0 => span.chip.good { "Audit passed" },
+                    Some(found) => span.chip.warn { (quantity(found.groundedness, Unit::Share)) " of claims hold" },
+                    None => {}
                 }
             }
         }
@@ -110,7 +110,8 @@ fn row(line: &Line, now: Timestamp) -> Markup {
 fn finding(finding: &Finding) -> Markup {
     html! {
         @match &finding.cause {
-            Some(cause) => { b { (cause.service) } ": " (wording::kind(cause.kind)) }
+            _ if finding.disputed => b.toned.warn { "Disputed" },
+            Some(cause) => { b { (cause.service) } ": " (wording::kind(cause.kind)) span.soft { ", " (wording::confidence(finding.confidence)) } }
             None => b class={ "toned " (tone(finding.outcome)) } { (wording::outcome(finding.outcome)) },
         }
         span.note { (sentence(&finding.summary)) @if finding.late { " " (wording::LATE) } }

@@ -77,7 +77,7 @@ fn summary(incident: &Incident) -> Vec<String> {
 fn conclusion(report: &Report) -> Vec<(&'static str, String)> {
     let mut facts = Vec::new();
     if report.disputed {
-        facts.push(("Disputed", wording::DISPUTED.into()));
+        facts.push(("Disputed", format!("{} {}", wording::DISPUTED, report.summary)));
         facts.extend(wording::sides(report).map(|(author, suspect)| (author, wording::suspect(suspect))));
     } else {
         facts.push((wording::outcome(report.outcome), report.summary.clone()));
@@ -127,11 +127,6 @@ fn evidence(report: &Report) -> Vec<String> {
 /// Backslashes do not stop a host from making links and mentions, but a code span does. So every word that could
 /// be markup becomes one.
 fn text(text: &str) -> String {
-    let is_markup = |word: &str| {
-        word.contains(['\\', '*', '_', '[', ']', '<', '>', '&', '~', '@', '#', '$'])
-            || word.contains("://")
-            || word.to_lowercase().contains("www.")
-    };
     let mut written = String::new();
     let mut push = |piece: &str| {
         // Two spans that touched would read as one, with a longer fence.
@@ -145,12 +140,22 @@ fn text(text: &str) -> String {
             push(&code(part));
             continue;
         }
-        for (position, word) in part.split(' ').enumerate() {
-            push(if position == 0 { "" } else { " " });
-            push(&if is_markup(word) { code(word) } else { word.to_owned() });
+        for spaced in part.split_inclusive(' ') {
+            push(&word(spaced));
         }
     }
     written
+}
+
+fn word(spaced: &str) -> String {
+    let rest = spaced.trim_start_matches('(');
+    let word = rest.trim_end_matches([' ', ')', ',', '.', ';', ':']);
+    let is_address =
+        word.contains("//") || word.split('.').skip(1).any(|part| part.starts_with(char::is_alphabetic));
+    if !is_address && !word.contains(['\\', '*', '_', '[', ']', '<', '>', '&', '~', '@', '#', '$']) {
+        return spaced.to_owned();
+    }
+    format!("{}{}{}", &spaced[..spaced.len() - rest.len()], code(word), &rest[word.len()..])
 }
 
 fn code(text: &str) -> String {
@@ -169,8 +174,9 @@ mod tests {
             ("cart failed (38%) at `GET /a_b`.", "cart failed (38%) at `GET /a_b`."),
             (
                 "![x](http://a.test) <img> @all WWW.a.test",
-                "`![x](http://a.test)` `<img>` `@all` `WWW.a.test`",
+                "`![x](http://a.test`) `<img>` `@all` `WWW.a.test`",
             ),
+            ("a deploy (service.version = 1.4.2).", "a deploy (`service.version` = 1.4.2)."),
             ("one\n\n# two", "one  `#` two"),
             ("<b>`x`<i> `open", "`<b>` `x` `<i>` `open`"),
         ] {

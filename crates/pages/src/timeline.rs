@@ -72,6 +72,7 @@ pub fn timeline(incident: &Incident) -> Vec<Event> {
     if let Some(at) = incident.line.resolved_at {
         add(at, Kind::Resolved, "The last alert resolved".into());
     }
-    events.sort_by_key(|event| event.at);
+    // An onset is no finer than a second, so within one a change stays before it.
+    events.sort_by_key(|event| event.at.as_second());
     events
 }

@@ -1,6 +1,8 @@
 //! The first screen: the cause, how far to trust it, its impact, and the chart.
 
-use inquest_core::{Confidence, Impact, Outcome, Report, Symptom, Unit, format::quantity, wording};
+use inquest_core::{
+    Claim, Confidence, Impact, Outcome, Report, Role, Symptom, Unit, Verdict, format::quantity, wording,
+};
 use inquest_oncall::Incident;
 use maud::{Markup, html};
 
@@ -28,7 +30,7 @@ pub fn answer(incident: &Incident, events: &[Event]) -> Markup {
             p.banner.bad { b { "Marked wrong by " (feedback.by) ". " } (feedback.note) }
         }
         section.card.hero {
-            div { (conclusion(report)) (impact(&report.impact)) }
+            div { (conclusion(report)) (symptom_claim(report)) (impact(&report.impact)) }
             @if let Some(symptom) = &report.symptom { div { (symptom_chart(incident, symptom, events)) } }
         }
     }
@@ -39,7 +41,7 @@ fn conclusion(report: &Report) -> Markup {
         @if report.disputed {
             p.outcome.warn { "Disputed" }
             h2.headline { "Two conclusions" }
-            p.summary { (wording::DISPUTED) }
+            p.summary { (sentence(&report.summary)) " " (wording::DISPUTED) }
             ul.sides { @for (author, suspect) in wording::sides(report) {
                 li { span.note { (author) } (sentence(&wording::suspect(suspect))) }
             } }
@@ -52,12 +54,12 @@ fn conclusion(report: &Report) -> Markup {
                 (None, Outcome::Inconclusive | Outcome::CauseFound) => "No cause is proven",
             } }
             p.summary { (sentence(&report.summary)) }
-            @if let Some(cause) = report.cause().filter(|cause| !cause.detail.is_empty()) {
+            @if let Some(cause) = report.cause().filter(|cause| !report.summary.contains(&cause.detail)) {
                 p.detail { (sentence(&cause.detail)) }
             }
         }
         div.row-of {
-            @if report.cause().is_some() {
+            @if report.cause().is_some() && !report.disputed {
                 span.chip.good[report.confidence == Confidence::High].warn[report.confidence == Confidence::Low] {
                     (wording::confidence(report.confidence))
                 }
@@ -71,25 +73,26 @@ fn conclusion(report: &Report) -> Markup {
     }
 }
 
+fn symptom_claim(report: &Report) -> Markup {
+    let is_felt = |claim: &&Claim| claim.role == Role::Symptom && claim.verdict == Verdict::Supported;
+    html! { @if let Some(claim) = report.claims.iter().find(is_felt) { p.felt { (sentence(&claim.text)) } } }
+}
+
 fn impact(impact: &Impact) -> Markup {
     let count =
         |number: Option<u64>| number.filter(|number| *number > 0).map(|n| quantity(n as f64, Unit::Count));
-    let observed = count(impact.requests);
     let figures = [
-        ("failed requests", count(impact.failed_requests), observed.as_ref()),
-        ("slow requests", count(impact.slow_requests), observed.as_ref()),
-        ("users", count(impact.users), None),
-        ("tenants", count(impact.tenants), None),
-        ("in value", impact.money.map(|money| quantity(money, Unit::Plain)), None),
+        ("failed", count(impact.failed_requests)),
+        ("slow", count(impact.slow_requests)),
+        ("users", count(impact.users)),
+        ("tenants", count(impact.tenants)),
+        ("in value", impact.money.map(|money| quantity(money, Unit::Plain))),
     ];
     html! {
         @if wording::impact(impact).is_some() {
-            dl.impact aria-label="Observed impact" {
-                @for (name, figure, out_of) in figures {
-                    @if let Some(figure) = figure {
-                        div { dt { (name) } dd { (figure) @if let Some(all) = out_of { small { " of " (all) " observed" } } } }
-                    }
-                }
+            div.impact {
+                p.note { "Impact" @if let Some(all) = count(impact.requests) { ", among " (all) " observed requests" } }
+                dl { @for (name, figure) in figures { @if let Some(figure) = figure { div { dt { (name) } dd { (figure) } } } } }
             }
         }
     }
@@ -109,11 +112,12 @@ fn symptom_chart(incident: &Incident, symptom: &Symptom, events: &[Event]) -> Ma
         Kind::Alert => Some(*index) == first_alert,
         Kind::Step | Kind::Resolved => false,
     };
-    let markers: Vec<_> = events.iter().enumerate().filter(is_marked).map(|(_, event)| event).collect();
+    let mut markers: Vec<_> = events.iter().enumerate().filter(is_marked).map(|(_, event)| event).collect();
+    markers.sort_by_key(|marker| marker.at);
     let level = |value| quantity(value, symptom.unit);
     html! {
         header {
-            h2.capital { (symptom.title) " at " (symptom.service) }
+            h2 { (symptom.service) ": " (symptom.title) }
             span.note { @if let Some(normal) = symptom.normal { (level(normal)) " → " } b { (level(symptom.during)) } }
         }
         (chart(symptom, &points, &markers))

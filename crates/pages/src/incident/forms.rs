@@ -24,7 +24,7 @@ pub fn fixes(incident: &Incident, viewer: &Viewer) -> Markup {
                 @if proposal.state == ProposalState::Pending { (decision(&path(&incident.line), proposal, viewer)) }
             }
         }
-        @if let Some(reason) = &incident.no_action { p.banner { b { "No fix is proposed: " } (reason) } }
+        @if let Some(reason) = &incident.no_action { p.card.note.slim { b { "No fix is proposed. " } (reason) } }
     }
 }
 
@@ -73,12 +73,12 @@ pub fn feedback(incident: &Incident, viewer: &Viewer) -> Markup {
         }
         form.correction method="post" action=(action) {
             (viewer.form_field())
-            button #right name="right" value="true" { "Right" }
+            button #right name="right" value="true" { "Yes, it was right" }
         }
         form.correction method="post" action=(action) {
             (viewer.form_field())
-            input #note type="text" name="note" placeholder="It was…" aria-label="What it really was" maxlength="500";
-            button #wrong name="right" value="false" { "Wrong" }
+            input #note type="text" name="note" placeholder="No, it was…" aria-label="What it really was" maxlength="500";
+            button #wrong name="right" value="false" { "Mark wrong" }
         }
     };
     card("Was this report right?", "", body)

@@ -49,7 +49,7 @@ fn heading(incident: &Incident, now: Timestamp) -> Markup {
                 span { @if line.resolved_at.is_some() { "lasted " } @else { "firing for " } (lasted) }
             }
         }
-        div.row-of {
+        div.row-of.exports {
             a #postmortem .button href={ (path(line)) "/postmortem.md" } { "Postmortem" }
             @if incident.report.is_some() { a #json .button href={ (path(line)) "/report.json" } { "Report JSON" } }
         }
@@ -69,7 +69,7 @@ fn proof(report: &Report, path: &str) -> Markup {
         @if report.calls.iter().any(|call| call.caller != call.callee) {
             (card("Service map", "calls in a sample of traces since the onset", map(report)))
         }
-        (claims_card("Claims", &wording::badge(report), &[Role::Cause, Role::Symptom, Role::Impact]))
+        (claims_card("Claims", &wording::badge(report), &[Role::Symptom, Role::Cause, Role::Impact]))
         @if let Some(trace) = &report.example {
             (card("A request that shows it", &format!("trace {}", trace.id), waterfall(trace, suspect)))
         }

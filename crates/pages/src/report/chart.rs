@@ -17,7 +17,7 @@ use crate::{
 /// Vertical measures, in pixels.
 const PLOT: f64 = 170.0;
 const AXIS: f64 = 24.0;
-const FLAG_ROW: f64 = 17.0;
+const FLAG_ROW: f64 = 14.0;
 /// The share of a phone's chart that one flag covers, in percent.
 const FLAG_WIDTH: f64 = 16.0;
 const MAX_TIME_TICKS: i64 = 7;
@@ -62,10 +62,10 @@ pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Markup 
                     line class={ "marker " (marker.kind.name()) } x1=(x) x2=(x) y1=(frame.top) y2=(floor) {}
                 }
                 @for &(marker, row) in &flags {
-                    @let (x, y) = (frame.x(marker.at), frame.top - 8.0 - FLAG_ROW * row as f64);
+                    @let (x, y) = (frame.x(marker.at), frame.top - 6.0 - FLAG_ROW * row as f64);
                     g class=(marker.kind.name()) {
-                        line.marker x1=(percent(x)) x2=(percent(x)) y1=(y + 4.0) y2=(frame.top) {}
-                        text.flag x=(percent(x)) y=(y) text-anchor="middle" { (marker.kind.name()) }
+                        line.marker x1=(percent(x)) x2=(percent(x)) y1=(y - 9.0) y2=(frame.top) {}
+                        text.flag x=(percent(x)) y=(y) dx="-5" text-anchor="end" { (marker.kind.name()) }
                     }
                 }
                 @for (index, &(at, level)) in points.iter().enumerate() {
@@ -115,15 +115,16 @@ fn lines(frame: &Frame, points: &[Point]) -> Markup {
     }
 }
 
-/// The markers that get a label, each with its row. Close ones stack, and close ones of a kind share a label.
+/// The markers that get a label, each with its row. A label flies to the left, above the close ones before it, so
+/// that no line crosses it. Close ones of a kind share a label.
 fn flags<'a>(frame: &Frame, markers: &[&'a Event]) -> Vec<(&'a Event, usize)> {
     let mut placed: Vec<(&Event, usize)> = Vec::new();
     for &marker in markers {
         let near: Vec<_> =
             placed.iter().filter(|(other, _)| frame.x(marker.at) - frame.x(other.at) < FLAG_WIDTH).collect();
         if near.iter().all(|(other, _)| other.kind != marker.kind) {
-            let free = (0..).find(|row| near.iter().all(|(_, taken)| taken != row)).unwrap_or(0);
-            placed.push((marker, free));
+            let above = near.iter().map(|(_, row)| row + 1).max().unwrap_or(0);
+            placed.push((marker, above));
         }
     }
     placed

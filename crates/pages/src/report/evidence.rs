@@ -86,7 +86,7 @@ fn table(evidence: &Evidence, table: &Table, cited: &[CellRef], incident_path: O
             table {
                 thead { tr {
                     th.row { "row" }
-                    @for column in &table.columns { th.figure[is_figure(column.unit)] { (column.name) } }
+                    @for column in &table.columns { th.figure[is_figure(column.unit)] { @for part in column.name.split_inclusive(['_', '.']) { (part) wbr; } } }
                 } }
                 tbody { @for &row in &shown { tr.cited[cited_rows.contains(&row)] {
                     td.row { (row) }
@@ -133,7 +133,10 @@ pub fn asked(asked: &Asked) -> String {
         Asked::Query(query) => query,
         Asked::Tool { tool, arguments } => return format!("{tool} {arguments}"),
         Asked::Derived { derived, from } => {
-            return format!("{derived}{}", clause(" from ", from.iter().map(ToString::to_string), ", "));
+            return format!(
+                "{derived}{}",
+                clause(", worked out from ", from.iter().map(ToString::to_string), ", ")
+            );
         }
     };
     let signal = match query.signal() {

@@ -22,10 +22,24 @@ const MAX_NAME: usize = 22;
 const NODE_HEIGHT: f64 = 40.0;
 const ROW: f64 = 52.0;
 const LANE: f64 = 12.0;
-const GAP: f64 = 52.0;
+const MIN_GAP: f64 = 48.0;
+const MAX_GAP: f64 = 120.0;
+const WIDTH: f64 = 860.0;
 const LETTER: f64 = 7.0;
 /// A few calls always fail. An edge is drawn as failing from this share on.
 const FAILING_SHARE: f64 = 0.05;
+
+#[derive(Clone, Copy)]
+struct Grid {
+    node_width: f64,
+    gap: f64,
+}
+
+impl Grid {
+    fn left(self, column: usize) -> f64 {
+        column as f64 * (self.node_width + self.gap)
+    }
+}
 
 pub fn map(report: &Report) -> Markup {
     let calls: Vec<_> = report.calls.iter().filter(|call| call.caller != call.callee).collect();
@@ -41,27 +55,34 @@ pub fn map(report: &Report) -> Markup {
     let layers = arrange(services.len(), &edges, ROW, LANE);
     let longest = services.iter().map(|name| name.chars().count()).max().unwrap_or(0);
     let node_width = longest.clamp(15, MAX_NAME) as f64 * LETTER + 20.0;
-    let width = layers.columns as f64 * (node_width + GAP) - GAP + 8.0;
+    let gap =
+        ((WIDTH - node_width) / (layers.columns as f64 - 1.0) - node_width).floor().clamp(MIN_GAP, MAX_GAP);
+    let grid = Grid { node_width, gap };
+    let width = grid.left(layers.columns) - gap + 8.0;
     html! {
         div.map.scroll tabindex="0" role="group" aria-label="Service map" {
-            svg width=(width) viewBox={ "-4 0 " (width) " " (layers.height) } .wide[layers.columns > 2] {
-                @for tone in ["calm", "failing"] {
+            svg width=(width) viewBox={ "-4 0 " (width) " " (layers.height) } .wide[width > WIDTH * 0.8] .vast[width > WIDTH * 1.25] {
+                @for tone in ["calm", "lit", "failing"] {
                     marker id={ "arrow-" (tone) } class=(tone) viewBox="0 0 8 8" refX="7" refY="4" markerWidth="8"
                         markerHeight="8" markerUnits="userSpaceOnUse" orient="auto-start-reverse" {
                         path d="M0 .5 8 4 0 7.5Z" {}
                     }
                 }
                 @for ((call, route), (from, to)) in drawn.iter().zip(&layers.routes).zip(&edges) {
-                    @let tone = if is_failing(call.errors, call.count) { "failing" } else { "calm" };
+                    @let tone = match is_failing(call.errors, call.count) {
+                        true => "failing",
+                        false if Some(call.callee.as_str()) == suspect => "lit",
+                        false => "calm",
+                    };
                     @let arrow = format!("url(#arrow-{tone})");
                     @let forward = layers.nodes[*from].column < layers.nodes[*to].column;
-                    path class={ "edge " (tone) } d=(curve(route, node_width))
+                    path class={ "edge " (tone) } d=(curve(route, grid))
                         marker-end=[forward.then_some(&arrow)] marker-start=[(!forward).then_some(&arrow)] {
                         title { (call.caller) " → " (call.callee) ": " (call.errors) " of " (call.count) " calls failed" }
                     }
                 }
                 @for (service, place) in services.iter().zip(&layers.nodes) {
-                    (node(report, &calls, service, *place, node_width))
+                    (node(report, &calls, service, *place, grid))
                 }
             }
         }
@@ -71,25 +92,28 @@ pub fn map(report: &Report) -> Markup {
     }
 }
 
-fn node(report: &Report, calls: &[&Call], service: &str, place: Place, width: f64) -> Markup {
+fn node(report: &Report, calls: &[&Call], service: &str, place: Place, grid: Grid) -> Markup {
     let received = calls.iter().filter(|call| call.callee == service);
     let (count, errors) =
         received.fold((0, 0), |(count, errors), call| (count + call.count, errors + call.errors));
     let suspect = report.suspects.first().filter(|suspect| suspect.service == service);
     let (tone, caption) = match suspect {
-        Some(suspect) if report.cause().is_some() => ("cause", wording::kind(suspect.kind).to_owned()),
+        Some(suspect) if report.cause().is_some() && !report.disputed => {
+            ("cause", wording::kind(suspect.kind).to_owned())
+        }
         Some(_) => ("suspect", "suspect, unproven".to_owned()),
         None if is_failing(errors, count) => {
             ("failing", format!("{} failed", quantity(errors as f64 / count as f64, Unit::Share)))
         }
         None if count == 0 => ("calm", "entry point".to_owned()),
+        None if count == 1 => ("calm", "1 call".to_owned()),
         None => ("calm", format!("{} calls", quantity(count as f64, Unit::Count))),
     };
-    let (x, y) = (place.column as f64 * (width + GAP), place.y - NODE_HEIGHT / 2.0);
+    let (x, y) = (grid.left(place.column), place.y - NODE_HEIGHT / 2.0);
     html! {
         g class={ "node " (tone) } transform={ "translate(" (x) " " (y) ")" } {
             title { (service) }
-            rect width=(width) height=(NODE_HEIGHT) rx="8" {}
+            rect width=(grid.node_width) height=(NODE_HEIGHT) rx="8" {}
             text.name x="10" y="17" { (clip(service, MAX_NAME)) }
             text.caption x="10" y="32" { (caption) }
         }
@@ -121,11 +145,11 @@ fn nearest_first<'a>(calls: &[&'a Call], suspect: Option<&'a str>) -> Vec<&'a st
 }
 
 /// Leaves one box on its right, runs straight along each lane, and enters the other box on its left.
-fn curve(route: &[Place], node_width: f64) -> String {
+fn curve(route: &[Place], grid: Grid) -> String {
     let mut path = String::new();
     for pair in route.windows(2) {
-        let to = pair[1].column as f64 * (node_width + GAP);
-        let (from, bend) = (to - GAP, to - GAP / 2.0);
+        let to = grid.left(pair[1].column);
+        let (from, bend) = (to - grid.gap, to - grid.gap / 2.0);
         let (y0, y1) = (pair[0].y, pair[1].y);
         let verb = if path.is_empty() { 'M' } else { 'L' };
         let _ = write!(path, "{verb}{from} {y0}C{bend} {y0} {bend} {y1} {} {y1}H{to}", to - 6.0);

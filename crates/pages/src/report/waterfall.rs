@@ -1,5 +1,7 @@
 //! One request that shows the fault, span by span.
 
+use std::collections::BTreeSet;
+
 use inquest_core::{ExampleTrace, Unit, format::quantity};
 use maud::{Markup, html};
 
@@ -8,12 +10,16 @@ use super::chart::percent;
 /// In pixels.
 const INDENT: usize = 10;
 const MAX_INDENT: usize = 14;
+/// As many as the style sheet has.
+const HUES: usize = 5;
 
 pub fn waterfall(trace: &ExampleTrace, suspect: Option<&str>) -> Markup {
     let start = trace.spans.iter().map(|span| span.offset_ms).fold(0.0, f64::min);
     let end = trace.spans.iter().map(|span| span.offset_ms + span.duration_ms).fold(0.0, f64::max);
     let share = |ms: f64| ms / (end - start).max(f64::EPSILON) * 100.0;
-    let time = |ms| quantity(ms, Unit::Milliseconds);
+    let time = |ms: f64| quantity((ms * 1000.0).round() / 1000.0, Unit::Milliseconds);
+    let services: BTreeSet<_> = trace.spans.iter().map(|span| &span.service).collect();
+    let hue = |service: &String| services.iter().take_while(|other| **other != service).count() % HUES;
     html! {
         div.waterfall {
             div.span.ruler aria-hidden="true" {
@@ -29,7 +35,7 @@ pub fn waterfall(trace: &ExampleTrace, suspect: Option<&str>) -> Markup {
                             span { (span.name) }
                             @if span.error { span.unseen { ", failed" } }
                         }
-                        svg.bar width="100%" height="12" aria-hidden="true" {
+                        svg class={ "bar hue-" (hue(&span.service)) } width="100%" height="12" aria-hidden="true" {
                             rect x=(percent(share(span.offset_ms - start).min(99.6)))
                                 width=(percent(share(span.duration_ms).max(0.4))) height="12" rx="2" {}
                         }

@@ -1,0 +1,83 @@
+//! The pages over real HTTP, and in real Chromium.
+
+mod access;
+mod browser;
+mod content;
+mod scene;
+
+use std::sync::{Arc, Mutex};
+
+use inquest_oncall::Incident;
+use inquest_pages::{Hooks, Who};
+use reqwest::{Client, Response, redirect::Policy};
+use tokio::net::TcpListener;
+
+use crate::scene::Scene;
+
+const READER: &str = "reader-token";
+const APPROVER: &str = "approver-token";
+
+struct Site {
+    scene: Scene,
+    url: String,
+    /// What was handed over to be saved for replay.
+    kept: Arc<Mutex<Vec<Incident>>>,
+    client: Client,
+}
+
+impl Site {
+    /// `anonymous` is who someone with no token is.
+    async fn start(anonymous: Option<Who>) -> Self {
+        let scene = Scene::start(Vec::new());
+        let kept = Arc::<Mutex<Vec<Incident>>>::default();
+        let keeper = kept.clone();
+        let hooks = Hooks {
+            identify: Arc::new(move |token| match token {
+                Some(READER) => Some(Who::Reader),
+                Some(APPROVER) => Some(Who::Approver("ana".into())),
+                _ => anonymous.clone(),
+            }),
+            keep: Arc::new(move |incident| {
+                let is_full =
+                    incident.feedback.as_ref().is_some_and(|feedback| feedback.note == "fill the disk");
+                keeper.lock().unwrap().push(incident);
+                Box::pin(
+                    async move { if is_full { Err("the disk is full".into()) } else { Ok("memory".into()) } },
+                )
+            }),
+        };
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let router = inquest_pages::router(scene.oncall.clone(), hooks);
+        tokio::spawn(async { axum::serve(listener, router).await });
+        Self { scene, url, kept, client: Client::builder().redirect(Policy::none()).build().unwrap() }
+    }
+
+    async fn get(&self, path: &str, cookie: &str) -> Response {
+        self.client.get(format!("{}{path}", self.url)).header("cookie", cookie).send().await.unwrap()
+    }
+
+    async fn text(&self, path: &str, cookie: &str) -> String {
+        self.get(path, cookie).await.error_for_status().unwrap().text().await.unwrap()
+    }
+
+    async fn post(&self, path: &str, cookie: &str, form: &[(&str, &str)]) -> Response {
+        self.client
+            .post(format!("{}{path}", self.url))
+            .header("cookie", cookie)
+            .form(form)
+            .send()
+            .await
+            .unwrap()
+    }
+
+    /// The session's cookie, and the token of its forms.
+    async fn sign_in(&self, token: &str) -> (String, String) {
+        let response = self.post("/login", "", &[("token", token)]).await;
+        let cookie = response.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap().to_owned();
+        let page = self.text("/", &cookie).await;
+        let form_token =
+            page.split(r#"name="form_token" value=""#).nth(1).unwrap().split('"').next().unwrap();
+        (cookie, form_token.to_owned())
+    }
+}
