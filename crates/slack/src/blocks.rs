@@ -118,7 +118,9 @@ impl Part<'_> {
                         .collect()
                 }
             },
-            Self::Chart(symptom) if form == Form::Full && symptom.points.len() > 1 => vec![chart(symptom)],
+            Self::Chart(symptom) if form == Form::Full && symptom.points.len() > 1 => {
+                vec![chart(symptom), context(&line("").text(&wording::symptom(symptom)))]
+            }
             Self::Chart(symptom) => vec![context(&sparkline(symptom))],
             Self::Buttons(proposal, _) => vec![buttons(proposal)],
             Self::Divider => vec![json!({ "type": "divider" })],

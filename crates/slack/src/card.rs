@@ -65,7 +65,7 @@ impl Writer {
         if let Some(proposal) = incident.proposals.last() {
             parts.extend(self.fix(incident, proposal));
         } else if let Some(reason) = &incident.no_action {
-            parts.push(Part::Small(line("No fix is proposed: ").text(reason)));
+            parts.push(Part::Small(line("No fix is proposed. ").text(reason)));
         }
         parts.push(Part::Small(self.footer(incident)));
         parts
@@ -134,7 +134,7 @@ pub fn title(incident: &Incident) -> String {
 pub fn headline(incident: &Incident) -> String {
     let Some(report) = &incident.report else { return "Investigating.".into() };
     match report.cause() {
-        _ if report.disputed => DISPUTED.into(),
+        _ if report.disputed => format!("Disputed: {}", report.summary),
         Some(cause) => format!("{}: {}", wording::outcome(report.outcome), wording::suspect(cause)),
         None => format!("{}: {}", wording::outcome(report.outcome), report.summary),
     }
@@ -154,9 +154,12 @@ fn answer(incident: &Incident, report: &Report) -> Vec<Line> {
     .ours(wording::outcome(report.outcome));
     if report.disputed {
         let sides = wording::sides(report);
-        lines.push(sides.fold(line(":scales: *Disputed.* ").ours(DISPUTED), |line, (author, suspect)| {
-            line.ours("\n• ").ours(author).ours(" says ").text(&wording::suspect(suspect))
-        }));
+        lines.push(sides.fold(
+            line(":scales: *Disputed.* ").text(&report.summary).ours(" ").ours(DISPUTED),
+            |line, (author, suspect)| {
+                line.ours("\n• ").ours(author).ours(" says ").text(&wording::suspect(suspect))
+            },
+        ));
     } else if let Some(cause) = report.cause() {
         let opening = opening.ours(", ").ours(wording::confidence(report.confidence)).ours(":* ");
         lines.push(opening.text(&wording::suspect(cause)).ours("\n").text(&report.summary));
