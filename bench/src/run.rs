@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use demo_shop::{Alert, Backend, Config, Injected, Launcher, Scenario, Shop, Stores};
+use demo_shop::{Alert, Backend, Config, Injected, Launcher, Scenario, Shop, Stores, Summary};
 use jiff::Timestamp;
 use tokio::{
     net::TcpListener,
@@ -28,7 +28,6 @@ const FAULTY: Duration = Duration::from_secs(10);
 const EXPORT_LAG: Duration = Duration::from_millis(200);
 /// A control whose books move more than this was disturbed by the machine, and is not healthy.
 const MAX_DRIFT: f64 = 1.2;
-const MAX_BAD_SHARE: f64 = 0.03;
 const MAX_STALLS: Duration = Duration::from_millis(150);
 
 #[derive(Debug, Clone, Copy)]
@@ -127,9 +126,7 @@ impl Run {
             [self.shop.books(self.opened, self.opened + warm_up), self.shop.books(self.injected.at, now)];
         let [before, after] = spells.each_ref().map(|spell| spell.median_purchase_ms.unwrap_or(f64::NAN));
         let steady = before < after * MAX_DRIFT && after < before * MAX_DRIFT;
-        let served = spells.iter().all(|spell| {
-            (spell.failed_requests + spell.slow_requests) as f64 <= MAX_BAD_SHARE * spell.requests as f64
-        });
+        let served = spells.iter().all(Summary::is_calm);
         ensure!(steady && served, "the control was not calm, so the machine is too busy: {spells:?}");
         Ok(())
     }

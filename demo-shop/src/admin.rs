@@ -12,13 +12,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{
-    chaos::Controls,
-    fleet::Fleet,
-    lock,
-    protocol::Service,
-    scenario::{Plan, Scenario},
-};
+use crate::{chaos::Controls, fleet::Fleet, lock, protocol::Service, scenario::Scenario};
 
 const RECENT: Duration = Duration::from_secs(10);
 
@@ -62,8 +56,12 @@ async fn obey(
 ) -> Result<String, (StatusCode, String)> {
     let done = match order {
         Order::Chaos { scenario, seed } => {
-            let plan = Plan { warm_up: Duration::ZERO, ..scenario.plan(seed) };
-            controls.play(&plan).await.map(|_| format!("{scenario} has begun: {:?}", plan.faults))
+            let plan = scenario.plan(seed);
+            let played = async {
+                controls.prepare(&plan)?;
+                controls.play(&plan).await
+            };
+            played.await.map(|_| format!("{scenario} has begun: {:?}", plan.faults))
         }
         Order::Heal => controls.heal().map(|()| "every fault has ended".to_owned()),
         Order::RollBack { service } => controls

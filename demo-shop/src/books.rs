@@ -12,6 +12,7 @@ use crate::protocol::Visit;
 
 /// About ten minutes of usual traffic.
 const MAX_ENTRIES: usize = 20_000;
+const NOISE: f64 = 0.03;
 const SLOW: Duration = Duration::from_millis(200);
 
 pub struct Entry {
@@ -35,6 +36,13 @@ pub struct Summary {
     pub tenants: u64,
     pub money: f64,
     pub median_purchase_ms: Option<f64>,
+}
+
+impl Summary {
+    /// No worse than the shop's everyday noise.
+    pub fn is_calm(&self) -> bool {
+        (self.failed_requests + self.slow_requests) as f64 <= NOISE * self.requests as f64
+    }
 }
 
 impl Books {

@@ -46,13 +46,17 @@ impl Controls {
         block_in_place(|| act(&mut lock(&self.fleet)))
     }
 
-    pub async fn play(&self, plan: &Plan) -> Result<Injected> {
+    /// Sets up what the plan takes to have long been so.
+    pub fn prepare(&self, plan: &Plan) -> Result<()> {
         for fault in &plan.faults {
             if let Fault::FlagPair { flags: [old, new], percent, .. } = fault {
                 self.with_fleet(|fleet| fleet.roll_out(new, 0).and(fleet.roll_out(old, percent[0])))?;
             }
         }
-        sleep(plan.warm_up).await;
+        Ok(())
+    }
+
+    pub async fn play(&self, plan: &Plan) -> Result<Injected> {
         if let Some(prelude) = plan.prelude.clone() {
             self.lead_in(prelude).await?;
         }

@@ -3,7 +3,7 @@
 use std::{
     net::SocketAddr,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
@@ -33,6 +33,7 @@ use crate::{
 
 /// A control's false alarm goes off about as late as a real rule fires.
 const FALSE_ALARM: Duration = Duration::from_secs(4);
+const CALM: Duration = Duration::from_secs(6);
 const ALERT_DEADLINE: Duration = Duration::from_secs(25);
 
 pub struct Config {
@@ -114,7 +115,20 @@ impl Shop {
 
     /// Runs the warm-up and the prelude, and returns when the faults have begun.
     pub async fn play(&self, plan: &Plan) -> Result<Injected> {
+        self.controls.prepare(plan)?;
+        sleep(plan.warm_up).await;
+        // A busy machine slows the shop too, and a fault begun meanwhile would be two incidents in one.
+        let waiting = Instant::now();
+        while !self.is_calm() && waiting.elapsed() < ALERT_DEADLINE {
+            sleep(Duration::from_millis(250)).await;
+        }
         self.controls.play(plan).await
+    }
+
+    fn is_calm(&self) -> bool {
+        let now = Timestamp::now();
+        self.books(now - CALM, now).is_calm()
+            && self.controls.alert.borrow().iter().all(|alert| alert.ends_at.is_some())
     }
 
     /// After [`Self::play`], waits for the plan's alert.

@@ -4,6 +4,7 @@ mod access;
 mod alertmanager;
 mod approving;
 mod commands;
+mod demo;
 mod durability;
 mod investigating;
 mod program;
