@@ -2,16 +2,18 @@
 
 use inquest_auditor::quoted;
 use inquest_core::{Report, Verdict, format, wording};
+use jiff::Timestamp;
 
 use crate::{phrase::name, playbook::Playbook};
 
 const MAX_TITLE_CHARS: usize = 400;
 
-pub fn briefing(report: &Report, playbooks: &[&Playbook]) -> String {
+/// `split` is where the periods before and after meet.
+pub fn briefing(report: &Report, split: Timestamp, playbooks: &[&Playbook]) -> String {
     let subject = &report.subject;
     let about =
         subject.service.as_deref().map_or_else(String::new, |service| format!(" on {}", quoted(service)));
-    let onset = report.onset.map_or_else(|| "not found, so taken as the alert".to_owned(), format::clock);
+    let onset = format::clock(split) + if report.onset == Some(split) { "" } else { " (a guess)" };
     let title = serde_json::Value::from(format::clip(&subject.title, MAX_TITLE_CHARS));
     let notes = subject.annotations.iter().map(|(key, value)| format!("{}: {}", quoted(key), quoted(value)));
     let suspects = report.suspects.iter().map(|suspect| {

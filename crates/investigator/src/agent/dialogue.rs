@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use futures::future::join_all;
 use inquest_auditor::excerpt;
-use inquest_core::{Claim, Evidence, Observation, Report};
+use inquest_core::{Claim, Evidence, Observation, Period, Report};
 use inquest_llm::{Allowance, Conversation, Model, ModelError, Reply, ToolCall};
 use inquest_sources::Session;
 use tokio::time::timeout;
@@ -69,7 +69,8 @@ impl<'a> Dialogue<'a> {
                 )),
             }
         }
-        let opening = session.redactor().text(&briefing(swept, playbooks));
+        let split = session.window().range(Period::After).start;
+        let opening = session.redactor().text(&briefing(swept, split, playbooks));
         let conversation = Conversation::new(INSTRUCTIONS, offered, opening);
         Self { model, allowance, session, conversation, queries, extras, answered: Vec::new(), notes }
     }
@@ -99,7 +100,7 @@ impl<'a> Dialogue<'a> {
                     let why = if reply.is_cut {
                         "its reply was cut at `max_output_tokens`"
                     } else {
-                        "it did not call tools"
+                        "it answered in prose and did not call tools"
                     };
                     self.acknowledge(reply, "");
                     self.conversation.say("Text is not read. Call a tool, or conclude.");

@@ -60,3 +60,24 @@ async fn inquest_finds_its_own_cost_spike_without_calling_a_model() {
         assert!(script.requests().is_empty());
     }
 }
+
+#[tokio::test]
+async fn a_rise_that_has_ended_is_not_reported() {
+    for (until, expected) in [(END, 1), (200, 0)] {
+        let mut world = World::default();
+        for second in 0..END {
+            let fails = (120..until).contains(&second);
+            let status = json!({"http.response.status_code": if fails { 503 } else { 200 }});
+            world.span(("door", "1"), second, 1, "GET /buy", fails, &status);
+        }
+        let report = world
+            .investigator(Config::default())
+            .run(alert("HighErrorRate", "door"), time(END), |_| {})
+            .await;
+        let found = report
+            .claims
+            .iter()
+            .filter(|claim| claim.text.starts_with("Failed spans") && claim.text.contains("`503`"));
+        assert_eq!((found.count(), report.groundedness), (expected, 1.0), "{:#?}", report.claims);
+    }
+}
