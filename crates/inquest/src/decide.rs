@@ -8,12 +8,13 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use inquest_oncall::{IncidentId, Proposal, ProposalState};
-use reqwest::{Client, RequestBuilder, Url};
+use reqwest::{Client, RequestBuilder};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{input, terminal};
 
 const TOKEN: &str = "INQUEST_TOKEN";
+const USUAL_SERVER: &str = "http://127.0.0.1:7117";
 const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
@@ -21,9 +22,9 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Args {
     /// The incident's number, as on its page and in its message
     incident: IncidentId,
-    /// Where `inquest serve` answers
-    #[arg(long, value_name = "URL", env = "INQUEST_URL", default_value = "http://127.0.0.1:7117")]
-    server: Url,
+    /// Where `inquest serve` answers [env: INQUEST_URL] [default: http://127.0.0.1:7117]
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
     /// Do not ask before approving
     #[arg(long, short)]
     yes: bool,
@@ -45,10 +46,16 @@ struct Incident {
 pub async fn run(args: Args, decision: Decision) -> Result<ExitCode> {
     let token = input::variable(TOKEN)
         .with_context(|| format!("set {TOKEN} to your own token, from the server's INQUEST_APPROVERS"))?;
-    let client = Client::builder().timeout(TIMEOUT);
-    // A proxy would see the token of a plain HTTP request.
-    let client = if args.server.scheme() == "https" { client } else { client.no_proxy() }.build()?;
-    let (server, id) = (args.server.as_str().trim_end_matches('/'), args.incident);
+    let server =
+        args.server.or_else(|| input::variable("INQUEST_URL")).unwrap_or_else(|| USUAL_SERVER.to_owned());
+    let client = match server.split_once("://") {
+        Some(("https", _)) => Client::builder(),
+        // A proxy would see the token, and a machine with no certificates needs none for this.
+        Some(("http", _)) => Client::builder().no_proxy().tls_certs_only([]),
+        _ => bail!("the server's address must be a URL such as {USUAL_SERVER}"),
+    };
+    let client = client.timeout(TIMEOUT).build()?;
+    let (server, id) = (server.trim_end_matches('/'), args.incident);
 
     let incident: Incident =
         call(client.get(format!("{server}/api/incidents/{id}")).bearer_auth(&token)).await?;

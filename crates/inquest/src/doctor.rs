@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use console::style;
 use inquest_core::{Unit, format::quantity};
-use inquest_server::{Credentials, Reach};
+use inquest_server::{APPROVERS, Credentials, Reach};
 use inquest_slack::Outlets;
 
 use crate::{
@@ -115,9 +115,7 @@ async fn channels(config: &Config) -> Vec<Check> {
     };
     let oncall = &config.oncall;
     let names: Vec<_> = outlets.channels().into_iter().map(|(name, _)| name).collect();
-    let declared =
-        format!("{} routes and {} actions; no action is tried", oncall.routes.len(), oncall.actions.len());
-    let mut checks = vec![Check::new("on call", oncall.check(&names).map(|()| declared).map_err(Into::into))];
+    let mut checks = vec![Check::new("on call", routes_and_actions(config, &names))];
     if names.is_empty() {
         checks.push(Check::new(
             "channels",
@@ -130,6 +128,15 @@ async fn channels(config: &Config) -> Vec<Check> {
         checks.push(Check::new(&format!("channel {}", probe.name), probe.result.map_err(Into::into)));
     }
     checks
+}
+
+fn routes_and_actions(Config { oncall, slack, .. }: &Config, channels: &[String]) -> Result<String> {
+    oncall.check(channels)?;
+    ensure!(
+        oncall.actions.is_empty() || variable(APPROVERS).is_some() || !slack.approvers.is_empty(),
+        "actions are declared, but nobody can approve one; set {APPROVERS}, or `approvers` under [slack]"
+    );
+    Ok(format!("routes: {}, actions: {}; no action is tried", oncall.routes.len(), oncall.actions.len()))
 }
 
 async fn exporter() -> Check {

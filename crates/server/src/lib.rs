@@ -27,7 +27,7 @@ use tokio::{
 };
 
 pub use self::{
-    credentials::{BadCredentials, Credentials, READ_TOKEN, Reach, SEND_TOKEN},
+    credentials::{APPROVERS, BadCredentials, Credentials, READ_TOKEN, Reach, SEND_TOKEN},
     site::Site,
 };
 

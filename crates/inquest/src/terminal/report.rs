@@ -29,9 +29,9 @@ fn render(report: &Report, width: usize) -> String {
     facts(&mut page, report);
 
     let (proofs, more) = proofs(report);
-    let mut proofs: Vec<_> = proofs.into_iter().map(cited).collect();
-    proofs.extend((more > 0).then(|| format!("and {more} more, in the JSON report")));
-    page.list(if report.cause().is_some() { "Proof" } else { "Measured" }, "✓", Style::new().green(), proofs);
+    let title = if report.cause().is_some() { "Proof" } else { "Measured" };
+    let title = if more == 0 { title.to_owned() } else { format!("{title} ({more} more in the JSON)") };
+    page.list(&title, "✓", Style::new().green(), proofs.into_iter().map(cited));
 
     let (title, shown) =
         if report.cause().is_some() { ("Other suspects", 1) } else { ("Suspects, not proven", 0) };
@@ -286,7 +286,7 @@ mod tests {
         report.suspects[1].claims = vec![0];
         let text = plain(&report);
         assert!(
-            text.contains("Claim 8.") && !text.contains("Claim 0.") && text.contains("and 3 more"),
+            text.contains("Claim 8.") && !text.contains("Claim 0.") && text.contains("(3 more in"),
             "{text}"
         );
     }

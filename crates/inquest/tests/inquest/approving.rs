@@ -38,6 +38,7 @@ fn a_fix_runs_once_in_the_approvers_name_and_the_ledger_shows_tampering() {
     decide(&home, &server, "approve 1 --yes", "").expect(2, "set INQUEST_TOKEN");
     decide(&home, &server, "approve 1 --yes", "another").expect(2, "the server refused");
     decide(&home, &server, "approve 1", "his").expect(2, "add --yes");
+    decide(&home, &server, "approve 1 --server localhost", "his").expect(2, "must be a URL");
     decide(&home, &server, "approve 9 --yes", "his").expect(2, "no incident `9`");
     assert!(!home.path("rolled-back").exists());
 
@@ -81,5 +82,15 @@ fn investigate_shows_a_declared_fix_and_runs_nothing() {
     home.write("traces.jsonl", scene.traces());
     let ran = home.run("investigate --alert alert.json --otlp traces.jsonl --config inquest.toml --json");
     assert_eq!(ran.expect(0, "").json()["actions"][0]["name"], "roll back");
+    assert!(!home.path("rolled-back").exists());
+}
+
+#[test]
+fn doctor_notices_when_nobody_could_approve() {
+    let home = Home::new();
+    home.write("inquest.toml", CONFIG);
+    let mut doctor = home.inquest("doctor --config inquest.toml");
+    Ran::of(&mut doctor).expect(1, "nobody can approve");
+    Ran::of(doctor.env("INQUEST_APPROVERS", "ana:hers")).expect(0, "actions: 1");
     assert!(!home.path("rolled-back").exists());
 }
