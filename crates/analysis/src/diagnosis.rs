@@ -163,7 +163,7 @@ fn confidence(suspects: &[Suspicion], scale: &Scale) -> Option<Confidence> {
     );
     // These are felt by callers and callees alike, so only a wide lead tells them apart.
     let spreads = matches!(lead.sign, Sign::Missing { .. } | Sign::Log { secret: None, .. })
-        || lead.role().is_some_and(|role| role != Role::Resource);
+        || lead.role().is_some_and(|role| !role.is_saturation());
     let is_felt = scale.symptom.is_some_and(|symptom| {
         first.findings.iter().take(3).any(|finding| finding.distance(symptom) <= 0.5 * finding.onset.abs())
     });

@@ -110,10 +110,14 @@ impl<'a> Finding<'a> {
         if let Sign::Metric(shift) = &self.sign { Some(shift.track.role) } else { None }
     }
 
+    pub fn is_errors(&self) -> bool {
+        matches!(self.sign, Sign::Errors { .. }) || matches!(self.role(), Some(Role::Errors | Role::Success))
+    }
+
     /// Who made the calls, where it is a metric of calls.
     pub fn caller(&self) -> Option<&'a str> {
         let Sign::Metric(Shift { track, .. }) = &self.sign else { return None };
-        track.caller.or(track.outgoing.then_some(track.owner)).filter(|_| track.role != Role::Resource)
+        track.caller.or(track.outgoing.then_some(track.owner)).filter(|_| !track.role.is_saturation())
     }
 
     /// From 0 to 1: the longer an alert slept through a change, the less likely it is about that change.

@@ -69,7 +69,7 @@ pub fn latency<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'a>> {
 
 /// A fault at one end of a call slows that end's other calls too. With nothing to tell them apart, it is the callee.
 fn shared_end(tally: &Tally<Spent>, caller: Name, callee: Name, growth: &Growth) -> Name {
-    let slow_share = |end: Name| {
+    let slow_calls = |end: Name| {
         let others = tally.groups.iter().filter(|(spent, _)| match **spent {
             Spent::Gap { caller: from, callee: to } => {
                 (from == end || to == end) && (from, to) != (caller, callee)
@@ -77,11 +77,12 @@ fn shared_end(tally: &Tally<Spent>, caller: Name, callee: Name, growth: &Growth)
             Spent::Outside { service, .. } => service == end,
             Spent::Own { .. } => false,
         });
-        let share = Share::of(others.filter_map(|(_, votes)| is_as_slow(votes, growth)));
-        // Laplace's rule, so that no other call counts as an even chance.
-        (share.hits as f64 + 0.5) / (share.total as f64 + 1.0)
+        Share::of(others.filter_map(|(_, votes)| is_as_slow(votes, growth)))
     };
-    if slow_share(caller) > slow_share(callee).max(0.5) { caller } else { callee }
+    // Laplace's rule, so that having no other call counts as an even chance.
+    let chance = |share: Share| (share.hits as f64 + 0.5) / (share.total as f64 + 1.0);
+    let (from, to) = (slow_calls(caller), slow_calls(callee));
+    if chance(from) > chance(to) && (from.hits >= 2 || from.rate() > 0.5) { caller } else { callee }
 }
 
 /// Whether another call gained a like delay at the same time. Nothing if it was not made since.

@@ -11,6 +11,7 @@ use crate::{
     finding::{Finding, Sign},
     requests::{Name, NodeId, Requests, Work},
     rise::Share,
+    stats::mode,
     tally::Tally,
 };
 
@@ -61,7 +62,7 @@ pub fn missing_steps<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'
     }
     let mut findings = Vec::new();
     let mut stopped_after: BTreeMap<Name, Vec<usize>> = BTreeMap::new();
-    for (((service, operation), previous, next), votes) in &tally.groups {
+    for (((service, operation), _, next), votes) in &tally.groups {
         let Some(rise) = votes.rise().filter(|rise| rise.before.rate() <= MAX_USUAL_MISSES) else { continue };
         let sign = Sign::Missing {
             within: requests.name(*service).to_owned(),
@@ -72,8 +73,8 @@ pub fn missing_steps<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'
         let finding =
             Finding::of_rise(requests.name(*service), sign, &rise, rise.doublings(), tally.groups.len());
         let finding = finding.with_votes(votes.above(0.0));
-        if let Step::Span { callee: Some(callee), .. } = previous {
-            stopped_after.entry(*callee).or_default().push(findings.len());
+        if let Some(Some(callee)) = mode(finding.hits().map(|id| last_callee(requests, id))) {
+            stopped_after.entry(callee).or_default().push(findings.len());
         }
         findings.push(finding);
     }
@@ -180,6 +181,19 @@ fn span_step(requests: &Requests, id: NodeId) -> Step {
         Work::Inner | Work::Outside { .. } => None,
     };
     Step::Span { operation: node.operation, callee }
+}
+
+/// The service that a span called last, itself or through its inner spans.
+fn last_callee(requests: &Requests, mut id: NodeId) -> Option<Name> {
+    loop {
+        id = requests.children(id).last()?;
+        match requests.nodes[id].work {
+            Work::Inner => {}
+            Work::Call { callee, .. } => return Some(callee),
+            Work::Entry => return Some(requests.nodes[id].service),
+            Work::Outside { .. } => return None,
+        }
+    }
 }
 
 fn is_complaint(requests: &Requests, step: Step) -> bool {

@@ -189,17 +189,16 @@ pub fn growth(seen: &[(f64, f64)], floor: f64) -> Option<Growth> {
     let mut best: Option<Growth> = None;
     for threshold in ladder.take_while(|threshold| *threshold < largest) {
         let marked: Vec<_> = seen.iter().map(|(time, value)| (*time, *value > threshold)).collect();
-        let Some(rise) =
-            rise(&marked).filter(|rise| best.is_none_or(|best| rise.surprise > best.rise.surprise))
-        else {
-            continue;
-        };
+        let Some(rise) = rise(&marked) else { continue };
         let (before, after) = seen.split_at(rise.split);
         let large = median(values(after).into_iter().filter(|value| *value > threshold));
         let normal = median(values(before));
         let doublings = ((large + floor) / (quantile(values(before), 0.75) + floor)).log2();
-        if doublings >= 0.5 {
-            best = Some(Growth { rise, threshold, normal, large, doublings });
+        let found = Growth { rise, threshold, normal, large, doublings };
+        // A sharp division of small delays must not hide a fair division of large ones.
+        let merit = |growth: &Growth| growth.rise.surprise * growth.doublings.sqrt();
+        if doublings >= 0.5 && best.is_none_or(|best| merit(&found) > merit(&best)) {
+            best = Some(found);
         }
     }
     best

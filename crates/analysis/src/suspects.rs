@@ -85,6 +85,7 @@ impl<'a> Suspicion<'a> {
             .iter()
             .position(|finding| !finding.votes.is_empty() && finding.weight >= 0.3 * lead.weight);
         self.cohort = in_spans.and_then(|index| Some((index, cohort(requests, &self.findings[index])?)));
+
         self.surge = surge.filter(|surge| is_at_onset(surge.rise.last_normal, surge.rise.onset)).cloned();
         let is_deploy = |novelty: &&Novelty| {
             novelty.what.meaning == Meaning::Version && novelty.what.service == self.service
@@ -122,7 +123,7 @@ fn most_telling(findings: &[Finding]) -> usize {
         CauseKind::Saturation => {
             !matches!(plain_kind(heaviest), CauseKind::Dependency | CauseKind::Down | CauseKind::Secret)
         }
-        CauseKind::Secret => false,
+
         _ => false,
     };
     let is_firm = |finding: &Finding| finding.strength >= 1.0 && finding.weight >= 0.4 * heaviest.weight;
@@ -152,7 +153,8 @@ fn plain_kind(finding: &Finding) -> CauseKind {
         Sign::Silent { .. } => CauseKind::Silent,
         Sign::Log { .. } => CauseKind::Secret,
         Sign::Metric(shift) => match shift.track.role {
-            Role::Resource => CauseKind::Saturation,
+            Role::Resource | Role::Backlog => CauseKind::Saturation,
+            Role::LostLoad => CauseKind::Down,
             Role::Errors | Role::Success => CauseKind::Errors,
             Role::Latency | Role::Load | Role::Unknown | Role::Other => CauseKind::Slow,
         },

@@ -45,8 +45,7 @@ impl Concern {
     pub fn is_beside(self, finding: &Finding) -> bool {
         let is_latency =
             matches!(finding.sign, Sign::Latency { .. }) || finding.role() == Some(Role::Latency);
-        let is_errors = matches!(finding.sign, Sign::Errors { .. })
-            || matches!(finding.role(), Some(Role::Errors | Role::Success));
+        let is_errors = finding.is_errors();
         match self {
             Self::Errors => is_latency,
             Self::Latency => is_errors,
@@ -104,9 +103,7 @@ pub fn in_spans<'a>(requests: &Requests, entries: &[NodeId]) -> Vec<Finding<'a>>
 
 pub fn in_metrics<'a>(metrics: &Metrics<'a>, service: Option<&str>, until: f64) -> Vec<Finding<'a>> {
     metrics.shifts(until, |track| {
-        !matches!(track.role, Role::Resource | Role::Unknown)
-            && !track.outgoing
-            && service.is_none_or(|service| track.owner == service)
+        track.role.is_symptom() && !track.outgoing && service.is_none_or(|service| track.owner == service)
     })
 }
 

@@ -37,7 +37,12 @@ impl Scale<'_> {
             .collect();
         for finding in findings.iter_mut() {
             let certainty = finding.strength.powi(2) / (1.0 + finding.strength.powi(2));
-            let beside = if self.concern.is_beside(finding) { 0.5 } else { 1.0 };
+            // Spans show how one kind of harm turns into another, as slowness into timeouts. Metrics do not.
+            let beside = match (self.concern.is_beside(finding), finding.role()) {
+                (false, _) => 1.0,
+                (true, None) => 0.5,
+                (true, Some(_)) => 0.3,
+            };
             finding.weight = certainty
                 * finding.doublings
                 * self.directness(finding)
@@ -48,6 +53,8 @@ impl Scale<'_> {
         self.explain_within_requests(findings);
         self.defer_to_spans(findings);
         explain_along_edges(findings);
+        self.explain_by_depth(findings);
+        explain_by_saturation(findings);
     }
 
     fn directness(&self, finding: &Finding) -> f64 {
@@ -59,6 +66,13 @@ impl Scale<'_> {
             Sign::Missing { .. } => 0.7,
             Sign::Silent { .. } | Sign::Log { .. } => 0.35,
             Sign::Metric(shift) if shift.track.role == Role::Resource => self.beyond_load(finding) * 1.5,
+            Sign::Metric(shift) if shift.track.role == Role::Backlog => self.beyond_load(finding),
+            Sign::Metric(shift) if shift.track.role == Role::LostLoad => {
+                f64::from(
+                    self.symptom.is_some_and(|symptom| symptom.is_errors())
+                        && !self.traced.contains(shift.track.owner),
+                ) * 1.5
+            }
             Sign::Metric(Shift { track, .. }) if track.role == Role::Unknown => {
                 match (self.symptom, track.caller) {
                     (None, _) => 0.0,
@@ -88,11 +102,11 @@ impl Scale<'_> {
     fn timing(&self, finding: &Finding) -> f64 {
         let Some(symptom) = self.symptom else { return finding.recency() };
         if let (Sign::Metric(own), Sign::Metric(felt)) = (&finding.sign, &symptom.sign)
-            && own.track.role != Role::Resource
+            && !own.track.role.is_saturation()
         {
             return 0.1 + 0.9 * own.track.likeness(felt).powi(4);
         }
-        let is_draining = finding.role() == Some(Role::Resource) && finding.onset < symptom.onset;
+        let is_draining = finding.role().is_some_and(Role::is_saturation) && finding.onset < symptom.onset;
         let tolerance = symptom.last_normal.abs().max(1.0) * if is_draining { 2.0 } else { 0.5 };
         0.3 + 0.7 * (-finding.distance(symptom) / tolerance).exp()
     }
@@ -110,7 +124,7 @@ impl Scale<'_> {
             let is_traced = self.traced.contains(finding.service.as_str());
             finding.weight *= match finding.role() {
                 None => 1.0,
-                Some(Role::Resource) if agreed.contains(&finding.service) => 1.0,
+                Some(Role::Resource | Role::Backlog) if agreed.contains(&finding.service) => 1.0,
                 Some(Role::Latency | Role::Unknown) if is_traced => 0.05,
                 Some(Role::Errors | Role::Success) if is_traced => 0.25,
                 Some(_) if is_explained => 0.4,
@@ -126,6 +140,30 @@ impl Scale<'_> {
         }
         let touched = Share::of(finding.hits().map(|id| harmed.contains(&self.requests.nodes[id].trace)));
         0.5 + 0.5 * (touched.hits as f64 / harmed.len() as f64).sqrt()
+    }
+
+    /// Errors climb from callee to caller in equal numbers, and a caller is slower than its callee.
+    fn explain_by_depth(&self, findings: &mut [Finding]) {
+        let harm = |finding: &Finding| match &finding.sign {
+            Sign::Metric(Shift { track, level, flow }) if finding.is_errors() && finding.strength >= 1.0 => {
+                Some((
+                    track.series.name.clone(),
+                    flow.unwrap_or(level.after - level.before),
+                    self.metrics.usual_latency(track.owner)?,
+                ))
+            }
+            _ => None,
+        };
+        let harms: Vec<_> = findings.iter().map(harm).collect();
+        for (finding, own) in findings.iter_mut().zip(&harms) {
+            let Some((name, size, latency)) = own else { continue };
+            let is_deeper = |(other_name, other_size, other_latency): &(String, f64, f64)| {
+                other_name == name && *other_size >= 0.7 * size && *other_latency < 0.7 * latency
+            };
+            if harms.iter().flatten().any(is_deeper) {
+                finding.weight *= 0.6;
+            }
+        }
     }
 
     /// In one request, what went wrong first explains the errors and skipped steps that follow from it.
@@ -192,7 +230,7 @@ fn explain_along_edges(findings: &mut [Finding]) {
     let mut by_caller: HashMap<&str, Vec<&Finding>> = HashMap::default();
     passed.iter().for_each(|(caller, call)| by_caller.entry(caller).or_default().push(call));
     for finding in
-        findings.iter_mut().filter(|finding| finding.role().is_some_and(|role| role != Role::Resource))
+        findings.iter_mut().filter(|finding| finding.role().is_some_and(|role| !role.is_saturation()))
     {
         let calls = by_caller.get(finding.service.as_str()).into_iter().flatten();
         let calls = calls.filter(|call| {
@@ -206,5 +244,28 @@ fn explain_along_edges(findings: &mut [Finding]) {
         if callees.iter().any(|callee| **callee != finding.service) {
             finding.weight *= 0.3;
         }
+    }
+}
+
+/// A service that both ran short of a resource and suffered for it outranks those that only suffered.
+fn explain_by_saturation(findings: &mut [Finding]) {
+    let is_symptom = |finding: &Finding| finding.role().is_some_and(Role::is_symptom);
+    let suffered = |short: &Finding| {
+        findings.iter().any(|felt| {
+            felt.service == short.service
+                && is_symptom(felt)
+                && felt.strength >= 1.0
+                && felt.distance(short) <= 0.5 * felt.onset.abs()
+        })
+    };
+    let short = findings.iter().filter(|finding| {
+        finding.role() == Some(Role::Resource) && finding.strength >= 1.0 && finding.weight >= 1.0
+    });
+    let saturated: HashSet<String> =
+        short.filter(|short| suffered(short)).map(|short| short.service.clone()).collect();
+    for finding in findings.iter_mut().filter(|finding| {
+        !saturated.is_empty() && is_symptom(finding) && !saturated.contains(&finding.service)
+    }) {
+        finding.weight *= 0.4;
     }
 }

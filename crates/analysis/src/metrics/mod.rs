@@ -6,7 +6,7 @@ mod role;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use inquest_core::{MetricSeries, Statistic, field};
+use inquest_core::{MetricSeries, Statistic};
 use jiff::Timestamp;
 
 pub use level::Level;
@@ -21,6 +21,11 @@ use crate::{
 const MIN_STRENGTH: f64 = 0.3;
 /// A success share is compared with its normal failures plus this.
 const FAILURE_FLOOR: f64 = 0.002;
+/// Traffic ebbs by itself, so only the loss of nearly all of it counts.
+const LOAD_FLOOR: f64 = 0.1;
+const MIN_LOST_LOAD: f64 = 0.95;
+/// Failures that are fewer than this share of the busiest service's traffic count for less, even if no others are seen.
+const NOTICEABLE_TRAFFIC: f64 = 0.01;
 
 /// A series as the analysis reads it: higher is worse, and times are seconds from the alert.
 #[derive(Debug, Clone)]
@@ -33,11 +38,22 @@ pub struct Track<'a> {
     /// It measures the calls that `owner` makes.
     pub outgoing: bool,
     pub points: Vec<(f64, f64)>,
-    /// What a wholly successful share reads as, 1 or 100, where `points` hold the failing share instead.
+    /// Set where `points` hold the share that is lacking: what the series reads when nothing is.
     pub whole: Option<f64>,
 }
 
-impl Track<'_> {
+impl<'a> Track<'a> {
+    /// Tracks of one kind measure the same thing in the same unit.
+    fn kind(&self) -> (&'a str, Statistic, Role) {
+        (&self.series.name, self.series.statistic, self.role)
+    }
+
+    /// The values from well before the alert.
+    fn early(&self) -> impl Iterator<Item = f64> {
+        let count = 2 * self.points.partition_point(|(time, _)| *time < 0.0).div_ceil(3);
+        self.points.iter().take(count).map(|(_, value)| *value)
+    }
+
     /// A point's value as the metric itself gave it.
     pub fn reading(&self, value: f64) -> f64 {
         self.whole.map_or(value, |whole| (1.0 - value) * whole)
@@ -123,6 +139,7 @@ impl<'a> Metrics<'a> {
             tracks.push(Track { series, owner, role, caller, outgoing, points, whole });
         }
         fill_quiet_errors(&mut tracks);
+        tracks.extend(lost_loads(&tracks));
         Self { tracks, earliest }
     }
 
@@ -130,7 +147,7 @@ impl<'a> Metrics<'a> {
     pub fn shifts(&self, until: f64, wanted: impl Fn(&Track) -> bool) -> Vec<Finding<'a>> {
         let mut kinds: BTreeMap<_, Vec<&Track<'a>>> = BTreeMap::new();
         for track in self.tracks.iter().filter(|track| !matches!(track.role, Role::Other | Role::Load)) {
-            kinds.entry((&track.series.name, track.series.statistic, track.role)).or_default().push(track);
+            kinds.entry(track.kind()).or_default().push(track);
         }
         let mut findings = Vec::new();
         for ((_, _, role), peers) in kinds {
@@ -143,12 +160,15 @@ impl<'a> Metrics<'a> {
                 else {
                     continue;
                 };
+                if role == Role::LostLoad && level.after < MIN_LOST_LOAD {
+                    continue;
+                }
                 let (last_normal, onset) = (points[level.split - 1].0, points[level.split].0);
                 // A series that stopped long before the alert shows nothing of the incident.
                 if points[points.len() - 1].0 < until.min(0.0) - (3.0 * (onset - last_normal)).max(120.0) {
                     continue;
                 }
-                let base = (level.before.abs() + floor).max(level.after / 256.0);
+                let base = (level.before.abs() + floor).max(level.after / 1024.0);
                 let doublings = (1.0 + (level.after - level.before) / base).log2();
                 let (owner, shift) = (track.owner, Shift { track, level, flow: None });
                 findings.push(Finding::new(
@@ -186,46 +206,50 @@ impl<'a> Metrics<'a> {
         totals.into_values().max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
+    /// The lowest of a service's usual latencies, in its metric's own unit.
+    pub fn usual_latency(&self, service: &str) -> Option<f64> {
+        let served = self
+            .tracks
+            .iter()
+            .filter(|track| track.role == Role::Latency && track.owner == service && !track.outgoing);
+        served.map(|track| median(track.early())).min_by(f64::total_cmp)
+    }
+
     /// The alerting service feels every cause, so its own harm is no yardstick.
     pub fn share_flows(&self, findings: &mut [Finding<'a>], alerting: Option<&str>) {
-        let mut loads: BTreeMap<(String, u64), Option<f64>> = BTreeMap::new();
-        let mut kinds = BTreeMap::new();
         let served = self.tracks.iter().filter(|track| track.role == Role::Load);
-        let busiest = served
-            .map(|track| median(track.points.iter().map(|(_, load)| *load)))
-            .fold(f64::MIN_POSITIVE, f64::max);
-        for finding in findings.iter_mut().filter(|finding| Some(finding.service.as_str()) != alerting) {
-            let Sign::Metric(Shift { track, level, flow }) = &mut finding.sign else { continue };
-            let load = loads.entry((finding.service.clone(), finding.onset.to_bits()));
+        let busiest = served.map(|track| median(track.early())).fold(0.0, f64::max);
+        // A service's steps in one metric add up, so that one noisy quantile counts for less than all of them.
+        let mut added: BTreeMap<_, BTreeMap<&str, f64>> = BTreeMap::new();
+        let mut loads = BTreeMap::new();
+        for finding in findings.iter().filter(|finding| Some(finding.service.as_str()) != alerting) {
+            let Sign::Metric(Shift { track, level, .. }) = &finding.sign else { continue };
             let load = match track.role {
-                Role::Latency | Role::Success => {
-                    *load.or_insert_with(|| Some(self.load(track.owner, finding.onset)?.1))
-                }
+                Role::Latency | Role::Success => *loads
+                    .entry(track.owner)
+                    .or_insert_with(|| Some(self.load(track.owner, finding.onset)?.1)),
                 Role::Errors if track.series.statistic == Statistic::Rate => Some(1.0),
                 _ => None,
             };
-            let Some(load) = load else { continue };
-            let least = if track.role == Role::Success { 0.01 * busiest } else { f64::MIN_POSITIVE };
-            let (most, flows) =
-                kinds.entry((&track.series.name, track.series.statistic)).or_insert((least, Vec::new()));
-            let added = (level.after - level.before) * load;
-            *most = most.max(added);
-            flows.push((flow, added));
+            if let Some(load) = load {
+                *added.entry(track.kind()).or_default().entry(track.owner).or_default() +=
+                    (level.after - level.before) * load;
+            }
         }
-        for (most, flows) in kinds.into_values() {
-            flows.into_iter().for_each(|(share, flow)| *share = Some(flow / most));
+        for finding in findings {
+            let Sign::Metric(Shift { track, flow, .. }) = &mut finding.sign else { continue };
+            let Some(alike) = added.get(&track.kind()) else { continue };
+            let least = if track.role == Role::Success { NOTICEABLE_TRAFFIC * busiest } else { 0.0 };
+            let most = alike.values().copied().fold(least.max(f64::MIN_POSITIVE), f64::max);
+            *flow = alike.get(track.owner).map(|own| own / most);
         }
     }
 }
 
 /// The least step that matters, from what the same metric reads elsewhere: an idle process doubling its CPU is no news.
 fn floor(role: Role, peers: &[&Track]) -> f64 {
-    let history = |track: &Track| {
-        let early = 2 * track.points.partition_point(|(time, _)| *time < 0.0).div_ceil(3);
-        track.points.iter().take(early).map(|(_, value)| value.abs()).collect::<Vec<_>>()
-    };
-    let normals = || peers.iter().map(|track| median(history(track)));
-    let swings = peers.iter().map(|track| quantile(history(track), 0.95) - median(history(track)));
+    let normals = || peers.iter().map(|track| median(track.early()).abs());
+    let swings = peers.iter().map(|track| quantile(track.early(), 0.95) - median(track.early()));
     let values = || peers.iter().flat_map(|track| &track.points).map(|(_, value)| *value);
     let highest = values().fold(0.0, f64::max);
     // Where most readings are zero, the smallest ones are single ticks of a count.
@@ -236,11 +260,30 @@ fn floor(role: Role, peers: &[&Track]) -> f64 {
     };
     match role {
         Role::Success => FAILURE_FLOOR,
-        Role::Resource => (0.5 * mean(normals())).max(median(swings)).max(highest / 200.0).max(tick),
+        Role::LostLoad => LOAD_FLOOR,
+        Role::Resource | Role::Backlog => {
+            (0.5 * mean(normals())).max(median(swings)).max(highest / 200.0).max(tick)
+        }
         Role::Errors => (highest / 50.0).max(tick),
         Role::Latency | Role::Load | Role::Other => 0.1 * median(normals()),
         Role::Unknown => (0.5 * median(normals())).max(median(swings)).max(tick),
     }
+}
+
+/// For each service whose load is one series, the share of it that is gone: a dead service handles nothing.
+fn lost_loads<'a>(tracks: &[Track<'a>]) -> Vec<Track<'a>> {
+    let mut loads: BTreeMap<_, Vec<&Track>> = BTreeMap::new();
+    for track in
+        tracks.iter().filter(|track| track.role == Role::Load && !track.outgoing && track.caller.is_none())
+    {
+        loads.entry((track.owner, &track.series.name)).or_default().push(track);
+    }
+    let lost = loads.into_values().filter(|alike| alike.len() == 1).filter_map(|alike| {
+        let usual = median(alike[0].early());
+        let points = alike[0].points.iter().map(|(time, load)| (*time, 1.0 - load / usual)).collect();
+        (usual > 0.0).then_some(Track { role: Role::LostLoad, whole: Some(usual), points, ..*alike[0] })
+    });
+    lost.collect()
 }
 
 /// A series of errors often begins with its first error. Before that it was zero, if its service was reporting.

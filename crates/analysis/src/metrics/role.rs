@@ -10,16 +10,32 @@ use crate::conventions::key;
 pub enum Role {
     /// Something that can be used up: a cause.
     Resource,
+    /// A pool or a queue. It fills when it is the cause, but also when something behind it is slow.
+    Backlog,
     Latency,
     Errors,
     /// The share that succeeds, or 1 for up: it is bad when it falls.
     Success,
     /// Requests handled.
     Load,
+    /// The share of its usual load that a service no longer handles.
+    LostLoad,
     /// A gauge whose name tells nothing. It may rank a suspect, but never name one.
     Unknown,
     /// Moves with any of the above, or describes a machine that many services share.
     Other,
+}
+
+impl Role {
+    /// Whether it measures something being used up.
+    pub fn is_saturation(self) -> bool {
+        matches!(self, Self::Resource | Self::Backlog)
+    }
+
+    /// Whether it measures what callers feel, and so spreads from a callee to its callers.
+    pub fn is_symptom(self) -> bool {
+        matches!(self, Self::Latency | Self::Errors | Self::Success)
+    }
 }
 
 const IGNORED: &[&str] = &[
@@ -66,6 +82,12 @@ const RESOURCES: &[&str] = &[
     "fs",
     "filesystem",
     "io",
+    "restart",
+    "restarts",
+    "saturation",
+    "utilization",
+];
+const BACKLOGS: &[&str] = &[
     "socket",
     "sockets",
     "fd",
@@ -78,10 +100,6 @@ const RESOURCES: &[&str] = &[
     "queue",
     "backlog",
     "lag",
-    "restart",
-    "restarts",
-    "saturation",
-    "utilization",
 ];
 const LATENCIES: &[&str] = &["latency", "latencies", "lat", "duration", "delay", "rt", "rtt", "responsetime"];
 const ERRORS: &[&str] = &[
@@ -144,12 +162,14 @@ pub fn role(series: &MetricSeries) -> Role {
         {
             Role::Other
         }
-        _ if has(RESOURCES)
-            && !(is_timing && series.statistic == Statistic::Rate)
-            && !has(&["failures", "hits", "misses", "closed"]) =>
+        _ if has(BACKLOGS)
+            && (has(&["failures", "hits", "misses", "closed", "max"])
+                || is_timing && series.statistic == Statistic::Rate) =>
         {
-            Role::Resource
+            Role::Other
         }
+        _ if has(BACKLOGS) => Role::Backlog,
+        _ if has(RESOURCES) => Role::Resource,
         _ if has(&["gc", "eventloop", "network", "packets"]) && !is_timing
             || has(&["gc", "eventloop", "bucket"]) =>
         {
@@ -169,7 +189,8 @@ pub fn role(series: &MetricSeries) -> Role {
 pub fn is_telling(name: &str) -> Option<bool> {
     let words = words(name);
     let has = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
-    let is_telling = [RESOURCES, LATENCIES, ERRORS, SUCCESSES, LOADS, &["response"]].into_iter().any(has);
+    let is_telling =
+        [RESOURCES, BACKLOGS, LATENCIES, ERRORS, SUCCESSES, LOADS, &["response"]].into_iter().any(has);
     (!has(IGNORED) && (is_telling || !has(FOLLOWERS))).then_some(is_telling)
 }
 

@@ -1,5 +1,7 @@
 //! Findings put into sentences, each with the table that its figures come from.
 
+use std::ops::Range;
+
 use inquest_analysis::{
     Cohort, Finding, Growth, Novelty, Rise, Shift, Sign, Site, Surge, Track, conventions::key,
 };
@@ -43,7 +45,7 @@ pub fn finding(case: &Case, finding: &Finding) -> Option<Claim> {
             "",
         ),
         Sign::Log { template, rise, secret } => log(case, service, template, rise, secret.is_some()),
-        Sign::Metric(Shift { track, level, .. }) => metric(case, track, level.split, Role::Cause),
+        Sign::Metric(Shift { track, level, .. }) => metric(case, track, level.split..level.end, Role::Cause),
     }
 }
 
@@ -167,7 +169,8 @@ fn log(case: &Case, service: &str, template: &str, rise: &Rise, secret: bool) ->
 }
 
 /// One series' points are stored whole, so that the auditor works out both medians itself.
-pub fn metric(case: &Case, track: &Track, split: usize, role: Role) -> Option<Claim> {
+pub fn metric(case: &Case, track: &Track, after: Range<usize>, role: Role) -> Option<Claim> {
+    let split = after.start;
     let (name, unit) = (metric_name(track.series), metric_unit(track));
     let columns = vec![
         Column::label(field::SERVICE),
@@ -200,10 +203,8 @@ pub fn metric(case: &Case, track: &Track, split: usize, role: Role) -> Option<Cl
         table,
     );
     let mut draft = Draft::default();
-    let (before, after) = (
-        draft.median(&evidence, 0..split, "value")?,
-        draft.median(&evidence, split..track.points.len(), "value")?,
-    );
+    let (before, after) =
+        (draft.median(&evidence, 0..split, "value")?, draft.median(&evidence, after, "value")?);
     Some(draft.finish(
         role,
         format!("{} of {} went from a median of {before} to {after}.", quoted(&name), track.owner),

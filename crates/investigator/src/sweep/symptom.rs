@@ -1,6 +1,6 @@
 //! What people felt, from the backend's own totals: the chart, and the claim that opens the report.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use inquest_analysis::{
     Finding, NodeId, Role as MetricRole, Share, Sign, Site, TIME_FLOOR_MS, Track,
@@ -38,7 +38,9 @@ pub async fn felt(case: &Case<'_>) -> Felt {
         return Felt { symptom: Some(secret(case, finding)), ..Felt::default() };
     }
     match &diagnosis.symptom {
-        Some(Finding { sign: Sign::Metric(shift), .. }) => in_metric(case, &shift.track, shift.level.split),
+        Some(Finding { sign: Sign::Metric(shift), .. }) => {
+            in_metric(case, &shift.track, shift.level.split..shift.level.end)
+        }
         symptom if !diagnosis.entries.is_empty() => in_spans(case, symptom.as_ref()).await,
         _ => {
             let is_ours = |track: &&Track| {
@@ -52,11 +54,9 @@ pub async fn felt(case: &Case<'_>) -> Felt {
             };
             let track = track.coarsened(f64::MAX);
             let since = case.gathered.seconds(case.session.window().range(Period::After).start);
-            in_metric(
-                case,
-                &track,
-                track.points.partition_point(|(time, _)| *time < since).clamp(1, track.points.len() - 1),
-            )
+            let split =
+                track.points.partition_point(|(time, _)| *time < since).clamp(1, track.points.len() - 1);
+            in_metric(case, &track, split..track.points.len())
         }
     }
 }
@@ -222,8 +222,8 @@ fn compared(
     ))
 }
 
-fn in_metric(case: &Case, track: &Track, split: usize) -> Felt {
-    let series = track.series;
+fn in_metric(case: &Case, track: &Track, after: Range<usize>) -> Felt {
+    let (series, split) = (track.series, after.start);
     let readings = |points: &[(f64, f64)]| {
         points.iter().map(|(time, value)| (case.time(*time), track.reading(*value))).collect::<Vec<_>>()
     };
@@ -241,11 +241,11 @@ fn in_metric(case: &Case, track: &Track, split: usize) -> Felt {
         unit: proof::metric_unit(track),
         points: readings(&track.points[split.saturating_sub(CHART_POINTS as usize)..]),
         normal: Some(level(&track.points[..split])),
-        during: level(&track.points[split..]),
+        during: level(&track.points[after.clone()]),
     };
     let bad_throughout = track.role == MetricRole::Success
         && median(track.points.iter().map(|(_, failing)| *failing)) >= FAILING_SHARE;
-    Felt { symptom: Some(symptom), claim: proof::metric(case, track, split, Role::Symptom), bad_throughout }
+    Felt { symptom: Some(symptom), claim: proof::metric(case, track, after, Role::Symptom), bad_throughout }
 }
 
 fn secret(case: &Case, finding: &Finding) -> Symptom {
