@@ -4,13 +4,14 @@ use inquest_core::Confidence;
 
 use crate::{
     changes::{Novelty, novelties, tenant_surge},
-    errors::{errors, silences},
+    errors::{FAILING_SHARE, errors, silences, standing_errors},
     finding::{Finding, Sign, Site},
     latency::latency,
     logs::{Line, logs},
     metrics::{Metrics, Role},
     paths::{missing_steps, repeated_steps},
     requests::{Draw, NodeId, Requests},
+    rise::Share,
     suspects::{Suspicion, suspects},
     symptom::{self, Concern},
     weigh::Scale,
@@ -42,13 +43,20 @@ pub struct Diagnosis<'a> {
     /// Set where the evidence is strong enough to name the first suspect.
     pub confidence: Option<Confidence>,
     pub novelties: Vec<Novelty>,
+    /// Nothing changed within the window, because much was failing from its start.
+    pub failing_throughout: bool,
     /// When the symptom went away, if it did.
     pub ended: Option<f64>,
     /// The sampled spans by which requests entered the alerting service.
     pub entries: Vec<NodeId>,
 }
 
-impl Diagnosis<'_> {
+impl<'a> Diagnosis<'a> {
+    /// The main finding against the first suspect, if there is an anomaly to explain.
+    pub fn lead(&self) -> Option<&Finding<'a>> {
+        self.suspects.first().filter(|_| self.is_anomalous()).map(|suspect| &suspect.findings[0])
+    }
+
     /// Whether anything changed that a person should hear of.
     pub fn is_anomalous(&self) -> bool {
         self.symptom.is_some() || self.suspects.first().is_some_and(|first| first.weight >= NOTABLE)
@@ -79,18 +87,26 @@ pub fn diagnose<'a>(telemetry: &Telemetry<'a>) -> Diagnosis<'a> {
         alerting: telemetry.alerting,
         traced,
     };
+
+    let failing = Share::of(entries.iter().map(|id| requests.nodes[*id].failed)).rate() >= FAILING_SHARE;
+    let failing_throughout = failing && symptom.is_none();
+    if failing_throughout {
+        findings.extend(standing_errors(requests, &ordinary));
+    }
     scale.weigh(&mut findings);
 
     let mut suspects = suspects(findings);
-    let confidence = confidence(&suspects, &scale);
+    let confidence = confidence(&suspects, &scale).filter(|_| !failing_throughout);
     let novelties = novelties(requests, &telemetry.nodes(f64::MAX, |_| true), metrics);
     let surge = tenant_surge(requests, &ordinary);
-    for suspect in suspects.iter_mut().take(2).filter(|suspect| suspect.weight >= NAMED) {
+    for suspect in
+        suspects.iter_mut().take(2).filter(|suspect| suspect.weight >= NAMED && !failing_throughout)
+    {
         suspect.attribute(requests, &novelties, surge.as_ref());
     }
     let mut named = std::collections::BTreeSet::new();
     suspects.retain(|suspect| named.insert(suspect.service.clone()));
-    Diagnosis { symptom, suspects, confidence, novelties, ended, entries }
+    Diagnosis { symptom, suspects, confidence, novelties, ended, entries, failing_throughout }
 }
 
 impl<'a> Telemetry<'a> {

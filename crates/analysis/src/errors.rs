@@ -5,9 +5,13 @@ use foldhash::HashMap;
 use crate::{
     finding::{Finding, Sign, Site},
     requests::{Name, NodeId, Requests, Work},
+    rise::Rise,
     stats::mode,
-    tally::Tally,
+    tally::{Tally, Votes},
 };
+
+/// With no history to compare, a service that fails this share of its requests is not called normal.
+pub const FAILING_SHARE: f64 = 0.2;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Origin {
@@ -17,6 +21,17 @@ enum Origin {
 }
 
 pub fn errors<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'a>> {
+    origins(requests, nodes, Votes::rise)
+}
+
+/// Where errors start that were there all along: leads, for when nothing changed and yet much fails.
+pub fn standing_errors<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'a>> {
+    origins(requests, nodes, |votes| {
+        Rise::throughout(&votes.marked()).filter(|rise| rise.after.rate() >= FAILING_SHARE / 2.0)
+    })
+}
+
+fn origins<'a>(requests: &Requests, nodes: &[NodeId], test: fn(&Votes) -> Option<Rise>) -> Vec<Finding<'a>> {
     let mut tally = Tally::default();
     for &id in nodes {
         let node = &requests.nodes[id];
@@ -29,7 +44,7 @@ pub fn errors<'a>(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding<'a>> {
     }
     let mut findings = Vec::new();
     for (origin, votes) in &tally.groups {
-        let Some(rise) = votes.rise() else { continue };
+        let Some(rise) = test(votes) else { continue };
         let hits = || votes.above(0.0).skip(rise.split).filter(|(_, hit)| *hit).map(|(id, _)| id);
         let name = |name| requests.name(name).to_owned();
         let (service, site) = match *origin {

@@ -24,7 +24,7 @@ mod weigh;
 pub use changes::{Novelty, Surge};
 pub use cohorts::{Cohort, Trait};
 pub use diagnosis::{Diagnosis, Telemetry, diagnose};
-pub use errors::starts_error;
+pub use errors::{FAILING_SHARE, starts_error};
 pub use finding::{Finding, Sign, Site};
 pub use logs::{Line, WARNING};
 pub use metrics::{Metrics, Role, Shift, Track, is_telling, mentions, owner, words};

@@ -46,7 +46,8 @@ pub fn logs<'a>(lines: &[Line], (start, end): (f64, f64), any_secret: bool) -> V
     {
         let mut seen: Vec<_> = ticks.clone().chain(times.iter().map(|time| (*time, true))).collect();
         seen.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let standing = || (any_secret && secret.is_some()).then(|| throughout(&seen));
+        // A secret in a log needs no statistics: one line proves it.
+        let standing = || Rise::throughout(&seen).filter(|_| any_secret && secret.is_some());
         let Some(rise) = rise(&seen).or_else(standing) else { continue };
         let rate =
             |share: Share, extra: f64| (share.hits as f64 + extra) / (share.total - share.hits).max(1) as f64;
@@ -59,19 +60,4 @@ pub fn logs<'a>(lines: &[Line], (start, end): (f64, f64), any_secret: bool) -> V
         findings.push(Finding::of_rise(service, sign, &rise, doublings, groups.len()));
     }
     findings
-}
-
-/// A secret in a log needs no statistics: one line proves it.
-fn throughout(seen: &[(f64, bool)]) -> Rise {
-    let first = seen.iter().find(|(_, hit)| *hit).map_or(0.0, |(time, _)| *time);
-    let after = Share::of(seen.iter().map(|(_, hit)| *hit));
-    Rise {
-        split: 0,
-        last_normal: first,
-        onset: first,
-        before: Share::default(),
-        after,
-        surprise: 12.0,
-        usual: 0.0,
-    }
 }

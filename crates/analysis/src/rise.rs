@@ -10,6 +10,8 @@ const MIN_BEFORE: usize = 3;
 const MIN_HITS: usize = 2;
 /// Below these decades of surprise, a scan over splits finds something in any noise.
 const MIN_SURPRISE: f64 = 2.0;
+/// The surprise given to a plain fact.
+const CERTAIN: f64 = 12.0;
 /// Any system has a few odd requests, so a share is compared with its normal plus this.
 const SHARE_FLOOR: f64 = 0.01;
 /// Nobody is paged over less, and schedulers alone cause as much.
@@ -73,6 +75,21 @@ pub struct Rise {
 }
 
 impl Rise {
+    /// For what needs no comparison to matter: every hit in `seen`, with no time before them.
+    pub fn throughout(seen: &[(f64, bool)]) -> Option<Self> {
+        let (first, _) = *seen.iter().find(|(_, hit)| *hit)?;
+        let after = Share::of(seen.iter().map(|(_, hit)| *hit));
+        Some(Self {
+            split: 0,
+            last_normal: first,
+            onset: first,
+            before: Share::default(),
+            after,
+            surprise: CERTAIN,
+            usual: 0.0,
+        })
+    }
+
     /// How many times the share doubled.
     pub fn doublings(&self) -> f64 {
         (self.after.rate() / (self.usual + SHARE_FLOOR)).log2().max(0.0)

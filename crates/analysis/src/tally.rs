@@ -51,7 +51,11 @@ impl<K: Hash + Eq> Tally<K> {
 
 impl Votes {
     pub fn rise(&self) -> Option<Rise> {
-        rise(&self.0.iter().map(|vote| (vote.time, vote.value > 0.0)).collect::<Vec<_>>())
+        rise(&self.marked())
+    }
+
+    pub fn marked(&self) -> Vec<(f64, bool)> {
+        self.0.iter().map(|vote| (vote.time, vote.value > 0.0)).collect()
     }
 
     pub fn growth(&self, floor: f64) -> Option<Growth> {

@@ -183,6 +183,13 @@ fn summary(case: &Case, report: &Report, bad_throughout: bool) -> String {
         (Outcome::NoAnomaly, _) => format!(
             "Nothing changed around the alert: {alerting} was measured, and behaves as it did before."
         ),
+        (_, Some(likeliest)) if bad_throughout => format!(
+            "Throughout the window {alerting} was in a bad way; the best lead is that {}.",
+            lead(likeliest)
+        ),
+        (_, Some(likeliest)) if matches!(likeliest.kind, CauseKind::Dependency | CauseKind::Silent) => {
+            format!("The trail leads where I cannot see: {}.", lead(likeliest))
+        }
         (_, Some(likeliest)) => {
             format!("The evidence is too weak to name a cause; the best lead is that {}.", lead(likeliest))
         }

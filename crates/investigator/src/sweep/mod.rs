@@ -105,12 +105,7 @@ impl Case<'_> {
 
     /// The first sign of the first suspect or of the symptom, in seconds from the alert.
     fn began(&self) -> Option<f64> {
-        let lead = self
-            .diagnosis
-            .suspects
-            .first()
-            .filter(|_| self.diagnosis.is_anomalous())
-            .map(|suspect| &suspect.findings[0]);
+        let lead = self.diagnosis.lead().filter(|_| !self.diagnosis.failing_throughout);
         let signs: Vec<_> = lead.into_iter().chain(&self.diagnosis.symptom).collect();
         // Of two signs, the one that changed between closer moments dates it better.
         let sharpest =

@@ -67,9 +67,16 @@ impl Sampled<'_> {
 
     fn counted(self, title: &str, rise: &Rise, what: &str, ending: &str) -> Option<Claim> {
         let requests = self.requests();
-        let evidence =
-            self.table.periods().shares([rise.before, rise.after]).store_from_traces(self.case, title);
+        let table = self.table.shares([rise.before, rise.after]);
         let mut draft = Draft::default();
+        if rise.before.total == 0 {
+            let share = draft.share(&table.store_from_traces(self.case, title), AFTER)?;
+            return Some(draft.finish(
+                Role::Cause,
+                format!("Throughout the window, {what} in {share} {requests}{ending}."),
+            ));
+        }
+        let evidence = table.periods().store_from_traces(self.case, title);
         let (after, before) = (draft.share(&evidence, AFTER)?, draft.share(&evidence, BEFORE)?);
         Some(draft.finish(
             Role::Cause,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use inquest_analysis::{
-    Finding, NodeId, Role as MetricRole, Share, Sign, Site, TIME_FLOOR_MS, Track,
+    FAILING_SHARE, Finding, NodeId, Role as MetricRole, Share, Sign, Site, TIME_FLOOR_MS, Track,
     stats::{median, mode},
 };
 use inquest_core::{
@@ -18,8 +18,8 @@ pub const P95: &str = "p95(duration_ms)";
 const CHART_POINTS: f64 = 60.0;
 /// With more span names than these, a filter on them is no longer worth its length.
 const MAX_NAMES: usize = 20;
-/// With no history to compare, a service this bad is not called normal.
-const FAILING_SHARE: f64 = 0.2;
+/// With no history to compare, a service this slow is not called normal.
+
 const SLOW_MS: f64 = 2000.0;
 
 #[derive(Default)]
@@ -32,9 +32,8 @@ pub struct Felt {
 
 pub async fn felt(case: &Case<'_>) -> Felt {
     let diagnosis = case.diagnosis;
-    let lead =
-        diagnosis.suspects.first().filter(|_| diagnosis.is_anomalous()).map(|suspect| &suspect.findings[0]);
-    if let Some(finding @ Finding { sign: Sign::Log { secret: Some(_), .. }, .. }) = lead {
+
+    if let Some(finding @ Finding { sign: Sign::Log { secret: Some(_), .. }, .. }) = diagnosis.lead() {
         return Felt { symptom: Some(secret(case, finding)), ..Felt::default() };
     }
     match &diagnosis.symptom {
@@ -167,7 +166,7 @@ async fn in_spans(case: &Case<'_>, symptom: Option<&Finding<'_>>) -> Felt {
     let (baseline, day_earlier) = futures::join!(ask(Period::Baseline), ask(Period::DayEarlier));
     let history = [baseline, day_earlier].into_iter().find(|earlier| is_worse(&after, earlier));
     let slow = median(entries.iter().map(|id| requests.nodes[*id].ms)) >= SLOW_MS;
-    let failing = Share::of(entries.iter().map(|id| requests.nodes[*id].failed)).rate() >= FAILING_SHARE;
+    let failing = case.diagnosis.failing_throughout;
     let claim = compared(whom, &since, history.as_ref().unwrap_or(&before), &after, &[false, true]);
     Felt { symptom: chart, claim, bad_throughout: history.is_some() || slow || failing }
 }

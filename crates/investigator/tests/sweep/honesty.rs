@@ -1,0 +1,115 @@
+//! When to say less: nothing wrong, nothing seen, or nothing that changed.
+
+use inquest_core::{CauseKind, Outcome, Subject};
+
+use crate::{
+    alert, investigate, named, otlp, report_on, sources,
+    world::{Fault, ONSET, World},
+};
+
+#[tokio::test]
+async fn a_healthy_system_is_never_blamed() {
+    for seed in 0..8 {
+        let report = report_on(&World { seed, ..World::with(&[Fault::HarmlessDeploy("orders")]) }).await;
+        assert_eq!(report.outcome, Outcome::NoAnomaly, "seed {seed}: {:?}", report.suspects);
+    }
+}
+
+#[tokio::test]
+async fn an_earlier_incident_that_ended_is_never_blamed() {
+    let earlier = (Fault::Errors("stock"), -170.0, -110.0);
+    let report = report_on(&World { faults: vec![earlier], ..World::with(&[]) }).await;
+    assert_eq!(report.outcome, Outcome::NoAnomaly, "{:?}", report.suspects);
+
+    let report = report_on(&World {
+        faults: vec![earlier, (Fault::Slow("billing"), ONSET, f64::MAX)],
+        ..World::with(&[])
+    })
+    .await;
+    assert_eq!(named(&report), "billing");
+}
+
+#[tokio::test]
+async fn an_earlier_incident_does_not_hide_its_own_return() {
+    let faults = vec![(Fault::Errors("stock"), -220.0, -140.0), (Fault::Errors("stock"), ONSET, f64::MAX)];
+    let report = report_on(&World { faults, ..World::with(&[]) }).await;
+    assert_eq!(named(&report), "stock");
+    assert!(report.onset.unwrap() >= crate::at(ONSET - 1.0));
+}
+
+#[tokio::test]
+async fn an_incident_that_ended_after_its_alert_is_still_explained() {
+    let report = report_on(&World {
+        faults: vec![(Fault::Slow("stock"), ONSET, 30.0)],
+        end: 400.0,
+        ..World::with(&[])
+    })
+    .await;
+    assert_eq!(named(&report), "stock");
+    assert!(report.gaps.iter().any(|gap| gap.contains("went away")), "{:?}", report.gaps);
+}
+
+#[tokio::test]
+async fn a_service_that_was_bad_throughout_is_not_called_normal() {
+    let report =
+        report_on(&World { faults: vec![(Fault::Errors("stock"), f64::MIN, f64::MAX)], ..World::with(&[]) })
+            .await;
+    assert_eq!(report.outcome, Outcome::Inconclusive);
+    assert_eq!(report.suspects[0].service, "stock");
+}
+
+#[tokio::test]
+async fn an_untraced_provider_is_where_sight_ends() {
+    let report = report_on(&World::with(&[Fault::FailingBank, Fault::HarmlessDeploy("orders")])).await;
+    let first = &report.suspects[0];
+    assert_eq!(
+        (report.outcome, first.service.as_str(), first.kind),
+        (Outcome::Inconclusive, "billing", CauseKind::Dependency)
+    );
+    assert!(report.gaps.iter().any(|gap| gap.contains("bank.example")), "{:?}", report.gaps);
+}
+
+#[tokio::test]
+async fn a_service_whose_telemetry_stops_is_not_called_dead_or_healthy() {
+    for service in ["billing", "edge"] {
+        let report = report_on(&World::with(&[Fault::Silent(service)])).await;
+        let first = &report.suspects[0];
+        assert_eq!(
+            (report.outcome, first.service.as_str(), first.kind),
+            (Outcome::Inconclusive, service, CauseKind::Silent)
+        );
+    }
+}
+
+#[tokio::test]
+async fn no_telemetry_cannot_be_measured() {
+    let report = investigate(&sources(""), &alert("Errors")).await;
+    assert_eq!(report.outcome, Outcome::CannotMeasure);
+    assert_eq!(
+        report.gaps,
+        ["traces: none in the window", "logs: none in the window", "metrics: none in the window"]
+    );
+}
+
+#[tokio::test]
+async fn telemetry_that_ends_before_the_alert_proves_no_health() {
+    let report = report_on(&World { end: -120.0, ..World::with(&[]) }).await;
+    assert_eq!(report.outcome, Outcome::CannotMeasure);
+    assert!(report.gaps.iter().any(|gap| gap.starts_with("traces: none after")), "{:?}", report.gaps);
+}
+
+#[tokio::test]
+async fn other_services_health_says_nothing_of_an_unknown_one() {
+    let subject = Subject { service: Some("ledger".to_owned()), ..alert("Errors") };
+    let report = investigate(&sources(&otlp(&World::with(&[]).records())), &subject).await;
+    assert_eq!(report.outcome, Outcome::CannotMeasure);
+    assert!(report.gaps.iter().any(|gap| gap.contains("no telemetry names ledger")), "{:?}", report.gaps);
+}
+
+#[tokio::test]
+async fn a_question_names_its_service() {
+    let subject = Subject { service: None, ..alert("why is Search slow?") };
+    let report =
+        investigate(&sources(&otlp(&World::with(&[Fault::Slow("stock")]).records())), &subject).await;
+    assert_eq!((named(&report), report.symptom.as_ref().unwrap().service.as_str()), ("stock", "search"));
+}
