@@ -55,7 +55,7 @@ pub fn cohort(requests: &Requests, finding: &Finding) -> Option<Cohort> {
     flags.truncate(MAX_PAIRED);
     let mut pairs = Vec::new();
     for (index, first) in flags.iter().enumerate() {
-        for second in &flags[index + 1..] {
+        for second in flags[index + 1..].iter().filter(|second| second.traits[0].key != first.traits[0].key) {
             let (mine, theirs) = (&members[first.traits[0]], &members[second.traits[0]]);
             let both: Vec<usize> =
                 mine.iter().copied().filter(|member| theirs.binary_search(member).is_ok()).collect();

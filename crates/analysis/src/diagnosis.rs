@@ -17,10 +17,12 @@ use crate::{
     weigh::Scale,
 };
 
-/// The weight a suspect needs to be named, and to be named with no symptom in sight.
+/// The weight a suspect needs to be worth telling of, to be named, and to be named with no symptom in sight.
 const NOTABLE: f64 = 0.5;
-const NAMED: f64 = 1.5;
-const NAMED_ALONE: f64 = 2.5;
+const NAMED: f64 = 1.25;
+const NAMED_ALONE: f64 = 2.0;
+/// Beside a named cause, a suspect with less than this share of its weight is only a distraction.
+const RIVAL_SHARE: f64 = 0.25;
 
 /// Everything observed. Times are seconds from the alert.
 pub struct Telemetry<'a> {
@@ -105,7 +107,8 @@ pub fn diagnose<'a>(telemetry: &Telemetry<'a>) -> Diagnosis<'a> {
         suspect.attribute(requests, &novelties, surge.as_ref());
     }
     let mut named = std::collections::BTreeSet::new();
-    suspects.retain(|suspect| named.insert(suspect.service.clone()));
+    let least = confidence.map_or(0.0, |_| RIVAL_SHARE * suspects[0].weight);
+    suspects.retain(|suspect| suspect.weight >= least && named.insert(suspect.service.clone()));
     Diagnosis { symptom, suspects, confidence, novelties, ended, entries, failing_throughout }
 }
 
@@ -169,8 +172,13 @@ fn confidence(suspects: &[Suspicion], scale: &Scale) -> Option<Confidence> {
     let first = suspects.first()?;
     let lead = &first.findings[0];
     let rival = suspects.get(1).map_or(0.0, |second| second.weight) / first.weight;
+    // Signs at different places are separate evidence, so a second adds to the first.
+    let mut places: Vec<&Finding> =
+        first.findings.iter().filter(|finding| finding.weight >= 0.2 * first.weight).collect();
+    places.dedup_by_key(|finding| (finding.role(), finding.hits().next()));
     let is_firm =
-        first.findings.iter().any(|finding| finding.strength >= 1.0 && finding.weight >= 0.4 * first.weight);
+        places.iter().take(2).zip([1.0, 0.5]).map(|(finding, share)| finding.strength * share).sum::<f64>()
+            >= 1.0;
     let is_blind_spot = matches!(
         lead.sign,
         Sign::Silent { .. }
@@ -196,7 +204,10 @@ fn confidence(suspects: &[Suspicion], scale: &Scale) -> Option<Confidence> {
         Sign::Metric(_) if spreads => true,
         Sign::Metric(_) => {
             scale.traced.contains(first.service.as_str())
-                && !first.findings.iter().any(|finding| !finding.votes.is_empty() && finding.weight >= 0.3)
+                && !first.findings.iter().any(|finding| {
+                    matches!(finding.sign, Sign::Latency { .. } | Sign::Errors { .. })
+                        && finding.weight >= 0.3
+                })
         }
         _ => false,
     };

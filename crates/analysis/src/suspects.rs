@@ -77,8 +77,9 @@ impl<'a> Suspicion<'a> {
             return;
         }
         let lead = &self.findings[0];
+        // A cause may take as long to build up as the harm took to raise the alert.
         let is_at_onset = |last_normal: f64, onset: f64| {
-            (lead.last_normal - onset).max(last_normal - lead.onset) <= 0.5 * lead.last_normal.abs()
+            onset >= 2.0 * lead.last_normal.min(-1.0) && last_normal <= 0.5 * lead.onset.min(0.0)
         };
         let in_spans = self
             .findings

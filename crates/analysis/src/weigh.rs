@@ -123,6 +123,14 @@ impl Scale<'_> {
         for finding in findings {
             let is_traced = self.traced.contains(finding.service.as_str());
             finding.weight *= match finding.role() {
+                // Callers log the errors that only pass through them.
+                None if is_traced
+                    && is_explained
+                    && matches!(finding.sign, Sign::Log { secret: None, .. })
+                    && !agreed.contains(&finding.service) =>
+                {
+                    0.3
+                }
                 None => 1.0,
                 Some(Role::Resource | Role::Backlog) if agreed.contains(&finding.service) => 1.0,
                 Some(Role::Latency | Role::Unknown) if is_traced => 0.05,

@@ -83,7 +83,9 @@ fn claims(case: &Case, suspicion: &Suspicion, most: usize) -> Vec<Claim> {
             .iter()
             .all(|other| std::mem::discriminant(&other.sign) != std::mem::discriminant(&finding.sign));
         let has_cohort = suspicion.cohort.as_ref().is_some_and(|(of, _)| *of == index);
-        let is_firm = finding.strength >= 1.0 && finding.distance(lead) <= lead.last_normal.abs();
+        let is_firm = finding.strength >= 1.0
+            && finding.weight >= 0.3 * lead.weight
+            && finding.distance(lead) <= lead.last_normal.abs();
         if index == 0 || has_cohort || told.len() < most && is_news && is_firm {
             told.push(finding);
         }
@@ -91,7 +93,9 @@ fn claims(case: &Case, suspicion: &Suspicion, most: usize) -> Vec<Claim> {
     let mut claims: Vec<Claim> =
         told.into_iter().filter_map(|finding| proof::finding(case, finding)).collect();
     let cohort = suspicion.cohort.as_ref().map(|(_, cohort)| cohort);
-    claims.extend(cohort.and_then(|cohort| proof::cohort(case, &suspicion.service, cohort)));
+    // Slack shows only the first few, and what marks the bad requests matters more than a second sign of them.
+    let second = claims.len().min(1);
+    claims.splice(second..second, cohort.and_then(|cohort| proof::cohort(case, &suspicion.service, cohort)));
     claims.extend(suspicion.surge.as_ref().and_then(|surge| proof::surge(case, &suspicion.service, surge)));
     let is_blamed = |novelty: &&inquest_analysis::Novelty| {
         cohort.is_some_and(|cohort| cohort.traits.contains(&novelty.what))
@@ -178,7 +182,7 @@ fn summary(case: &Case, report: &Report, bad_throughout: bool) -> String {
     match (report.outcome, first) {
         (Outcome::CauseFound, Some(cause)) => format!("{}.", sentence(cause)),
         (Outcome::CannotMeasure, _) => {
-            "I cannot see the service's telemetry for this time, so I cannot say what is wrong.".to_owned()
+            "The telemetry for this alert cannot be seen, so there is no telling what is wrong.".to_owned()
         }
         (Outcome::NoAnomaly, _) => format!(
             "Nothing changed around the alert: {alerting} was measured, and behaves as it did before."
@@ -188,7 +192,7 @@ fn summary(case: &Case, report: &Report, bad_throughout: bool) -> String {
             lead(likeliest)
         ),
         (_, Some(likeliest)) if matches!(likeliest.kind, CauseKind::Dependency | CauseKind::Silent) => {
-            format!("The trail leads where I cannot see: {}.", lead(likeliest))
+            format!("The trail leads out of sight: {}.", lead(likeliest))
         }
         (_, Some(likeliest)) => {
             format!("The evidence is too weak to name a cause; the best lead is that {}.", lead(likeliest))
@@ -197,9 +201,9 @@ fn summary(case: &Case, report: &Report, bad_throughout: bool) -> String {
             format!("Throughout the window {alerting} was in a bad way, so there is no change to trace.")
         }
         (_, None) if case.diagnosis.symptom.is_some() => {
-            format!("Something changed for {alerting}, but I found no suspect.")
+            format!("Something changed for {alerting}, but there is no suspect.")
         }
-        (_, None) => "I found nothing wrong, but could not see enough to call it healthy.".to_owned(),
+        (_, None) => "Nothing looks wrong, but too little could be seen to call it healthy.".to_owned(),
     }
 }
 
@@ -230,7 +234,7 @@ fn lead(suspect: &Suspect) -> String {
         CauseKind::Errors => format!("the errors start in {service}{detail}"),
         CauseKind::Fanout => format!("{service} makes many more calls for each request{detail}"),
         CauseKind::Retries => format!("{service} keeps retrying failed calls{detail}"),
-        CauseKind::Path => format!("requests leave their usual path in {service}"),
+        CauseKind::Path => format!("requests leave their usual path at {service}"),
         CauseKind::Secret => format!("{service} is writing a secret to its logs"),
         CauseKind::Silent => format!("{service} has stopped sending telemetry"),
     }

@@ -3,28 +3,30 @@
 use std::sync::Arc;
 
 use futures::future::{OptionFuture, join_all};
-use inquest_analysis::{NodeId, Sign, conventions::Meaning, stats::mode};
+use inquest_analysis::{NodeId, Sign, Work, conventions::Meaning, stats::mode};
 use inquest_core::{Claim, Condition, Evidence, Impact, Measure, Period, Query, Role, Signal, Test, field};
 
 use super::{
     Case,
-    draft::{Draft, quoted},
+    draft::Draft,
     gather::totals,
     symptom::{filter_for, vitals},
 };
 
 pub async fn impact(case: &Case<'_>) -> (Impact, Vec<Claim>) {
     let requests = &case.telemetry.requests;
-    let roots: Vec<NodeId> = requests
-        .traces
-        .iter()
-        .map(|trace| trace.nodes.start)
-        .filter(|id| requests.nodes[*id].span.parent == 0)
-        .collect();
+    // A background call with no parent is a root too, but no one's request.
+    let is_request =
+        |id: &NodeId| requests.nodes[*id].span.parent == 0 && requests.nodes[*id].work == Work::Entry;
+    let entries = &case.diagnosis.entries;
+    let mut roots: Vec<NodeId> = entries.iter().copied().filter(is_request).collect();
+    if roots.len() < entries.len() / 2 {
+        roots = requests.traces.iter().map(|trace| trace.nodes.start).filter(is_request).collect();
+    }
     let Some(symptom) = case.diagnosis.symptom.as_ref().filter(|symptom| !symptom.votes.is_empty()) else {
         return Default::default();
     };
-    let entered = filter_for(case, if roots.is_empty() { &case.diagnosis.entries } else { &roots }, false);
+    let entered = filter_for(case, if roots.is_empty() { entries } else { &roots }, false);
     let slow_ms =
         if let Sign::Latency { growth, .. } = &symptom.sign { Some(growth.threshold.round()) } else { None };
     let harm = slow_ms.map_or(Condition::is(field::ERROR, true), |ms| {
@@ -54,20 +56,20 @@ pub async fn impact(case: &Case<'_>) -> (Impact, Vec<Claim>) {
     let mut draft = Draft::default();
     let mut parts = Vec::new();
     let mut take =
-        |evidence: Option<&Arc<Evidence>>, column: Option<&str>, say: &dyn Fn(String, &str) -> String| {
+        |evidence: Option<&Arc<Evidence>>, column: Option<&str>, say: &dyn Fn(String) -> String| {
             let table = evidence.filter(|evidence| evidence.observation.is_whole())?.table()?;
             let column = column.unwrap_or(&table.columns.first()?.name);
-            parts.push(say(draft.cell(evidence?, 0, column)?, column));
+            parts.push(say(draft.cell(evidence?, 0, column)?));
             table.number(0, column)
         };
     let count = |value: Option<f64>| value.map(|value| value as u64);
     let impact = Impact {
-        requests: count(take(Some(&all), Some("count"), &|all, _| format!("{all} requests were observed"))),
-        failed_requests: count(take(Some(&all), Some("errors"), &|failed, _| format!("{failed} failed"))),
-        slow_requests: count(take(slow.as_ref(), None, &|slow, _| format!("{slow} were slow"))),
-        users: count(take(behind[0].as_ref(), None, &|users, _| format!("{users} users were hit"))),
-        tenants: count(take(behind[1].as_ref(), None, &|tenants, _| format!("{tenants} tenants were hit"))),
-        money: take(behind[2].as_ref(), None, &|money, column| format!("{} was {money}", quoted(column))),
+        requests: count(take(Some(&all), Some("count"), &|all| format!("{all} requests were observed"))),
+        failed_requests: count(take(Some(&all), Some("errors"), &|failed| format!("{failed} failed"))),
+        slow_requests: count(take(slow.as_ref(), None, &|slow| format!("{slow} were slow"))),
+        users: count(take(behind[0].as_ref(), None, &|users| format!("{users} users were hit"))),
+        tenants: count(take(behind[1].as_ref(), None, &|tenants| format!("{tenants} tenants were hit"))),
+        money: take(behind[2].as_ref(), None, &|money| format!("the value at stake was {money}")),
     };
     let claim = (!parts.is_empty())
         .then(|| draft.finish(Role::Impact, format!("Since the onset, {}.", parts.join(", "))));

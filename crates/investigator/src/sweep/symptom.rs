@@ -74,7 +74,8 @@ pub fn filter_for(case: &Case, entries: &[NodeId], by_name: bool) -> Vec<Conditi
     let are_roots = Share::of(nodes().map(|node| node.span.parent == 0)).rate() > 0.9;
     if are_roots {
         filter.push(Condition::is(field::ROOT, true));
-    } else if nodes().all(|node| node.span.kind == SpanKind::Server) {
+    }
+    if (!are_roots || services.len() > 1) && nodes().all(|node| node.span.kind == SpanKind::Server) {
         filter.push(Condition::is(field::KIND, "server"));
     }
     let names: BTreeSet<&str> =
@@ -103,9 +104,12 @@ pub fn level(table: &Table, row: usize, is_latency: bool) -> Option<f64> {
 }
 
 pub fn points(series: &Evidence, is_latency: bool) -> Vec<(Timestamp, f64)> {
-    let Some(table) = series.table() else { return Vec::new() };
-    (0..table.rows.len())
-        .filter_map(|row| Some((table.cell(row, field::TIME)?.time()?, level(table, row, is_latency)?)))
+    let Some(table) = series.table().filter(|table| !table.rows.is_empty()) else { return Vec::new() };
+    let count = |row| table.number(row, "count").unwrap_or(0.0);
+    // The last bucket holds only what has arrived so far, mostly the quick requests, and would look like a recovery.
+    let is_unfinished = count(table.rows.len() - 1) < 0.75 * median((0..table.rows.len()).map(count));
+    let rows = 0..table.rows.len() - usize::from(is_unfinished);
+    rows.filter_map(|row| Some((table.cell(row, field::TIME)?.time()?, level(table, row, is_latency)?)))
         .collect()
 }
 

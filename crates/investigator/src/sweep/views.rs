@@ -10,6 +10,8 @@ use super::{Case, draft::label};
 const MAX_CHANGES: usize = 20;
 const MAX_CALLS: usize = 200;
 const MAX_EXAMPLE_SPANS: usize = 80;
+/// A trace of about this size shows the way to the fault and still fits a screen.
+const TELLING_SPANS: usize = 20;
 
 /// Those seen in telemetry, with those that a backend has on record. The nearest to the alert are kept.
 pub fn changes(case: &Case, mut changes: Vec<Change>) -> Vec<Change> {
@@ -72,7 +74,9 @@ pub fn example(case: &Case) -> Option<ExampleTrace> {
     let suspect = case.diagnosis.suspects.first().filter(|_| case.diagnosis.is_anomalous());
     let findings = suspect.into_iter().flat_map(|suspect| &suspect.findings).chain(&case.diagnosis.symptom);
     let hits = findings.map(|finding| finding.hits().collect::<Vec<_>>()).find(|hits| !hits.is_empty())?;
-    let hit = hits[hits.len() / 2];
+
+    let size = |hit: &usize| requests.request(*hit).nodes.len();
+    let hit = hits.into_iter().min_by_key(|hit| size(hit).abs_diff(TELLING_SPANS))?;
     let request = requests.request(hit);
     // In a long trace, the way to the fault is kept first.
     let mut kept: Vec<_> = [hit].into_iter().chain(requests.ancestors(hit)).take(MAX_EXAMPLE_SPANS).collect();

@@ -34,7 +34,7 @@ fn rewrite(value: &mut Value, change: &impl Fn(&str, &mut Value)) {
 #[tokio::test]
 async fn services_may_be_renamed() {
     let names =
-        [("edge", "zz-9"), ("orders", "Yak"), ("search", "x.ray"), ("stock", "a"), ("billing", "error-desk")];
+        [("edge", "zz-9"), ("orders", "Yak"), ("search", "x.ray"), ("stock", "q"), ("billing", "error-desk")];
     let rename = |text: &str| {
         names.iter().fold(text.to_owned(), |text, (old, new)| {
             text.replace(&format!("\"{old}\""), &format!("\"{new}\""))
