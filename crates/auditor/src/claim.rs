@@ -62,6 +62,9 @@ impl<'a> Case<'a> {
         if claim.kind == ClaimKind::Action || sentence.tells_of_action() {
             return Err("it says that something was done, and an investigation only reads".into());
         }
+        if sentence.is_empty_talk() {
+            return Err("it is no statement about anything that the evidence names".into());
+        }
         let cited = self.cited(claim)?;
         let facts = self.facts(claim)?;
         let is_inference = claim.kind == ClaimKind::Inference || sentence.tells_of_cause();

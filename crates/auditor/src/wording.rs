@@ -44,6 +44,13 @@ impl Sentence {
             })
     }
 
+    /// With no number, it needs a name and something said about it. A denial may be about everything.
+    pub fn is_empty_talk(&self) -> bool {
+        let words = self.tokens.iter().filter(|token| matches!(token, Token::Word(_))).count();
+        self.numbers().next().is_none()
+            && (words < 2 || self.all_names().next().is_none() && !self.tells_of_absence())
+    }
+
     pub fn tells_of_cause(&self) -> bool {
         self.has_word(CAUSAL)
     }

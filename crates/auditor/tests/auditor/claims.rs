@@ -98,6 +98,9 @@ fn quoted_text_may_be_cut_and_holds_no_figures() {
 #[test]
 fn a_claim_without_figures_must_point_at_a_row() {
     passes(citing("`1.4.2` of checkout first served at 03:03:59 UTC.", ClaimKind::Measurement, 4));
+    for fragment in ["checkout", "`1.4.2`", "Something is very wrong."] {
+        fails(citing(fragment, ClaimKind::Measurement, 4), "no statement");
+    }
     fails(citing("`1.4.3` of checkout is new.", ClaimKind::Measurement, 4), "no row");
     assert_eq!(
         checked(citing("checkout is broken.", ClaimKind::Measurement, 1)).verdict,
@@ -141,7 +144,7 @@ fn the_words_decide_the_kind() {
     let inference = checked(claim("Version 1.4.2 caused 45 errors in checkout.", &[cell(4, 0, "errors")]));
     assert_eq!(inference.verdict, Verdict::Unverifiable);
     fails(citing("Version 1.4.3 caused the errors.", ClaimKind::Inference, 4), "`1.4.3`");
-    fails(Claim { text: "checkout failed.".into(), ..Claim::default() }, "cites no evidence");
+    fails(Claim { text: "checkout is failing.".into(), ..Claim::default() }, "cites no evidence");
 }
 
 proptest! {

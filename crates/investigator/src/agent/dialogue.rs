@@ -77,7 +77,9 @@ impl<'a> Dialogue<'a> {
 
     pub async fn investigate(&mut self) -> Result<Conclusion, Stop> {
         let (mut stalls, mut may_retry, mut is_last) = (0, true, false);
-        for turn in 1..=self.allowance.turns() {
+        // The one retry of an unusable answer takes no turn, so that the last answer gets it too.
+        let mut turn = 1;
+        while turn <= self.allowance.turns() {
             if !is_last
                 && (turn == self.allowance.turns()
                     || stalls + 1 == MAX_STALLS
@@ -93,6 +95,7 @@ impl<'a> Dialogue<'a> {
                     return Ok(conclusion);
                 }
                 Some(Err(fault)) => {
+                    let fault = if reply.is_cut { "it was too long, and was cut".into() } else { fault };
                     self.acknowledge(reply, &format!("Error: {fault}. Call conclude again."));
                     "its conclusion was not usable"
                 }
@@ -112,6 +115,7 @@ impl<'a> Dialogue<'a> {
                 None if is_last => break,
                 None => {
                     stalls = if self.answer(reply).await { 0 } else { stalls + 1 };
+                    turn += 1;
                     continue;
                 }
             };

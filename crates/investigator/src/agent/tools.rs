@@ -14,7 +14,7 @@ pub fn vocabulary() -> Vec<Tool> {
     let measures = list("count, errors, or p50 p95 p99 avg max sum distinct of a field: p95(duration_ms)");
     let kinds = "deploy flag instance tenant down dependency saturation network slow errors fanout retries path secret silent";
     let claim = json!({"type": "object", "required": ["text", "evidence"], "properties": {
-        "text": text(),
+        "text": {"type": "string", "description": "A whole sentence with its figures"},
         "evidence": list("Ids such as E3"),
         "role": {"type": "string", "enum": ["cause", "symptom", "impact", "ruled_out"]},
     }});
@@ -56,7 +56,7 @@ pub fn vocabulary() -> Vec<Tool> {
                 "service": {"type": "string", "description": "Where the cause is"},
                 "kind": {"type": "string", "enum": kinds.split(' ').collect::<Value>()},
                 "target": {"type": "string", "description": "The version, flag, instance or tenant to blame"},
-                "claims": {"type": "array", "items": claim, "description": "One to six"},
+                "claims": {"type": "array", "items": claim, "maxItems": 5},
             }),
         ),
     ]

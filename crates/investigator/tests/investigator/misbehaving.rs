@@ -109,7 +109,9 @@ async fn prose_or_an_empty_conclusion_is_tried_once_more() {
     let as_text =
         json!({"role": "assistant", "content": r#"{"name": "conclude", "arguments": {"service": "vault"}}"#});
     for (turn, gap) in [(as_text, "did not call tools"), (call("conclude", json!({})), "not usable")] {
-        let run = Script::new(vec![turn; 5], "supported").await.run().await;
+        let mut script = Script::new(vec![turn; 5], "supported").await;
+        script.config.budget.turns = 1;
+        let run = script.run().await;
         run.assert_gap(gap);
         assert_eq!((run.requests.len(), run.claims().len()), (2, 0));
     }
