@@ -4,7 +4,7 @@ use axum::{
     http::StatusCode,
     response::{Html, IntoResponse, Response},
 };
-use inquest_core::Outcome;
+use inquest_core::{Outcome, format::clip};
 use inquest_oncall::{Activity, Line, Refusal, State, Unavailable};
 use jiff::{SignedDuration, Timestamp};
 use maud::{DOCTYPE, Markup, html};
@@ -117,6 +117,11 @@ pub fn sentence(text: &str) -> Markup {
             @if index % 2 == 0 { (part) } @else { code { (part) } }
         }
     }
+}
+
+/// An alert's name can be a paragraph. The list of its alerts has all of it.
+pub fn title(line: &Line) -> String {
+    clip(&line.title, 120)
 }
 
 pub fn path(line: &Line) -> String {

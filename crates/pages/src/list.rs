@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use crate::frame::{activity, date_and_time, lapse, path, place, sentence, state, tone};
+use crate::frame::{activity, date_and_time, lapse, path, place, sentence, state, title, tone};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -83,7 +83,7 @@ fn row(line: &Line, now: Timestamp) -> Markup {
         a id={ "incident-" (line.id) } href=(path(line)) {
             span { (state(line)) }
             span {
-                b { (line.title) }
+                b { (title(line)) }
                 span.note {
                     time title=(date_and_time(line.started_at)) { (lapse(now.duration_since(line.started_at))) " ago" }
                     @let place = place(line);

@@ -13,7 +13,7 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
     routing::{get, post},
 };
-use inquest_core::{Report, format::clip};
+use inquest_core::Report;
 use inquest_oncall::{Incident, Oncall, ProposalId};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -21,7 +21,7 @@ use serde::Deserialize;
 use crate::{
     Hooks, Keep, Who,
     access::{self, Access, Bare, Viewer},
-    frame::{Frame, Problem, path},
+    frame::{Frame, Problem, path, title},
     incident, list, postmortem,
 };
 
@@ -118,8 +118,7 @@ async fn one_incident(site: Shared, viewer: Viewer, headers: HeaderMap, Path(id)
     };
     let incident = site.incident(&id).await?;
     let content = incident::page(&incident, &viewer, Timestamp::now());
-    Ok(Frame { title: clip(&incident.line.title, 80), viewer: Some(&viewer), version, content }
-        .into_response())
+    Ok(Frame { title: title(&incident.line), viewer: Some(&viewer), version, content }.into_response())
 }
 
 async fn one_evidence(site: Shared, viewer: Viewer, Path((id, evidence)): Path<(String, String)>) -> Answer {

@@ -54,6 +54,7 @@ fn conclusion(report: &Report) -> Markup {
                 (None, Outcome::Inconclusive | Outcome::CauseFound) => "No cause is proven",
             } }
             p.summary { (sentence(&report.summary)) }
+            @if report.outcome == Outcome::CannotMeasure { p.felt { (sentence(&report.gaps.join("; "))) } }
             @if let Some(cause) = report.cause().filter(|cause| !report.summary.contains(&cause.detail)) {
                 p.detail { (sentence(&cause.detail)) }
             }

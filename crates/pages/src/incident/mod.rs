@@ -11,7 +11,7 @@ use maud::{Markup, html};
 
 use crate::{
     access::Viewer,
-    frame::{activity, card, date_and_time, lapse, path, place, state},
+    frame::{activity, card, date_and_time, lapse, path, place, state, title},
     report::{claims, evidence, map::map, waterfall::waterfall},
     timeline::timeline,
 };
@@ -40,7 +40,7 @@ fn heading(incident: &Incident, now: Timestamp) -> Markup {
     let lasted = lapse(line.resolved_at.unwrap_or(now).duration_since(line.started_at));
     html! {
         div {
-            div.row-of { h1 { (line.title) } (state(line)) (activity(line)) }
+            div.row-of { h1 { (title(line)) } (state(line)) (activity(line)) }
             p.facts {
                 span { "Incident " (line.id) }
                 @let place = place(line);
@@ -88,7 +88,7 @@ pub fn evidence_page(line: &Line, report: &Report, found: &Evidence) -> Markup {
         div.heading {
             div {
                 h1 { "Evidence " (found.id) }
-                p.facts { a href=(path(line)) { "Incident " (line.id) ": " (line.title) } }
+                p.facts { a href=(path(line)) { "Incident " (line.id) ": " (title(line)) } }
             }
         }
         section.card {

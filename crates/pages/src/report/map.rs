@@ -16,7 +16,7 @@ use maud::{Markup, html};
 use super::layers::{Place, arrange};
 
 /// More than this cannot be read at a glance.
-const MAX_SERVICES: usize = 24;
+const MAX_SERVICES: usize = 16;
 const MAX_NAME: usize = 22;
 /// In pixels.
 const NODE_HEIGHT: f64 = 40.0;
