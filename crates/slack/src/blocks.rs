@@ -105,7 +105,11 @@ impl Part<'_> {
         let section = |text| json!({ "type": "section", "text": text });
         let context = |line: &Line| json!({ "type": "context", "elements": [mrkdwn(line.as_str())] });
         match self {
-            Self::Title(title) => vec![json!({ "type": "header", "text": plain(title, 150) })],
+            Self::Title(title) => {
+                // Plain text has no escapes. With no `<` in it, nothing rests on Slack leaving it unparsed.
+                let title = title.replace('<', "‹").replace(char::is_control, " ");
+                vec![json!({ "type": "header", "text": plain(&title, 150) })]
+            }
             Self::Text(line) => vec![section(mrkdwn(line.as_str()))],
             Self::Small(line) => vec![context(line)],
             Self::Command(command) => match code_block(command) {

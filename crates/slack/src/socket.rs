@@ -18,7 +18,7 @@ const SILENCE: Duration = Duration::from_secs(15);
 const MIN_PAUSE: Duration = Duration::from_secs(1);
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 
-/// Stays connected until Slack turns the token down.
+/// Never gives up: even a refusal may be a proxy's, or pass once the app is enabled again.
 pub async fn listen(api: &Api, inbox: Inbox, oncall: Oncall) {
     oncall.observe(DEPENDENCY, Condition::Unknown);
     let mut pause = MIN_PAUSE;
@@ -26,15 +26,11 @@ pub async fn listen(api: &Api, inbox: Inbox, oncall: Oncall) {
         let began = Instant::now();
         let ended = match open(api).await {
             Ok(url) => session(&url, &inbox, &oncall).await,
-            Err(SendError::Rejected(said)) => {
-                tracing::error!("clicks cannot arrive, because of SLACK_APP_TOKEN: {said}");
-                return oncall.observe(DEPENDENCY, Condition::Unable(format!("SLACK_APP_TOKEN: {said}")));
-            }
             Err(error) => {
                 if let SendError::Unavailable { retry_after: Some(wait), .. } = error {
                     pause = pause.max(wait);
                 }
-                Err(error.to_string())
+                Err(format!("cannot open a socket with SLACK_APP_TOKEN: {error}"))
             }
         };
         pause = match ended {

@@ -124,7 +124,10 @@ async fn socket_mode_reconnects_acknowledges_and_decides() {
 async fn a_bad_app_token_shows_in_health() {
     let slack = Slack::start().await;
     let scene = Scene::start(Vec::new());
-    app(&slack, ("SLACK_APP_TOKEN", "xapp-wrong")).clicks(scene.oncall.clone()).1.await;
-    let condition = &scene.oncall.health().dependencies["slack clicks"];
-    assert!(matches!(condition, Condition::Unable(why) if why.contains("invalid_auth")), "{condition:?}");
+    tokio::spawn(app(&slack, ("SLACK_APP_TOKEN", "xapp-wrong")).clicks(scene.oncall.clone()).1);
+    let why = eventually(async || match scene.oncall.health().dependencies.remove("slack clicks")? {
+        Condition::Unable(why) => Some(why),
+        Condition::Working | Condition::Unknown => None,
+    });
+    assert!(why.await.contains("invalid_auth"));
 }

@@ -70,7 +70,8 @@ async fn a_refused_form_gives_way_to_a_sparkline_and_then_to_plain_text() {
 async fn outside_text_makes_no_link_or_mention_in_any_form() {
     let incident = incident(MARKUP, report(MARKUP)).await;
     for refusals in 0..3 {
-        assert!(words(&posted(incident.clone(), refusals).await).contains("&lt;!channel&gt;"));
+        let words = words(&posted(incident.clone(), refusals).await);
+        assert!(words.contains("&lt;!channel&gt;") && !words.contains("<!channel>"), "{words}");
     }
 }
 
