@@ -3,7 +3,7 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use inquest_core::{Recovery, RecoveryState, Report, Unit, format};
+use inquest_core::{Recovery, RecoveryState, Report, Unit, format, wording};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
@@ -104,8 +104,11 @@ impl Driver {
     /// Holds on to a result for as long as the disk refuses it. Returns whether the job is still wanted.
     async fn record(&self, done: Done) -> bool {
         loop {
-            let done = done.clone();
-            if let Ok(wanted) = self.0.writer.commit(move |engine, now| engine.finish(done, now)).await {
+            let copy = done.clone();
+            if let Ok(wanted) = self.0.writer.commit(move |engine, now| engine.finish(copy, now)).await {
+                if wanted {
+                    log(&done);
+                }
                 return wanted;
             }
             if self.0.stopping.run_until_cancelled(tokio::time::sleep(COMMIT_RETRY)).await.is_none() {
@@ -126,6 +129,27 @@ impl Shared {
         let attempt = attempt.unwrap_or_else(|reason| Attempt::Failed(SendError::Uncertain(reason)));
         self.vitals.attempted(to, &attempt);
         attempt
+    }
+}
+
+/// Text from outside is quoted, so that it cannot forge a line or drive the terminal.
+fn log(done: &Done) {
+    match done {
+        Done::Reported { incident, report, .. } => {
+            tracing::info!("incident {incident}: {}: {:?}", wording::outcome(report.outcome), report.summary);
+        }
+        Done::Ran { incident, run } => {
+            tracing::info!("incident {incident}: the fix ended: {:?}: {:?}", run.end, run.detail);
+        }
+        Done::Measured { incident, recovery } => {
+            tracing::info!(
+                "incident {incident}: {}: {:?}",
+                wording::recovery(recovery.state),
+                recovery.reason
+            );
+        }
+        // Health logs a channel that stops or starts working.
+        Done::Delivered { .. } => {}
     }
 }
 
