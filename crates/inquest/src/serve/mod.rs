@@ -1,6 +1,7 @@
 //! `inquest serve`: wires the crates together behind one listener, and takes them down in order.
 
 mod keep;
+mod responder;
 mod watch;
 
 use std::{
@@ -11,21 +12,18 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use inquest_auditor::Audited;
-use inquest_core::{Recovery, Report, Subject};
-use inquest_investigator::{
-    Investigator,
-    telemetry::{Target, Telemetry},
-};
-use inquest_oncall::{BoxFuture, Investigate, Oncall};
+use inquest_investigator::telemetry::{Target, Telemetry};
+use inquest_oncall::Oncall;
 use inquest_server::{Credentials, Listening, SEND_TOKEN};
 use inquest_slack::Outlets;
 use inquest_sources::Sources;
 use inquest_store::Store;
-use jiff::Timestamp;
 use tokio::{net::TcpListener, task::JoinSet};
 
-use self::keep::Keeper;
+use self::{
+    keep::Keeper,
+    responder::{Responder, Threads},
+};
 use crate::{
     config::{Config, ConfigArgs},
     input::{self, Environment},
@@ -49,6 +47,7 @@ pub struct Server {
     telemetry: Telemetry,
     /// Aborted when dropped.
     _background: JoinSet<()>,
+    _threads: Threads,
     _announcement: Option<File>,
 }
 
@@ -96,11 +95,20 @@ impl Server {
             announcement.inspect_err(|error| tracing::warn!("cannot write to the data folder: {error}"));
 
         let redactor = data.redactor();
-        let sources = Sources::new(&config.sources, env, store.connect(), redactor.clone())?;
+        let (_threads, threads) = Threads::start()?;
+        // Both ends of the sources' connections run where they are first used.
+        let embedded = {
+            let _on_threads = threads.enter();
+            store.connect()
+        };
+        let sources = Sources::new(&config.sources, env, embedded, redactor.clone())?;
         let investigator = config.investigator(sources.clone(), Some(&data.0), env)?;
         let telemetry = Telemetry::start(Some(own_store(address, env)))?;
         let parts = inquest_oncall::Parts {
-            investigator: Arc::new(Responder(investigator.clone())),
+            investigator: Arc::new(Responder {
+                investigator: investigator.clone(),
+                threads: threads.clone(),
+            }),
             channels: outlets.channels(),
             redact: Arc::new({
                 let redactor = redactor.clone();
@@ -112,7 +120,8 @@ impl Server {
         let (clicks, take_clicks) = outlets.clicks(oncall.clone());
         let mut background = JoinSet::new();
         background.spawn(take_clicks);
-        background.spawn(watch::dependencies(oncall.clone(), sources, store.clone(), investigator));
+        let watching = watch::dependencies(oncall.clone(), sources, store.clone(), investigator);
+        background.spawn_on(watching, &threads);
         let keeper =
             Keeper { store: store.clone(), folder: data.cases(), spare_mb: config.store.min_free_disk_mb };
         let parts = inquest_server::Parts {
@@ -131,6 +140,7 @@ impl Server {
             listening,
             telemetry,
             _background: background,
+            _threads,
             _announcement: announcement.ok(),
         })
     }
@@ -155,27 +165,4 @@ fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
 
 fn reachable(bound: SocketAddr) -> SocketAddr {
     if bound.ip().is_unspecified() { (Ipv4Addr::LOCALHOST, bound.port()).into() } else { bound }
-}
-
-/// The investigator, as the on-call loop sees it.
-struct Responder(Investigator);
-
-impl Investigate for Responder {
-    fn investigate(
-        &self,
-        subject: Subject,
-        now: Timestamp,
-        publish: Box<dyn FnMut(Audited) + Send>,
-    ) -> BoxFuture<'_, Audited> {
-        Box::pin(self.0.run(subject, now, publish))
-    }
-
-    fn recovery<'a>(
-        &'a self,
-        report: &'a Report,
-        since: Timestamp,
-        now: Timestamp,
-    ) -> BoxFuture<'a, Recovery> {
-        Box::pin(self.0.recovery(report, since, now))
-    }
 }
