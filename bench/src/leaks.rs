@@ -6,7 +6,8 @@ use std::{collections::BTreeSet, sync::LazyLock};
 use regex::Regex;
 use serde_json::Value;
 
-static EMAIL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w.+-]+@[\w-]+(\.[\w-]+)*\.[A-Za-z]{2,}\b"));
+static EMAIL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[\w.+-]+@[\w-]+(\.[\w-]+)*\.[A-Za-z]{2,}\.?(?:$|[^\w.-])"));
 static CARD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?:^|[^\w.-])([2-6]\d{3}(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5})(?:$|[^\w-])")
 });
@@ -65,6 +66,8 @@ mod tests {
             (json!({ "claims": [{ "text": "card 4242-4242-4242-4242." }] }), vec!["card number"]),
             (json!([["attribute.card", 4242424242424242_u64]]), vec!["card number"]),
             (json!({ "labels": { "ann@example.com": 1 } }), vec!["e-mail address"]),
+            (json!("Mail ann@mail.example.com. Or not"), vec!["e-mail address"]),
+            (json!("orders@db.eu-west.example.com_Database"), vec![]),
             (json!("password=hunter22"), vec!["secret"]),
             (json!(["4242424242424241", "0.4242424242424242", "react@18.2.0", "[personal:card:ab]"]), vec![]),
         ] {
