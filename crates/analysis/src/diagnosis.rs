@@ -35,6 +35,8 @@ pub struct Telemetry<'a> {
     pub concern: Concern,
     /// The incident was live at some moment from this one to the alert.
     pub live_at: f64,
+    /// Data from after this moment may still be on its way.
+    pub settled: f64,
 }
 
 pub struct Diagnosis<'a> {
@@ -142,6 +144,10 @@ impl<'a> Telemetry<'a> {
         for analysis in [errors, latency, missing_steps, repeated_steps, silences] {
             findings.extend(analysis(requests, ordinary));
         }
+        // Late is not absent, unless the alert itself says that data is missing.
+        let is_only_late =
+            |finding: &Finding| matches!(finding.sign, Sign::Silent { .. }) && finding.onset > self.settled;
+        findings.retain(|finding| self.concern == Concern::MissingData || !is_only_late(finding));
         // A rare fault may show only among the failing and the slow. They were drawn evenly over time, so a rise is still a rise.
         if requests.traces.iter().any(|trace| trace.draw == Draw::Harmed) {
             let enriched = self.nodes(until, |draw| draw != Draw::Recent);

@@ -168,6 +168,8 @@ pub fn role(series: &MetricSeries) -> Role {
         {
             Role::Other
         }
+        // Connections in use follow the work. It is those who wait for one that show a shortage.
+        _ if has(BACKLOGS) && label_says(&["used"]) => Role::Unknown,
         _ if has(BACKLOGS) => Role::Backlog,
         _ if has(RESOURCES) => Role::Resource,
         _ if has(&["gc", "eventloop", "network", "packets"]) && !is_timing

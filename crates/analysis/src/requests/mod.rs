@@ -23,7 +23,7 @@ pub enum Draw {
     Ordinary,
     /// At random from the time around the alert.
     Recent,
-    /// From the failing or the slow.
+    /// From the failing, the slow, or those that reach a service which got worse.
     Harmed,
 }
 

@@ -3,10 +3,11 @@
 use inquest_analysis::{Concern, Role, stats::median};
 use inquest_core::{Asked, Evidence, Observation, Query, Signal, field, format::clock};
 
-use super::{Case, gather::PULSE_SECONDS};
+use super::{
+    Case,
+    gather::{PULSE_SECONDS, USUAL_LAG_SECONDS},
+};
 
-/// Exporters batch, so data younger than this may still be on its way.
-const USUAL_LAG_SECONDS: f64 = 30.0;
 /// Fewer requests than these show neither health nor harm.
 const ENOUGH_REQUESTS: usize = 10;
 
@@ -145,7 +146,6 @@ fn stop(case: &Case, times: &[f64]) -> Option<f64> {
     let pauses = || times.windows(2).map(|pair| pair[1] - pair[0]);
     let usual_pause =
         (2.0 * median(pauses())).max(pauses().fold(0.0, f64::max).min(USUAL_LAG_SECONDS)).max(2.0);
-    let is_only_late = case.gathered.seconds(case.gathered.window.end) - last < USUAL_LAG_SECONDS
-        && case.telemetry.concern != Concern::MissingData;
+    let is_only_late = last > case.telemetry.settled && case.telemetry.concern != Concern::MissingData;
     (last < -usual_pause && !is_only_late).then_some(last)
 }

@@ -5,9 +5,11 @@ mod coverage;
 mod draft;
 mod gather;
 mod impact;
+mod metric_plan;
 mod proof;
 mod recovery;
 mod ruled_out;
+mod sampling;
 mod symptom;
 mod views;
 

@@ -2,13 +2,17 @@
 
 use inquest_analysis::{Share, TIME_FLOOR_MS, secret_kind, stats::mean};
 use inquest_core::{
-    Condition, Evidence, Gauge, MetricsQuery, Observation, Order, Period, Query, Recovery, RecoveryState,
-    Report, SearchQuery, SeriesQuery, Signal, Statistic, Symptom, TimeRange, Unit, Window, field,
+    Condition, Evidence, Gauge, Measure, MetricsQuery, Observation, Order, Period, Query, Recovery,
+    RecoveryState, Report, SearchQuery, SeriesQuery, Signal, Statistic, Symptom, TimeRange, Unit, Window,
+    field,
 };
 use inquest_sources::{Session, Sources};
 use jiff::Timestamp;
 
-use super::symptom::{level, points, vitals};
+use super::{
+    gather::totals,
+    symptom::{level, points, vitals},
+};
 
 /// Fewer requests than these prove nothing, however bad the symptom was.
 const MIN_REQUESTS: f64 = 10.0;
@@ -114,12 +118,23 @@ async fn in_logs(session: &Session, symptom: &Symptom, filter: &[Condition]) -> 
         order: Order::Sample,
         limit: 4000,
     };
-    let lines = session.ask(Period::After, Query::Search(search)).await;
-    let table = lines.table().ok_or_else(|| why_not(&lines))?;
-    let share = Share::of(
-        (0..table.rows.len()).map(|row| table.text(row, field::BODY).and_then(secret_kind).is_some()),
+    let count = |signal, filter| {
+        session.ask(Period::After, Query::Aggregate(totals(signal, filter, vec![Measure::Count])))
+    };
+    let (lines, spans, all_lines) = futures::join!(
+        session.ask(Period::After, Query::Search(search)),
+        count(Signal::Spans, filter.to_vec()),
+        count(Signal::Logs, Vec::new())
     );
-    enough(share.total as f64, symptom.during)?;
+    // A cured service may log next to nothing. Its spans then show the traffic, and others' lines that logs still arrive.
+    if lines.table().is_none() && !(lines.observation.is_whole() && all_lines.table().is_some()) {
+        return Err(why_not(&lines));
+    }
+    let bodies =
+        lines.table().into_iter().flat_map(|table| &table.rows).filter_map(|row| row.first()?.text());
+    let share = Share::of(bodies.map(|body| secret_kind(body).is_some()));
+    let served = spans.table().and_then(|table| table.number(0, "count")).unwrap_or(0.0);
+    enough(served.max(share.total as f64), symptom.during)?;
     Ok(Reading { level: share.rate(), points: vec![(lines.range.start, share.rate())] })
 }
 

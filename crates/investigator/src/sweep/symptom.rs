@@ -19,7 +19,6 @@ const CHART_POINTS: f64 = 60.0;
 /// With more span names than these, a filter on them is no longer worth its length.
 const MAX_NAMES: usize = 20;
 /// With no history to compare, a service this slow is not called normal.
-
 const SLOW_MS: f64 = 2000.0;
 
 #[derive(Default)]
