@@ -33,11 +33,10 @@ pub fn filter_mut(query: &mut Query) -> Option<&mut Vec<Condition>> {
     }
 }
 
-/// The range in which a row's time may lie: the first bucket of a series starts before the period does.
-pub fn row_times(query: &Query, range: TimeRange) -> TimeRange {
-    let Query::Series(series) = query else { return range };
+/// The first bucket of a series may start before the period does.
+pub fn from_first_bucket(range: TimeRange, step_seconds: u32) -> TimeRange {
     let second = range.start.as_second();
-    let first_bucket = Timestamp::from_second(second - second.rem_euclid(series.step_seconds.max(1).into()));
+    let first_bucket = Timestamp::from_second(second - second.rem_euclid(step_seconds.max(1).into()));
     TimeRange { start: first_bucket.unwrap_or(range.start), end: range.end }
 }
 

@@ -67,11 +67,21 @@ pub struct Selection {
 }
 
 impl Grid {
-    pub fn new(range: TimeRange, step_seconds: u32, has_rates: bool) -> Result<Self, Fault> {
+    /// For gauges. Its steps include every step of [`Self::for_rates`].
+    fn fine(range: TimeRange, step_seconds: u32) -> Result<Self, Fault> {
+        match [5, 10, 15].into_iter().find(|step| *step >= i64::from(step_seconds)) {
+            Some(step) => Self::new(range, step),
+            None => Self::for_rates(range, step_seconds),
+        }
+    }
+
+    pub fn for_rates(range: TimeRange, step_seconds: u32) -> Result<Self, Fault> {
+        let widest = (range.seconds() as i64 / 2 / RATE_GRID * RATE_GRID).max(RATE_GRID);
+        Self::new(range, round_up(step_seconds.max(1).into(), RATE_GRID).min(widest))
+    }
+
+    fn new(range: TimeRange, step: i64) -> Result<Self, Fault> {
         let (start, end) = (range.start.as_second(), range.end.as_second());
-        let unit = if has_rates { RATE_GRID } else { 5 };
-        let widest = ((end - start) / 2 / unit * unit).max(unit);
-        let step = round_up(step_seconds.max(1).into(), unit).min(widest);
         let (first, last) = (round_up(start, step) + step, end - end.rem_euclid(step));
         if first > last {
             return Err(Fault::unsupported(format!("the period holds no whole step of {step} s")));
@@ -145,7 +155,9 @@ impl Selection {
     }
 
     /// Every statistic of these metrics. `separator` joins a histogram's name to `count`, `sum` and `bucket`.
-    pub fn statistics(&self, metrics: &Catalog, separator: char, step: i64) -> Vec<String> {
+    pub fn statistics(&self, metrics: &Catalog, separator: char, grid: Grid) -> Vec<String> {
+        let step = round_up(grid.step, RATE_GRID);
+        let first = round_up(grid.first - grid.step, step) + step;
         let of = |instrument| -> Vec<&str> {
             let chosen = metrics.iter().filter(|(_, metric)| metric.instrument == instrument);
             chosen.map(|(name, _)| name.as_str()).collect()
@@ -154,14 +166,22 @@ impl Selection {
             (of(Instrument::Gauge), of(Instrument::Counter), of(Instrument::Histogram));
         let part = |part| self.rates(&histograms, &format!("{separator}{part}"), step);
         let all = [
-            (&gauges, Statistic::Value, self.gauges(&gauges, step)),
+            (&gauges, Statistic::Value, self.gauges(&gauges, grid.step)),
             (&counters, Statistic::Rate, self.rates(&counters, "", step)),
             (&histograms, Statistic::Rate, part("count")),
             (&histograms, Statistic::Mean, format!("{} / ({} > 0)", part("sum"), part("count"))),
             (&histograms, Statistic::P95, format!("histogram_quantile(0.95, {})", part("bucket"))),
         ];
         let wanted = all.into_iter().filter(|(names, ..)| !names.is_empty());
-        wanted.map(|(_, statistic, series)| tagged(&series, STATISTIC, word(statistic))).collect()
+        let all = wanted.map(|(_, statistic, series)| {
+            let series = tagged(&series, STATISTIC, word(statistic));
+            if statistic == Statistic::Value {
+                return series;
+            }
+            // Between its own steps a rate would only repeat itself.
+            format!("({series} and on () ((vector(time()) >= {first}) % {step} == 0))")
+        });
+        all.collect()
     }
 }
 
@@ -249,8 +269,8 @@ impl Plan {
         if metrics.is_empty() {
             return Ok(None);
         }
-        let has_rates = metrics.values().any(|metric| metric.instrument != Instrument::Gauge);
-        let grid = Grid::new(range, query.step_seconds, has_rates)?;
+
+        let grid = Grid::fine(range, query.step_seconds)?;
         let affordable = (MAX_POINTS / ((grid.last - grid.first) / grid.step + 1)) as usize;
         let statistics: usize = metrics
             .values()

@@ -20,7 +20,7 @@ use crate::{
     ExtraTool, Fault, Sources, brief,
     client::{Memory, lock},
     fence, off_runtime,
-    source::Source,
+    source::{Answer, Source},
     tools,
 };
 
@@ -44,13 +44,6 @@ struct Entry {
     period: Period,
     range: TimeRange,
     evidence: OnceCell<Arc<Evidence>>,
-}
-
-/// An observation not yet fenced or redacted, the times its rows may have, and a link to it.
-pub(crate) struct Answer {
-    pub observation: Observation,
-    pub row_times: TimeRange,
-    pub link: Option<String>,
 }
 
 impl Session {
@@ -79,6 +72,7 @@ impl Session {
     }
 
     /// A repeated question gets the same evidence, unless the backend failed to answer it.
+    /// A series may come at a coarser step than was asked for, and its stored query then says so.
     pub async fn ask(&self, period: Period, query: Query) -> Arc<Evidence> {
         let mut stored = query.clone();
         fence::filter_mut(&mut stored)
@@ -89,14 +83,13 @@ impl Session {
         let source = &self.sources.0.routes[&query.signal()];
         let answer = async {
             let query = self.outbound(query)?;
-            let (observation, link) = if entry.range.start < entry.range.end {
-                source.ask(&query, entry.range, &self.memories[&source.name]).await?
-            } else {
-                (Observation::Empty, None)
-            };
+            if entry.range.start >= entry.range.end {
+                return Ok(Observation::Empty.into());
+            }
             // A link spells out the filter, so one that holds a hidden value gets none.
-            let link = link.filter(|_| query.filter().iter().all(|condition| self.is_public(condition)));
-            Ok(Answer { observation, row_times: fence::row_times(&query, entry.range), link })
+            let is_public = query.filter().iter().all(|condition| self.is_public(condition));
+            let answer = source.ask(query, entry.range, &self.memories[&source.name]).await?;
+            Ok(Answer { link: answer.link.filter(|_| is_public), ..answer })
         };
         self.record(&entry, &source.name, answer).await
     }
@@ -111,7 +104,7 @@ impl Session {
         let cut = cut.map(|id| format!("worked out from {id}, which is not whole"));
         let asked = Asked::Derived { derived: what.to_owned(), from: from.to_vec() };
         let entry = self.push(&mut entries, asked, period);
-        let evidence = entry.evidence(OURSELVES, Observation::of(Data::Table(table), cut), None, 0);
+        let evidence = Arc::new(entry.evidence(OURSELVES, Observation::of(Data::Table(table), cut)));
         entry.evidence.set(evidence.clone()).expect("the entry is new, and no one else can reach it yet");
         evidence
     }
@@ -156,7 +149,7 @@ impl Session {
         self.redactor.json(&mut sent);
         let entry = self.entry(Asked::Tool { tool: self.redactor.text(name), arguments: sent }, period);
         let source = call.as_ref().map_or(OURSELVES, |call| call.source.name.as_str());
-        self.record(&entry, source, async { call?.make(range).await }).await
+        self.record(&entry, source, async { call?.make().await }).await
     }
 
     fn backends(&self) -> Vec<(&Source, &Memory)> {
@@ -198,9 +191,10 @@ impl Session {
     ) -> Arc<Evidence> {
         let evidence = entry.evidence.get_or_init(|| async {
             let started = Instant::now();
-            let failed =
-                |fault: Fault| Answer { observation: fault.into(), row_times: entry.range, link: None };
-            let Answer { observation, row_times, link } = answer.await.unwrap_or_else(failed);
+            let Answer { observation, link, step_seconds } =
+                answer.await.unwrap_or_else(|fault| Observation::from(fault).into());
+            let row_times =
+                step_seconds.map_or(entry.range, |step| fence::from_first_bucket(entry.range, step));
             let redactor = self.redactor.clone();
             let cleaned = off_runtime(move || {
                 let mut observation = fence::reject_outside(observation, row_times);
@@ -213,7 +207,11 @@ impl Session {
                 observation
             });
             let observation = cleaned.await.unwrap_or_else(Observation::from);
-            entry.evidence(source, observation, link, started.elapsed().as_millis() as u64)
+            let mut evidence = entry.evidence(source, observation);
+            if let (Asked::Query(Query::Series(series)), Some(step)) = (&mut evidence.query, step_seconds) {
+                series.step_seconds = step;
+            }
+            Arc::new(Evidence { link, took_ms: started.elapsed().as_millis() as u64, ..evidence })
         });
         evidence.await.clone()
     }
@@ -264,22 +262,17 @@ impl Entry {
         })
     }
 
-    fn evidence(
-        &self,
-        source: &str,
-        observation: Observation,
-        link: Option<String>,
-        took_ms: u64,
-    ) -> Arc<Evidence> {
-        Arc::new(Evidence {
-            id: self.id,
+    fn evidence(&self, source: &str, observation: Observation) -> Evidence {
+        let (id, period, range) = (self.id, self.period, self.range);
+        Evidence {
+            id,
             source: source.to_owned(),
             query: self.asked.clone(),
-            period: self.period,
-            range: self.range,
+            period,
+            range,
             observation,
-            link,
-            took_ms,
-        })
+            link: None,
+            took_ms: 0,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! One backend: its client, and the dialect recognised from its tools.
 
 use futures::FutureExt;
-use inquest_core::{Change, FieldsQuery, Observation, Query, Signal, Subject, TimeRange};
+use inquest_core::{Change, Failure, FieldsQuery, Observation, Query, Signal, Subject, TimeRange};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
@@ -10,6 +10,7 @@ use crate::{
     config::SourceConfig,
     embedded,
     grafana::{self, Grafana},
+    promql::Grid,
     signoz::{self, Signoz},
     tools,
 };
@@ -30,33 +31,55 @@ pub enum Dialect {
     Grafana,
 }
 
+/// An observation not yet fenced or redacted.
+pub struct Answer {
+    pub observation: Observation,
+    /// Opens it in the backend's own pages.
+    pub link: Option<String>,
+    /// The step that a series really has.
+    pub step_seconds: Option<u32>,
+}
+
+impl From<Observation> for Answer {
+    fn from(observation: Observation) -> Self {
+        Self { observation, link: None, step_seconds: None }
+    }
+}
+
+impl Dialect {
+    fn nearest_step(self, asked: u32, range: TimeRange) -> Result<u32, Fault> {
+        Ok(match self {
+            Self::Embedded => asked,
+            Self::Signoz => asked.max(signoz::finest_step(range)),
+            Self::Grafana => Grid::for_rates(range, asked)?.step as u32,
+        })
+    }
+}
+
 impl Source {
     pub fn new(name: &str, endpoint: Endpoint, config: SourceConfig) -> Self {
         let client = Client::new(endpoint, config.max_concurrent.get().into(), config.timeout());
         Self { name: name.to_owned(), client, config }
     }
 
-    /// The observation, and a link to it in the backend's own pages.
-    pub async fn ask(
-        &self,
-        query: &Query,
-        range: TimeRange,
-        memory: &Memory,
-    ) -> Result<(Observation, Option<String>), Fault> {
+    pub async fn ask(&self, mut query: Query, range: TimeRange, memory: &Memory) -> Result<Answer, Fault> {
         within(self.config.timeout(), async {
             let dialect = self.dialect().await?.ok_or_else(unrecognised)?;
+            let mut step_seconds = None;
+            if let Query::Series(series) = &mut query {
+                series.step_seconds = dialect.nearest_step(series.step_seconds, range)?;
+                step_seconds = Some(series.step_seconds);
+            }
             let caller = self.caller(dialect, memory);
             // Boxed, since every caller's future would otherwise be as large as the largest dialect's.
-            match dialect {
-                Dialect::Embedded => Ok((embedded::ask(caller, query, range).boxed().await?, None)),
-                Dialect::Grafana => Grafana { caller, config: &self.config, range }.ask(query).boxed().await,
-                Dialect::Signoz => {
-                    let signoz = Signoz { caller, range };
-                    let observation = signoz.ask(query).boxed().await?;
-                    let Some(ui) = &self.config.ui_url else { return Ok((observation, None)) };
-                    Ok((observation, signoz.link(query, ui).boxed().await))
+            let (observation, link) = match (dialect, &self.config.ui_url) {
+                (Dialect::Embedded, _) => (embedded::ask(caller, &query, range).boxed().await?, None),
+                (Dialect::Grafana, _) => {
+                    Grafana { caller, config: &self.config, range }.ask(&query).boxed().await?
                 }
-            }
+                (Dialect::Signoz, ui) => Signoz { caller, range }.ask(&query, ui.as_ref()).boxed().await?,
+            };
+            Ok(Answer { observation, link, step_seconds })
         })
         .await
     }
@@ -90,12 +113,12 @@ impl Source {
         let (range, memory) = (TimeRange { start: end - PROBED, end }, Memory::default());
         let mut found = Vec::new();
         for &signal in signals {
-            let state = match self.ask(&Query::Fields(FieldsQuery { signal }), range, &memory).await {
-                Ok((Observation::Empty, _)) => "none in the last 15 minutes".to_owned(),
+            let state = match self.ask(Query::Fields(FieldsQuery { signal }), range, &memory).await {
+                Ok(Answer { observation: Observation::Empty, .. }) => {
+                    "none in the last 15 minutes".to_owned()
+                }
                 Ok(_) => "present".to_owned(),
-                Err(fault)
-                    if signal != Signal::Metrics && fault.failure == inquest_core::Failure::Unsupported =>
-                {
+                Err(fault) if signal != Signal::Metrics && fault.failure == Failure::Unsupported => {
                     "not read".to_owned()
                 }
                 Err(fault) => return Err(fault),

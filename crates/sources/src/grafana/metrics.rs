@@ -54,8 +54,8 @@ impl Grafana<'_> {
         let of_servers = Selection { service_labels: vec!["server".to_owned()], ..selection.clone() };
         let (graph, rest) =
             plan.metrics.clone().into_iter().partition(|(name, _)| name.starts_with(SERVICE_GRAPH));
-        let mut statistics = selection.statistics(&rest, '_', plan.grid.step);
-        statistics.extend(of_servers.statistics(&graph, '_', plan.grid.step));
+        let mut statistics = selection.statistics(&rest, '_', plan.grid);
+        statistics.extend(of_servers.statistics(&graph, '_', plan.grid));
 
         let expression = plan.expression(&statistics);
         let (series, warning) = self.evaluate(&expression, Some(plan.grid)).await?;

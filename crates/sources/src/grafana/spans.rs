@@ -70,13 +70,7 @@ impl Grafana<'_> {
         let by: Vec<String> = query.group_by.iter().map(|name| stored_as(name)).collect::<Result<_, _>>()?;
         let by_label: Vec<String> = by.iter().map(|name| labels.label(name)).collect::<Result<_, _>>()?;
         let selection = labels.selection(&filter, None)?;
-        let grid = Grid::new(self.range, step.unwrap_or(1), true)?;
-        if step.is_some_and(|step| i64::from(step) != grid.step) {
-            return Err(Fault::bad_query(format!(
-                "span metrics need a step that is a multiple of 30 s, such as {}",
-                grid.step
-            )));
-        }
+        let grid = Grid::for_rates(self.range, step.unwrap_or(1))?;
         let spans = Spans { selection, family, grid, is_total: step.is_none(), by: by_label.join(", ") };
 
         let count = spans.measure(&Measure::Count)?;

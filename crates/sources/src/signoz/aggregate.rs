@@ -45,8 +45,8 @@ impl Signoz<'_> {
         step: Option<u32>,
     ) -> Result<Observation, Fault> {
         check_limit(query.limit)?;
-        if query.signal == Signal::Metrics || query.measures.is_empty() || step == Some(0) {
-            return Err(Fault::bad_query("this needs spans or logs, a measure, and a step above zero"));
+        if query.signal == Signal::Metrics || query.measures.is_empty() {
+            return Err(Fault::bad_query("this needs spans or logs, and a measure"));
         }
         let measured = query.measures.iter().filter_map(Measure::field);
         let fields: Vec<&str> = query.group_by.iter().map(String::as_str).chain(measured).collect();

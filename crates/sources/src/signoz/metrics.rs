@@ -130,7 +130,7 @@ impl Signoz<'_> {
             .map(|names| names.iter().map(label).collect::<Result<_, Fault>>())
             .transpose()?;
 
-        let expression = plan.expression(&selection.statistics(metrics, '.', plan.grid.step));
+        let expression = plan.expression(&selection.statistics(metrics, '.', plan.grid));
         let at = |second| Timestamp::from_second(second).unwrap_or(self.range.end);
         let range = TimeRange { start: at(plan.grid.first), end: at(plan.grid.end()) };
         let spec = json!({"query": expression, "step": plan.grid.step});

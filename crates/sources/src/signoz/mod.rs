@@ -36,8 +36,8 @@ pub struct Signoz<'a> {
 }
 
 impl Signoz<'_> {
-    pub async fn ask(self, query: &Query) -> Result<Observation, Fault> {
-        match query {
+    pub async fn ask(self, query: &Query, ui: Option<&Url>) -> Result<(Observation, Option<String>), Fault> {
+        let observation = match query {
             Query::Fields(query) if query.signal == Signal::Metrics => self.list_metrics().await,
             Query::Fields(query) => self.fields(query.signal).await,
             Query::Aggregate(query) => self.aggregate(query, None).await,
@@ -45,11 +45,13 @@ impl Signoz<'_> {
             Query::Search(query) => self.search(query).await,
             Query::Traces(query) => self.traces(query).await,
             Query::Metrics(query) => self.metrics(query).await,
-        }
+        }?;
+        let Some(ui) = ui else { return Ok((observation, None)) };
+        Ok((observation, self.link(query, ui).await))
     }
 
     /// The explorer, on the same filter and range.
-    pub async fn link(self, query: &Query, ui: &Url) -> Option<String> {
+    async fn link(self, query: &Query, ui: &Url) -> Option<String> {
         let (start, end) = (self.range.start, self.range.end);
         let (path, times) = match query.signal() {
             Signal::Spans => ("traces-explorer", [start.as_nanosecond(), end.as_nanosecond()]),
@@ -92,6 +94,11 @@ impl Signoz<'_> {
         let envelope: Envelope<reply::Body<R>> = self.caller.json(BUILDER, json!({"query": query})).await?;
         envelope.open()?.in_order(count)
     }
+}
+
+/// SigNoz keeps a series to about 1,500 buckets, of 5 seconds at least.
+pub fn finest_step(range: TimeRange) -> u32 {
+    (range.seconds() as u32 / 1500 / 5 * 5).max(5)
 }
 
 /// The window of the rule behind an alert, and its lag.

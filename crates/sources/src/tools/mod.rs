@@ -16,8 +16,7 @@ pub use self::presets::Preset;
 use crate::{
     Fault,
     client::{Memory, within},
-    session::Answer,
-    source::Source,
+    source::{Answer, Source},
 };
 
 /// The longest function name that model providers accept.
@@ -149,13 +148,13 @@ pub async fn prepare<'a>(
 }
 
 impl Call<'_> {
-    pub async fn make(self, range: TimeRange) -> Result<Answer, Fault> {
+    pub async fn make(self) -> Result<Answer, Fault> {
         let allowed = [self.offer.tool.as_str()];
         let caller = self.source.client.allowing(&allowed, self.memory);
         let texts =
             within(self.source.config.timeout(), caller.call(&self.offer.tool, self.arguments)).await?;
         let is_timed = self.offer.config.start.is_some() || self.offer.config.end.is_some();
-        Ok(Answer { observation: table::read(&texts, is_timed)?, row_times: range, link: None })
+        Ok(table::read(&texts, is_timed)?.into())
     }
 }
 

@@ -65,7 +65,13 @@ async fn conforms(telemetry: Telemetry, signoz: &Session) {
     }
 
     let too_fine = series(aggregate("spans", &[], &[], json!(["count"]), 1), 1);
-    assert_eq!(failure(&*signoz.ask(Period::Window, query(too_fine)).await), Some(Failure::BadQuery));
+    let coarser = signoz.ask(Period::Window, query(too_fine)).await;
+    assert!(coarser.observation.is_whole() && json!(coarser.query)["step_seconds"] == 5);
+
+    // Gauges come at the step asked for, and rates every 30 seconds.
+    let fine = json!({"ask": "metrics", "names": ["jobs.total", "queue.size.bytes"], "group_by": [], "step_seconds": 15, "limit": 9});
+    let fine = signoz.ask(Period::Window, query(fine)).await;
+    assert_eq!(fine.metrics().iter().map(|series| series.points.len()).collect::<Vec<_>>(), [20, 40]);
 }
 
 /// Needs INQUEST_MCP_URL, SIGNOZ_API_KEY and OTEL_EXPORTER_OTLP_ENDPOINT. With INQUEST_RECORD it keeps the replies.
