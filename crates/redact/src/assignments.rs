@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{EMAIL, Finding, Kind, PASSWORD, PHONE, TOKEN, keys};
+use crate::{EMAIL, Finding, Kind, PASSWORD, PHONE, keys};
 
 const MAX_KEY_BYTES: usize = 64;
 
@@ -51,8 +51,21 @@ pub fn is_blank(value: &str) -> bool {
     let is_parameter = word.strip_prefix('$').is_some_and(|number| number.parse::<u8>().is_ok());
     is_parameter
         || word.chars().all(|character| matches!(character, '*' | '?' | 'x' | '-' | ' '))
-        || ["true", "false", "null", "nil", "none", "undefined", "redacted", "filtered", "%s", "yes"]
-            .contains(&word.as_str())
+        || [
+            "true",
+            "false",
+            "null",
+            "nil",
+            "none",
+            "undefined",
+            "redacted",
+            "filtered",
+            "%s",
+            "yes",
+            "bearer",
+            "basic",
+        ]
+        .contains(&word.as_str())
 }
 
 fn assignment(text: &str, separator: Range<usize>) -> Option<Finding> {
@@ -65,22 +78,25 @@ fn assignment(text: &str, separator: Range<usize>) -> Option<Finding> {
     if key.len() < 3 || !key.bytes().any(|byte| byte.is_ascii_alphabetic()) {
         return None;
     }
-    let kind = keys::kind(key)?;
+    // An address is known by its shape, and `email:8080` is a service and its port.
+    let kind = keys::kind(key).filter(|kind| *kind != EMAIL)?;
 
     let after = text[separator.end..].trim_start_matches(' ');
     let is_header = ["authorization", "cookie"].iter().any(|name| key.to_ascii_lowercase().ends_with(name));
-    let (value, is_quoted) = value(after, kind, is_header);
-    let found = &after[value.clone()];
-    let is_colon = &text[separator] == ":" && key_end.len() == before.len();
-    if is_blank(found) || !can_be(kind, found) || is_colon && !is_quoted && is_prose(kind, found) {
+    let is_bare_colon = &text[separator] == ":" && key_end.len() == before.len();
+    if is_bare_colon && is_prose(kind, after, is_header) {
+        return None;
+    }
+    let value = value(after, kind, is_header);
+    if is_blank(&after[value.clone()]) {
         return None;
     }
     let start = text.len() - after.len();
     Some((start + value.start..start + value.end, kind))
 }
 
-/// Where the value at the start of `text` lies, and whether it is in quotes.
-fn value(text: &str, kind: Kind, is_header: bool) -> (Range<usize>, bool) {
+/// Where the value at the start of `text` lies.
+fn value(text: &str, kind: Kind, is_header: bool) -> Range<usize> {
     let inside = text.strip_prefix('[').unwrap_or(text);
     let unescaped = inside.trim_start_matches('\\');
     if let Some(quote) = ["\"", "'", "%22"].iter().find(|quote| unescaped.starts_with(**quote)) {
@@ -92,10 +108,10 @@ fn value(text: &str, kind: Kind, is_header: bool) -> (Range<usize>, bool) {
             let backslashes = at - quoted[..*at].trim_end_matches('\\').len();
             backslashes % (2 * escapes + 2) == escapes
         });
-        return (start..end.map_or(text.len(), |end| start + end - escapes), true);
+        return start..end.map_or(text.len(), |end| start + end - escapes);
     }
     if inside.starts_with('{') {
-        return (0..0, false);
+        return 0..0;
     }
     let has_spaces = is_header || kind == PHONE || kind == Kind::Personal("address");
     let ends = |character: char| match character {
@@ -107,24 +123,22 @@ fn value(text: &str, kind: Kind, is_header: bool) -> (Range<usize>, bool) {
     };
     let bare = inside.split(ends).next().unwrap_or_default().trim_end_matches([' ', ',', ')', ']', '}']);
     let start = text.len() - inside.len();
-    (start..start + bare.len(), false)
+    start..start + bare.len()
 }
 
-/// `email:8080` is a service and its port, and a bare `Bearer` is all that is left of a hidden header.
-fn can_be(kind: Kind, value: &str) -> bool {
+/// Whether `KEY: REST` is a sentence, as in `refreshing token: deadline exceeded`, or a host and its port.
+fn is_prose(kind: Kind, rest: &str, is_header: bool) -> bool {
+    let first = rest.split([' ', ':', '/', ',', '\n']).next().unwrap_or_default().trim_end_matches('.');
+    // In a header, a capital begins the name of a scheme.
+    let mut letters = first.bytes().enumerate();
+    let is_word = first.len() < 16
+        && letters.all(|(at, letter)| {
+            letter.is_ascii_lowercase() || at == 0 && !is_header && letter.is_ascii_uppercase()
+        });
     match kind {
-        EMAIL => value.contains('@'),
-        TOKEN => !["bearer", "basic"].contains(&value.to_ascii_lowercase().as_str()),
-        _ => true,
-    }
-}
-
-/// Whether `KEY: VALUE` is a sentence, as in `refreshing token: deadline exceeded`, or a host and its port.
-fn is_prose(kind: Kind, value: &str) -> bool {
-    let first = value.split(' ').next().unwrap_or_default().trim_end_matches([':', '.']);
-    let is_word = first.chars().skip(1).all(|letter| letter.is_ascii_lowercase()) && first.len() < 16;
-    match kind {
-        Kind::Secret(_) if kind != PASSWORD => is_word || first.parse::<u16>().is_ok(),
-        Kind::Secret(_) | Kind::Personal(_) => ERROR_WORDS.contains(&first.to_ascii_lowercase().as_str()),
+        Kind::Secret(_) if kind != PASSWORD => !first.is_empty() && is_word || first.parse::<u16>().is_ok(),
+        Kind::Secret(_) | Kind::Personal(_) => {
+            ERROR_WORDS.iter().any(|word| word.eq_ignore_ascii_case(first))
+        }
     }
 }

@@ -91,8 +91,11 @@ impl Redactor {
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.json_under(rule, item)),
             Value::Object(entries) => {
+                // In `{"name": "DB_PASSWORD", "value": …}` the name is the value's key.
+                let name = entries.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
                 for (key, mut entry) in std::mem::take(entries) {
-                    self.json_under(if let Rule::Hide(_) = rule { rule } else { Rule::of(&key) }, &mut entry);
+                    let own = Rule::of(if key == "value" { &name } else { &key });
+                    self.json_under(if let Rule::Hide(_) = rule { rule } else { own }, &mut entry);
                     entries.insert(self.text(&key), entry);
                 }
             }

@@ -33,7 +33,7 @@ const fn checked(
 }
 
 /// Where two start at the same place, the earlier names the kind.
-static SHAPES: [Shape; 13] = [
+static SHAPES: [Shape; 14] = [
     shape(
         Kind::Secret("private_key"),
         "PRIVATE KEY",
@@ -46,7 +46,14 @@ static SHAPES: [Shape; 13] = [
         PASSWORD,
         r"(?i:--(?:pass|token|secret|api)|identified by|password ')",
         r#"(?i)(?:--(?:password|token|secret|api-key)(?: |",\s?")|identified by '|password ')([^\s'"-][^\s'"]*)"#,
-        |text, range| !crate::assignments::is_blank(&text[range]),
+        is_filled,
+    ),
+    // An environment variable in a Kubernetes manifest, as JSON or YAML.
+    checked(
+        KEY,
+        r#"value\\?"?:"#,
+        r#"(?i)name\\?"?: ?\\?"?\w*(?:password|secret|token|api_key|access_key)\\?"?,?\s*\\?"?value\\?"?: ?\\?["']?([^\n"'\\]+)"#,
+        is_filled,
     ),
     shape(TOKEN, "eyJ", r"(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w.-]*[\w-]|eyJ[\w-]{8,}\.eyJ[\w-]{8,})"),
     checked(
@@ -54,7 +61,8 @@ static SHAPES: [Shape; 13] = [
         "(?i:bearer|basic)[ %+]",
         r"(?i)(?:bearer|basic)(?: +|%20|\+)([\w~+/.-]{7,}[\w~+/-]=*)",
         |text, range| {
-            text[range].chars().skip(1).any(|next| next.is_ascii_digit() || next.is_ascii_uppercase())
+            range.len() >= 20
+                || text[range].chars().skip(1).any(|next| next.is_ascii_digit() || next.is_ascii_uppercase())
         },
     ),
     shape(
@@ -113,6 +121,10 @@ pub fn find(text: &str) -> Vec<Finding> {
         );
     }
     found
+}
+
+fn is_filled(text: &str, range: Range<usize>) -> bool {
+    !crate::assignments::is_blank(&text[range])
 }
 
 /// Not the fraction of a decimal, nor a few digits in the middle of a hexadecimal id.

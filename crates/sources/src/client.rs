@@ -302,7 +302,7 @@ fn tool_fault(text: &str, structured: Option<Value>) -> Fault {
         None if lowercase.contains("deadline exceeded") || lowercase.contains("timeout") => Failure::TimedOut,
         Some(_) | None => Failure::Unavailable,
     };
-    Fault::new(failure, text.trim())
+    Fault::new(failure, text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 fn says_denied(text: &str) -> bool {

@@ -149,7 +149,7 @@ impl Session {
         self.redactor.json(&mut sent);
         let entry = self.entry(Asked::Tool { tool: self.redactor.text(name), arguments: sent }, period);
         let source = call.as_ref().map_or(OURSELVES, |call| call.source.name.as_str());
-        self.record(&entry, source, async { call?.make().await }).await
+        self.record(&entry, source, async { call?.make(self.redactor.clone()).await }).await
     }
 
     fn backends(&self) -> Vec<(&Source, &Memory)> {

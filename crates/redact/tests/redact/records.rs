@@ -102,8 +102,9 @@ fn a_secret_in_an_annotation_reaches_neither_the_alert_nor_its_subject() {
 
 #[test]
 fn everything_under_a_sensitive_json_key_is_hidden() {
-    let mut value = json!({"credentials": {"user": "ann", "codes": [1]}, "count": 2});
+    let mut value = json!({"credentials": {"user": "ann", "codes": [1]}, "count": 2, "env": {"name": "DB_PASSWORD", "value": "abc"}});
     redactor().json(&mut value);
     assert!(is_hidden(&value["credentials"]["user"]) && is_hidden(&value["credentials"]["codes"][0]));
+    assert!(is_hidden(&value["env"]["value"]));
     assert_eq!(value["count"], 2);
 }

@@ -22,7 +22,10 @@ const SENSITIVE: &[(&str, &str)] = &[
     ("with «sk_live_0000example0000»!", "secret:key"),
     ("got «eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl» back", "secret:token"),
     ("sent Bearer «a1b2c3d4e5f6» upstream", "secret:token"),
-    ("Authorization: Basic «dXNlcjpwYXNz»\nHost: shop", "secret:token"),
+    ("Authorization: «Basic dXNlcjpwYXNz»\nHost: shop", "secret:token"),
+    ("Authorization: «Token abcdef»", "secret:token"),
+    ("- name: DB_PASSWORD\n  value: «two words»\n- name: PORT\n  value: 80", "secret:key"),
+    (r#"[{"name":"API_TOKEN","value":"«abc»"}]"#, "secret:key"),
     ("Cookie: «theme=dark; sid=8f3a»", "secret:token"),
     (
         "key «-----BEGIN RSA PRIVATE KEY-----\nMIIB\nAAAA\n-----END RSA PRIVATE KEY-----» loaded",

@@ -5,13 +5,13 @@
 
 use std::collections::BTreeMap;
 
-use inquest_core::{AggregateQuery, Cell, Condition, Measure, Observation, Signal, field};
+use inquest_core::{AggregateQuery, Cell, Condition, Measure, Observation, Signal, Unit, field};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
     MAX_ROWS, Signoz, check_limit,
-    filter::{LEVELS, NANOS_PER_MS, all, text_level},
+    filter::{ERROR_SEVERITY, IN_FILTERS, LEVELS, NANOS_PER_MS, all, text_level},
     reply::{Scalar, TimeSeries},
     schema::{Key, Schema},
     signal_name,
@@ -109,7 +109,7 @@ fn expression(schema: &Schema, measure: &Measure) -> Result<String, Fault> {
         }
         // The argument is read as SQL first, which rules out much of the filter language.
         Measure::Errors => {
-            let names = LEVELS.iter().filter(|(number, _)| *number >= super::filter::ERROR_SEVERITY);
+            let names = LEVELS.iter().filter(|(number, _)| *number >= ERROR_SEVERITY);
             let texts = names
                 .flat_map(|(_, names)| names.split('|'))
                 .map(|name| format!("log.severity_text ILIKE '{name}'"));
@@ -168,7 +168,7 @@ fn choices<'a>(schema: &Schema, name: &'a str, is_series: bool) -> Result<Vec<(S
         }
         _ if schema.lacks(name) => vec![(String::new(), Part::Fixed(Cell::Null))],
         (field::SERVICE | field::NAME | field::KIND, Signal::Spans) => vec![(String::new(), grouped)],
-        _ if is_series => vec![(format!("{} EXISTS", key.written("._-:/@#$")?), grouped), fixed(Cell::Null)?],
+        _ if is_series => vec![(format!("{} EXISTS", key.written(IN_FILTERS)?), grouped), fixed(Cell::Null)?],
         _ => vec![(String::new(), grouped)],
     })
 }
@@ -226,7 +226,7 @@ impl<'a> Branch<'a> {
 fn measures(query: &AggregateQuery, mut cells: Vec<Cell>) -> Option<Vec<Cell>> {
     cells.pop()?.number().filter(|count| *count > 0.0)?;
     let scaled = query.measures.iter().zip(cells).map(|(measure, cell)| {
-        let is_duration = measure.column().unit == inquest_core::Unit::Milliseconds;
+        let is_duration = measure.column().unit == Unit::Milliseconds;
         cell.number()
             .map_or(Cell::Null, |number| Cell::from(if is_duration { number / NANOS_PER_MS } else { number }))
     });

@@ -5,6 +5,8 @@ use inquest_core::{Cell, Condition, Signal, Test, field};
 use super::schema::{Schema, Type};
 use crate::{Fault, groups::holds};
 
+/// The punctuation that a key may hold in a filter.
+pub const IN_FILTERS: &str = "._-:/@#$";
 pub const NANOS_PER_MS: f64 = 1e6;
 pub const ERROR_SEVERITY: u8 = 17;
 /// SigNoz stores a missing severity number as zero, and leaves the level's text unread.
@@ -19,18 +21,21 @@ pub const LEVELS: &[(u8, &str)] = &[
 
 impl Schema {
     pub fn filter(&self, conditions: &[Condition]) -> Result<String, Fault> {
-        // SigNoz would match nothing against an unknown key, even with `!=`.
-        let is_vacuous = |condition: &&Condition| {
-            self.lacks(&condition.field) && matches!(condition.test, Test::IsNot(_) | Test::IsOrAbsent(_))
-        };
-        let parts =
-            conditions.iter().filter(|condition| !is_vacuous(condition)).map(|each| self.condition(each));
+        let parts = conditions
+            .iter()
+            .filter(|condition| !self.always_holds(condition))
+            .map(|each| self.condition(each));
         Ok(all(parts.collect::<Result<Vec<_>, _>>()?))
+    }
+
+    /// Such a condition must be left out: SigNoz matches nothing against an unknown key, even with `!=`.
+    pub fn always_holds(&self, condition: &Condition) -> bool {
+        self.lacks(&condition.field) && matches!(condition.test, Test::IsNot(_) | Test::IsOrAbsent(_))
     }
 
     fn condition(&self, Condition { field: name, test }: &Condition) -> Result<String, Fault> {
         let key = self.key(name)?;
-        let written = key.written("._-:/@#$")?;
+        let written = key.written(IN_FILTERS)?;
         let value = |cell: &Cell| match (name.as_str(), key.kind, key.kind.read(&cell.to_string())) {
             (field::DURATION_MS, _, Cell::Number(millis)) => (millis * NANOS_PER_MS).to_string(),
             (field::KIND, _, Cell::Text(mut kind)) => {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use inquest_core::{IDENTITY_KEYS, MetricsQuery, Observation, Signal, Statistic, Test, TimeRange, field};
+use inquest_core::{Data, IDENTITY_KEYS, MetricsQuery, Observation, Signal, Statistic, TimeRange, field};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -75,7 +75,7 @@ impl Signoz<'_> {
             tokio::try_join!(self.known_metrics(), self.schema(Signal::Metrics, &query.filter, &groups))?;
         let Known { catalog, deltas, cut } = known;
         let Some(plan) = Plan::new(query, catalog, self.range)? else {
-            return Ok(Observation::of(inquest_core::Data::Metrics(Vec::new()), cut));
+            return Ok(Observation::of(Data::Metrics(Vec::new()), cut));
         };
         let is_delta = |name: &String| deltas.contains(name) || deltas.contains(&format!("{name}.count"));
         let (delta, cumulative): (Catalog, Catalog) =
@@ -113,9 +113,7 @@ impl Signoz<'_> {
         let mut selection =
             Selection { service_labels: vec![SERVICE.name.to_owned()], ..Selection::default() };
         for condition in &query.filter {
-            if !(schema.lacks(&condition.field)
-                && matches!(condition.test, Test::IsNot(_) | Test::IsOrAbsent(_)))
-            {
+            if !schema.always_holds(condition) {
                 selection
                     .matchers
                     .push(promql::matcher(schema.key(&condition.field)?.name, &condition.test)?);

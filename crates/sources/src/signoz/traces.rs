@@ -36,8 +36,10 @@ impl Signoz<'_> {
         check_limit(query.max_traces.min(query.max_spans))?;
         let most = query.max_spans.min(MAX_SPANS);
         let schema = self.schema(Signal::Spans, &query.filter, &[]).await?;
-        let (mut ids, cut) =
-            self.trace_ids(&schema, query, query.max_traces.min(most).min(MAX_TRACES)).await?;
+        let max_traces = query.max_traces.min(most).min(MAX_TRACES);
+        let (mut ids, cut) = self.trace_ids(&schema, query, max_traces).await?;
+        // Whole rows are SigNoz's slowest answer. Further pages are worth it only to see every trace there is.
+        let most = if ids.len() < max_traces { most } else { most.min(MAX_ROWS - 1) };
         let mut collected = Collected { cut, ..Collected::default() };
         while !ids.is_empty() {
             let room = most - collected.size;

@@ -6,6 +6,7 @@ mod table;
 use std::collections::BTreeMap;
 
 use inquest_core::{Failure, TimeRange};
+use inquest_redact::Redactor;
 use jiff::Timestamp;
 use regex::Regex;
 use rmcp::model::Tool;
@@ -16,6 +17,7 @@ pub use self::presets::Preset;
 use crate::{
     Fault,
     client::{Memory, within},
+    off_runtime,
     source::{Answer, Source},
 };
 
@@ -148,13 +150,13 @@ pub async fn prepare<'a>(
 }
 
 impl Call<'_> {
-    pub async fn make(self) -> Result<Answer, Fault> {
+    pub async fn make(self, redactor: Redactor) -> Result<Answer, Fault> {
         let allowed = [self.offer.tool.as_str()];
         let caller = self.source.client.allowing(&allowed, self.memory);
         let texts =
             within(self.source.config.timeout(), caller.call(&self.offer.tool, self.arguments)).await?;
         let is_timed = self.offer.config.start.is_some() || self.offer.config.end.is_some();
-        Ok(table::read(&texts, is_timed)?.into())
+        Ok(off_runtime(move || table::read(&texts, is_timed, &redactor)).await??.into())
     }
 }
 

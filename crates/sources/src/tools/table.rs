@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use inquest_core::{Cell, Column, Data, Observation, Table, Unit};
+use inquest_redact::Redactor;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
@@ -26,11 +27,14 @@ const CUT_MARKS: &[&str] = &[
 type Row = BTreeMap<String, Cell>;
 
 /// With `is_timed`, a column of times is marked as such, so that rows outside the period are rejected.
-pub fn read(texts: &[String], is_timed: bool) -> Result<Observation, Fault> {
-    let (mut rows, mut cut) = match texts.first().map(|text| serde_json::from_str(text)) {
-        Some(Ok(Value::Object(reply))) => (records(&reply)?, cut_mark(&reply)),
-        Some(Ok(Value::Array(items))) => (items.iter().map(row).collect(), None),
-        _ => (lines(texts), None),
+/// It redacts first, because a secret may be known only by what stands around it.
+pub fn read(texts: &[String], is_timed: bool, redactor: &Redactor) -> Result<Observation, Fault> {
+    let mut reply = texts.first().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    redactor.json(&mut reply);
+    let (mut rows, mut cut) = match reply {
+        Value::Object(reply) => (records(&reply)?, cut_mark(&reply)),
+        Value::Array(items) => (items.iter().map(row).collect(), None),
+        _ => (lines(&redactor.text(&texts.join("\n"))), None),
     };
     if rows.len() > MAX_ROWS {
         cut = Some(format!("only the first {MAX_ROWS} of {} rows were kept", rows.len()));
@@ -97,15 +101,9 @@ fn is_set(value: &Value) -> bool {
     }
 }
 
-/// A private key spans lines, and is recognised only while they are together.
-fn lines(texts: &[String]) -> Vec<Row> {
-    let parts = texts.iter().flat_map(|text| -> Vec<&str> {
-        if text.contains("PRIVATE KEY") { vec![text] } else { text.lines().collect() }
-    });
-    parts
-        .filter(|line| !line.trim().is_empty())
-        .map(|line| Row::from([("text".to_owned(), line.into())]))
-        .collect()
+fn lines(text: &str) -> Vec<Row> {
+    let filled = text.lines().filter(|line| !line.trim().is_empty());
+    filled.map(|line| Row::from([("text".to_owned(), line.into())])).collect()
 }
 
 fn row(value: &Value) -> Row {
