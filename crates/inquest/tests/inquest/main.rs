@@ -8,5 +8,6 @@ mod demo;
 mod durability;
 mod investigating;
 mod program;
+mod provision;
 mod scene;
 mod serving;
