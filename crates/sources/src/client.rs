@@ -10,6 +10,7 @@ use std::{
 
 use futures::{
     FutureExt,
+    channel::mpsc::{Receiver, Sender},
     future::{BoxFuture, Shared},
 };
 use http::{HeaderName, HeaderValue};
@@ -17,21 +18,18 @@ use inquest_core::Failure;
 use rmcp::{
     Peer, RoleClient, ServiceError, ServiceExt,
     model::{
-        CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientRequest, ContentBlock,
-        ErrorCode, RequestId, ServerResult, Tool,
+        CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientJsonRpcMessage,
+        ClientRequest, ContentBlock, ErrorCode, RequestId, ServerJsonRpcMessage, ServerResult, Tool,
     },
     service::{PeerRequestOptions, RunningService},
     transport::{
-        StreamableHttpClientTransport, TokioChildProcess, async_rw::AsyncRwTransport,
+        StreamableHttpClientTransport, TokioChildProcess,
         streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::{
-    io::DuplexStream,
-    sync::{OnceCell, Semaphore},
-};
+use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
 use crate::Fault;
@@ -42,9 +40,12 @@ const MAX_TOOL_PAGES: usize = 100;
 
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// Both directions of an MCP connection within this process.
+pub type Channels = (Sender<ClientJsonRpcMessage>, Receiver<ServerJsonRpcMessage>);
+
 pub enum Endpoint {
     /// It can be connected to only once.
-    InProcess(Mutex<Option<DuplexStream>>),
+    InProcess(Mutex<Option<Channels>>),
     Http {
         url: Url,
         headers: HashMap<HeaderName, HeaderValue>,
@@ -84,7 +85,7 @@ pub struct Caller<'a> {
 pub struct Memory(Mutex<HashMap<String, Arc<OnceCell<String>>>>);
 
 impl Endpoint {
-    pub fn in_process(stream: DuplexStream) -> Self {
+    pub fn in_process(stream: Channels) -> Self {
         Self::InProcess(Mutex::new(Some(stream)))
     }
 
@@ -93,8 +94,7 @@ impl Endpoint {
             Self::InProcess(stream) => {
                 let stream =
                     lock(stream).take().ok_or_else(|| Fault::unavailable("the store has stopped"))?;
-                let (read, write) = tokio::io::split(stream);
-                ().serve(AsyncRwTransport::new(read, write).with_max_line_length(MAX_REPLY_BYTES)).await
+                ().serve(stream).await
             }
             Self::Http { url, headers } => {
                 // A redirect would carry our key to wherever it points.

@@ -26,14 +26,14 @@ use inquest_core::{Cell, Failure, Observation, Scope, Signal, Subject, Window};
 use inquest_redact::Redactor;
 use jiff::SignedDuration;
 use serde::Deserialize;
-use tokio::io::DuplexStream;
 
-use crate::{config::SourceConfig, source::Source};
 pub use crate::{
+    client::Channels,
     config::{Config, ConfigError},
     session::Session,
     tools::ExtraTool,
 };
+use crate::{config::SourceConfig, source::Source};
 
 const MAX_REASON_CHARS: usize = 500;
 const SIGNALS: [Signal; 3] = [Signal::Spans, Signal::Logs, Signal::Metrics];
@@ -60,7 +60,7 @@ pub struct Probe {
 
 impl Sources {
     /// The embedded store alone.
-    pub fn embedded(store: DuplexStream, redactor: Redactor) -> Self {
+    pub fn embedded(store: Channels, redactor: Redactor) -> Self {
         Self::new(&Config::default(), |_| None, store, redactor).expect("an empty configuration is valid")
     }
 
@@ -68,7 +68,7 @@ impl Sources {
     pub fn new(
         config: &Config,
         env: impl Fn(&str) -> Option<String>,
-        store: DuplexStream,
+        store: Channels,
         redactor: Redactor,
     ) -> Result<Self, ConfigError> {
         let env =

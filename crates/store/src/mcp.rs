@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::channel::mpsc::{Receiver, Sender, channel};
 use inquest_core::{
     AggregateQuery, Failure, FieldsQuery, MetricsQuery, Observation, Query, SearchQuery, SeriesQuery,
     TimeRange, TracesQuery,
@@ -10,8 +11,9 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     handler::server::common::schema_for_type,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
-        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ClientJsonRpcMessage, ContentBlock,
+        Implementation, JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
+        ServerConfig, ServerJsonRpcMessage, Tool, ToolAnnotations,
     },
     service::RequestContext,
     transport::streamable_http_server::{
@@ -20,27 +22,27 @@ use rmcp::{
 };
 use schemars::JsonSchema;
 use serde_json::{Value, json};
-use tokio::io::DuplexStream;
 
 use crate::Store;
 
-const PIPE_BYTES: usize = 1 << 20;
+const QUEUED_MESSAGES: usize = 64;
 
 const INSTRUCTIONS: &str = "Read-only questions about stored OpenTelemetry data. Start with `fields`, which lists \
     what can be filtered on and grouped by. Each reply's `status` is complete, empty, partial or failed: \
     only the first two prove a total or an absence.";
 
 impl Store {
-    /// An MCP server within this process, which stops when the stream is dropped. Nothing is redacted.
-    pub fn connect(&self) -> DuplexStream {
-        let (client, server) = tokio::io::duplex(PIPE_BYTES);
+    /// An MCP server within this process, which stops when the channels are dropped. Nothing is redacted.
+    /// Messages pass as values: as bytes, a sample of traces would be escaped, copied and parsed several times.
+    pub fn connect(&self) -> (Sender<ClientJsonRpcMessage>, Receiver<ServerJsonRpcMessage>) {
+        let ((ask, asked), (answer, answered)) = (channel(QUEUED_MESSAGES), channel(QUEUED_MESSAGES));
         let tools = Tools { store: self.clone(), before_reply: Arc::new(|_| {}) };
         tokio::spawn(async move {
-            if let Ok(running) = tools.serve(server).await {
+            if let Ok(running) = tools.serve((answer, asked)).await {
                 running.waiting().await.ok();
             }
         });
-        client
+        (ask, answered)
     }
 
     /// Serves `/mcp`, passing every answer through `before_reply`.
