@@ -34,7 +34,7 @@ use url::Url;
 
 use crate::Fault;
 
-/// Above the largest sample of traces, and the 64 MiB at which SigNoz's own server gives up.
+/// Above the 64 MiB at which SigNoz's own server gives up.
 const MAX_REPLY_BYTES: usize = 128 << 20;
 const MAX_TOOL_PAGES: usize = 100;
 
@@ -85,16 +85,16 @@ pub struct Caller<'a> {
 pub struct Memory(Mutex<HashMap<String, Arc<OnceCell<String>>>>);
 
 impl Endpoint {
-    pub fn in_process(stream: Channels) -> Self {
-        Self::InProcess(Mutex::new(Some(stream)))
+    pub fn in_process(channels: Channels) -> Self {
+        Self::InProcess(Mutex::new(Some(channels)))
     }
 
     async fn connect(&self) -> Result<Connection, Fault> {
         let service = match self {
-            Self::InProcess(stream) => {
-                let stream =
-                    lock(stream).take().ok_or_else(|| Fault::unavailable("the store has stopped"))?;
-                ().serve(stream).await
+            Self::InProcess(channels) => {
+                let channels =
+                    lock(channels).take().ok_or_else(|| Fault::unavailable("the store has stopped"))?;
+                ().serve(channels).await
             }
             Self::Http { url, headers } => {
                 // A redirect would carry our key to wherever it points.

@@ -9,6 +9,7 @@ mod embedded;
 mod fence;
 mod grafana;
 mod groups;
+mod own_span;
 mod promql;
 mod session;
 mod signoz;

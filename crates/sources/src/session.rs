@@ -19,7 +19,7 @@ use tokio::sync::OnceCell;
 use crate::{
     ExtraTool, Fault, Sources, brief,
     client::{Memory, lock},
-    fence, off_runtime,
+    fence, off_runtime, own_span,
     source::{Answer, Source},
     tools,
 };
@@ -190,7 +190,7 @@ impl Session {
         answer: impl Future<Output = Result<Answer, Fault>>,
     ) -> Arc<Evidence> {
         let evidence = entry.evidence.get_or_init(|| async {
-            let started = Instant::now();
+            let (started, span) = (Instant::now(), own_span::start(&entry.asked, source, entry.id));
             let Answer { observation, link, step_seconds } =
                 answer.await.unwrap_or_else(|fault| Observation::from(fault).into());
             let row_times =
@@ -207,6 +207,7 @@ impl Session {
                 observation
             });
             let observation = cleaned.await.unwrap_or_else(Observation::from);
+            own_span::finish(span, &observation);
             let mut evidence = entry.evidence(source, observation);
             if let (Asked::Query(Query::Series(series)), Some(step)) = (&mut evidence.query, step_seconds) {
                 series.step_seconds = step;
