@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// How far before the range a counter's previous sample is looked for.
-pub const LOOKBACK: i64 = 11 * 60 * SECOND;
+const LOOKBACK: i64 = 11 * 60 * SECOND;
 const MAX_POINTS: usize = 10_000_000;
 
 /// The stored series behind one set of labels.
