@@ -1,14 +1,18 @@
 //! The whole analysis in order: symptom, findings, weights, suspects, and whether the first can be named.
 
+use std::collections::BTreeSet;
+
 use inquest_core::Confidence;
 
 use crate::{
     changes::{Novelty, novelties, tenant_surge},
     errors::{FAILING_SHARE, errors, silences, standing_errors},
-    finding::{Finding, Sign, Site},
+    explain::explain,
+    finding::{Finding, Sign},
     latency::latency,
     logs::{Line, logs},
-    metrics::{Metrics, Role},
+    metrics::Metrics,
+    naming::{NAMED, confidence},
     paths::{missing_steps, repeated_steps},
     requests::{Draw, NodeId, Requests},
     rise::Share,
@@ -17,10 +21,10 @@ use crate::{
     weigh::Scale,
 };
 
-/// The weight a suspect needs to be worth telling of, to be named, and to be named with no symptom in sight.
+/// The weight a suspect needs to be worth telling of when there is no symptom.
 const NOTABLE: f64 = 0.5;
-const NAMED: f64 = 1.25;
-const NAMED_ALONE: f64 = 2.0;
+/// With no onset to go by, a service counts as traced if it sent spans in these last seconds before the alert.
+const LATELY: f64 = 60.0;
 /// Beside a named cause, a suspect with less than this share of its weight is only a distraction.
 const RIVAL_SHARE: f64 = 0.25;
 
@@ -78,10 +82,8 @@ pub fn diagnose<'a>(telemetry: &Telemetry<'a>) -> Diagnosis<'a> {
 
     let ordinary = telemetry.nodes(until, |draw| draw != Draw::Harmed);
     let mut findings = telemetry.findings(&ordinary, until);
-    let recent = ordinary
-        .iter()
-        .map(|id| &requests.nodes[*id])
-        .filter(|node| symptom.as_ref().map_or(-60.0, |symptom| symptom.onset) <= node.start);
+    let since = symptom.as_ref().map_or(-LATELY, |symptom| symptom.onset);
+    let recent = ordinary.iter().map(|id| &requests.nodes[*id]).filter(|node| node.start >= since);
     let traced = recent.map(|node| requests.name(node.service)).collect();
     let scale = Scale {
         requests,
@@ -98,6 +100,7 @@ pub fn diagnose<'a>(telemetry: &Telemetry<'a>) -> Diagnosis<'a> {
         findings.extend(standing_errors(requests, &ordinary));
     }
     scale.weigh(&mut findings);
+    explain(&scale, &mut findings);
 
     let mut suspects = suspects(findings);
     let confidence = confidence(&suspects, &scale).filter(|_| !failing_throughout);
@@ -108,7 +111,7 @@ pub fn diagnose<'a>(telemetry: &Telemetry<'a>) -> Diagnosis<'a> {
     {
         suspect.attribute(requests, &novelties, surge.as_ref());
     }
-    let mut named = std::collections::BTreeSet::new();
+    let mut named = BTreeSet::new();
     let least = confidence.map_or(0.0, |_| RIVAL_SHARE * suspects[0].weight);
     suspects.retain(|suspect| suspect.weight >= least && named.insert(suspect.service.clone()));
     Diagnosis { symptom, suspects, confidence, novelties, ended, entries, failing_throughout }
@@ -128,14 +131,9 @@ impl<'a> Telemetry<'a> {
     fn symptom(&self, until: f64) -> Option<Finding<'a>> {
         let entries = self.entries(until);
         let mut symptoms = symptom::in_spans(&self.requests, &entries);
-        // Spans time requests better than a metric does, but some record no failures.
-        let is_timed =
-            entries.last().is_some_and(|id| self.requests.request(*id).start > -30.0) && entries.len() >= 30;
-        let in_metrics = symptom::in_metrics(&self.metrics, self.alerting, until);
-        symptoms
-            .extend(in_metrics.into_iter().filter(|found| !is_timed || found.role() != Some(Role::Latency)));
+
         symptoms.extend(symptom::in_metrics(&self.metrics, self.alerting, until));
-        symptom::clearest(symptoms, self.concern).filter(|symptom| symptom.strength >= 1.0)
+        symptom::clearest(symptoms, self.concern).filter(Finding::is_clear)
     }
 
     fn findings(&self, ordinary: &[NodeId], until: f64) -> Vec<Finding<'a>> {
@@ -148,14 +146,12 @@ impl<'a> Telemetry<'a> {
         let is_only_late =
             |finding: &Finding| matches!(finding.sign, Sign::Silent { .. }) && finding.onset > self.settled;
         findings.retain(|finding| self.concern == Concern::MissingData || !is_only_late(finding));
-        // A rare fault may show only among the failing and the slow. They were drawn evenly over time, so a rise is still a rise.
+        // A rare fault may show only among the harmed. They were drawn evenly over time, so a rise is still a rise.
         if requests.traces.iter().any(|trace| trace.draw == Draw::Harmed) {
             let enriched = self.nodes(until, |draw| draw != Draw::Recent);
             for finding in [errors, latency].into_iter().flat_map(|analysis| analysis(requests, &enriched)) {
                 let is_known = |known: &Finding| {
-                    known.service == finding.service
-                        && known.strength >= 1.0
-                        && std::mem::discriminant(&known.sign) == std::mem::discriminant(&finding.sign)
+                    known.service == finding.service && known.is_clear() && known.is_like(&finding)
                 };
                 if !findings.iter().any(is_known) {
                     findings.push(Finding { enriched: true, ..finding });
@@ -171,66 +167,4 @@ impl<'a> Telemetry<'a> {
         self.metrics.share_flows(&mut findings, self.alerting);
         findings
     }
-}
-
-/// Ranking asks who is likeliest. Naming asks more: firm evidence that no rival shares.
-fn confidence(suspects: &[Suspicion], scale: &Scale) -> Option<Confidence> {
-    let first = suspects.first()?;
-    let lead = &first.findings[0];
-    let rival = suspects.get(1).map_or(0.0, |second| second.weight) / first.weight;
-    // Signs at different places are separate evidence, so a second adds to the first.
-    let mut places: Vec<&Finding> =
-        first.findings.iter().filter(|finding| finding.weight >= 0.2 * first.weight).collect();
-    places.dedup_by_key(|finding| (finding.role(), finding.hits().next()));
-    let is_firm =
-        places.iter().take(2).zip([1.0, 0.5]).map(|(finding, share)| finding.strength * share).sum::<f64>()
-            >= 1.0;
-    let is_blind_spot = matches!(
-        lead.sign,
-        Sign::Silent { .. }
-            | Sign::Errors { site: Site::Outside { datastore: false, .. }, .. }
-            | Sign::Latency { site: Site::Outside { datastore: false, .. }, .. }
-    );
-    // These are felt by callers and callees alike, so only a wide lead tells them apart.
-    let spreads = matches!(lead.sign, Sign::Missing { .. } | Sign::Log { secret: None, .. })
-        || lead.role().is_some_and(|role| !role.is_saturation());
-    let is_felt = scale.symptom.is_some_and(|symptom| {
-        first.findings.iter().take(3).any(|finding| finding.distance(symptom) <= 0.5 * finding.onset.abs())
-    });
-    let needed = if is_felt { NAMED } else { NAMED_ALONE };
-    // With no harm in sight, a busy process is only busy, and a brief change of path only a change of traffic.
-    let sampled = scale
-        .requests
-        .traces
-        .last()
-        .zip(scale.requests.traces.first())
-        .map_or((0.0, 0.0), |(last, first)| (first.start, last.start));
-    let is_harmless = match lead.sign {
-        Sign::Missing { .. } => sampled.1 - lead.onset < 0.25 * (sampled.1 - sampled.0),
-        Sign::Metric(_) if spreads => true,
-        Sign::Metric(_) => {
-            scale.traced.contains(first.service.as_str())
-                && !first.findings.iter().any(|finding| {
-                    matches!(finding.sign, Sign::Latency { .. } | Sign::Errors { .. })
-                        && finding.weight >= 0.3
-                })
-        }
-        _ => false,
-    };
-    let is_only_symptom = lead.role().is_some()
-        && spreads
-        && (lead.is_passed_on
-            || scale.alerting == Some(&first.service)
-            || lead.role() == Some(Role::Unknown));
-    if is_harmless && !is_felt || is_only_symptom {
-        return None;
-    }
-    if !is_firm || is_blind_spot || first.weight < needed || rival > if spreads { 0.8 } else { 1.0 } {
-        return None;
-    }
-    Some(if !spreads && rival <= 0.6 && first.weight >= 2.0 * needed {
-        Confidence::High
-    } else {
-        Confidence::Medium
-    })
 }

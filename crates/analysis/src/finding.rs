@@ -125,6 +125,28 @@ impl<'a> Finding<'a> {
         1.0 / (1.0 + (self.onset.min(0.0) / (USUAL_DELAY + self.onset - self.last_normal)).powi(2))
     }
 
+    pub fn is_clear(&self) -> bool {
+        self.strength >= 1.0
+    }
+
+    pub fn site(&self) -> Option<&Site> {
+        if let Sign::Errors { site, .. } | Sign::Latency { site, .. } = &self.sign {
+            Some(site)
+        } else {
+            None
+        }
+    }
+
+    /// Whether another is the same kind of sign.
+    pub fn is_like(&self, other: &Self) -> bool {
+        std::mem::discriminant(&self.sign) == std::mem::discriminant(&other.sign)
+    }
+
+    /// Whether another began at about the same time, judged by how long before the alert that was.
+    pub fn coincides(&self, other: &Self) -> bool {
+        self.distance(other) <= 0.5 * self.onset.abs()
+    }
+
     /// Seconds between its change and another's; zero where they may have been at once.
     pub fn distance(&self, other: &Self) -> f64 {
         (self.last_normal - other.onset).max(other.last_normal - self.onset).max(0.0)

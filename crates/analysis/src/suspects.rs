@@ -127,7 +127,7 @@ fn most_telling(findings: &[Finding]) -> usize {
 
         _ => false,
     };
-    let is_firm = |finding: &Finding| finding.strength >= 1.0 && finding.weight >= 0.4 * heaviest.weight;
+    let is_firm = |finding: &Finding| finding.is_clear() && finding.weight >= 0.4 * heaviest.weight;
     let repeated =
         findings.iter().position(|finding| is_firm(finding) && matches!(finding.sign, Sign::Repeated { .. }));
     let why = repeated.or_else(|| findings.iter().position(|finding| is_firm(finding) && says_why(finding)));

@@ -1,6 +1,6 @@
 //! What the alerting service's callers felt, and until when.
 
-use foldhash::HashMap;
+use foldhash::HashSet;
 
 use crate::{
     finding::{Finding, Sign, Site},
@@ -110,7 +110,7 @@ pub fn in_metrics<'a>(metrics: &Metrics<'a>, service: Option<&str>, until: f64) 
 /// The clearest of several symptoms, preferring the kind that the alert is about.
 pub fn clearest<'a>(symptoms: Vec<Finding<'a>>, concern: Concern) -> Option<Finding<'a>> {
     let rank = |finding: &Finding| {
-        let is_clear = finding.strength >= 1.0;
+        let is_clear = finding.is_clear();
         (
             (is_clear, is_clear && !concern.is_beside(finding), finding.role().is_none()),
             finding.strength * finding.recency(),
@@ -137,9 +137,9 @@ pub fn end(
                 .collect()
         }
         _ => {
-            let operations: HashMap<Name, ()> =
-                symptom.votes.iter().map(|(id, _)| (requests.nodes[*id].operation, ())).collect();
-            let alike = entries.iter().filter(|id| operations.contains_key(&requests.nodes[**id].operation));
+            let operations: HashSet<Name> =
+                symptom.votes.iter().map(|(id, _)| requests.nodes[*id].operation).collect();
+            let alike = entries.iter().filter(|id| operations.contains(&requests.nodes[**id].operation));
             alike.map(|id| (requests.request(*id).start, shows(symptom, requests, *id))).collect()
         }
     };
@@ -150,7 +150,7 @@ pub fn end(
 }
 
 /// Whether a span has the symptom.
-pub fn shows(symptom: &Finding, requests: &Requests, id: NodeId) -> bool {
+fn shows(symptom: &Finding, requests: &Requests, id: NodeId) -> bool {
     match &symptom.sign {
         Sign::Latency { growth, .. } => requests.nodes[id].ms > growth.threshold,
         _ => requests.nodes[id].failed,

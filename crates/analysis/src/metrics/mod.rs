@@ -3,18 +3,20 @@
 
 mod level;
 mod role;
+mod track;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use inquest_core::{MetricSeries, Statistic};
 use jiff::Timestamp;
 
 pub use level::Level;
 pub use role::{Role, is_telling, mentions, owner, words};
+pub use track::Track;
 
 use crate::{
     finding::{Finding, Sign},
-    stats::{correlation, mean, median, quantile},
+    stats::{mean, median, quantile},
 };
 
 /// Weaker shifts are not worth ranking.
@@ -26,68 +28,6 @@ const LOAD_FLOOR: f64 = 0.1;
 const MIN_LOST_LOAD: f64 = 0.95;
 /// Failures that are fewer than this share of the busiest service's traffic count for less, even if no others are seen.
 const NOTICEABLE_TRAFFIC: f64 = 0.01;
-
-/// A series as the analysis reads it: higher is worse, and times are seconds from the alert.
-#[derive(Debug, Clone)]
-pub struct Track<'a> {
-    pub series: &'a MetricSeries,
-    pub owner: &'a str,
-    pub role: Role,
-    /// The caller, where it measures calls to `owner`.
-    pub caller: Option<&'a str>,
-    /// It measures the calls that `owner` makes.
-    pub outgoing: bool,
-    pub points: Vec<(f64, f64)>,
-    /// Set where `points` hold the share that is lacking: what the series reads when nothing is.
-    pub whole: Option<f64>,
-}
-
-impl<'a> Track<'a> {
-    /// Tracks of one kind measure the same thing in the same unit.
-    fn kind(&self) -> (&'a str, Statistic, Role) {
-        (&self.series.name, self.series.statistic, self.role)
-    }
-
-    /// The values from well before the alert.
-    fn early(&self) -> impl Iterator<Item = f64> {
-        let count = 2 * self.points.partition_point(|(time, _)| *time < 0.0).div_ceil(3);
-        self.points.iter().take(count).map(|(_, value)| *value)
-    }
-
-    /// A point's value as the metric itself gave it.
-    pub fn reading(&self, value: f64) -> f64 {
-        self.whole.map_or(value, |whole| (1.0 - value) * whole)
-    }
-
-    /// From 0 to 1: how closely it rises and falls with another, around the other's change. Pearson's correlation.
-    pub fn likeness(&self, other: &Shift) -> f64 {
-        let (split, points) = (other.level.split, &other.track.points);
-        let around = &points[split.saturating_sub((points.len() - split).max(4))..];
-        // Medians of runs, so that the noise of fine points does not hide a common shape.
-        let runs = around.chunks(around.len().div_ceil(12));
-        let pairs: Vec<_> = runs
-            .map(|run| {
-                (
-                    median(run.iter().map(|(_, value)| *value)),
-                    median(run.iter().map(|(time, _)| self.nearest(*time))),
-                )
-            })
-            .collect();
-        correlation(&pairs).max(0.0)
-    }
-
-    fn nearest(&self, time: f64) -> f64 {
-        let next = self.points.partition_point(|(at, _)| *at < time);
-        let near = self.points[next.saturating_sub(1)..].iter().take(2);
-        near.min_by(|a, b| (a.0 - time).abs().total_cmp(&(b.0 - time).abs())).map_or(0.0, |(_, value)| *value)
-    }
-
-    /// With few enough points to test and to show, and none after `until`.
-    pub fn coarsened(&self, until: f64) -> Self {
-        let points = self.points.iter().copied().take_while(|(time, _)| *time <= until).collect();
-        Self { points: level::coarsen(points), ..*self }
-    }
-}
 
 #[derive(Debug, Clone)]
 pub struct Shift<'a> {
@@ -110,37 +50,7 @@ impl<'a> Metrics<'a> {
         alert: Timestamp,
         earliest: f64,
     ) -> Self {
-        let services: BTreeSet<&str> = window.iter().copied().filter_map(owner).collect();
-        let identity =
-            |series: &'_ MetricSeries| (series.name.clone(), series.statistic, series.labels.clone());
-        let history: BTreeMap<_, _> =
-            earlier.iter().map(|series| (identity(series), &series.points)).collect();
-        let mut tracks = Vec::new();
-        for &series in window {
-            let edge = role::edge(series, &services);
-            let Some(owner) = edge.map(|(_, callee)| callee).or(owner(series)) else { continue };
-            let older = (!history.is_empty())
-                .then(|| history.get(&identity(series)))
-                .flatten()
-                .into_iter()
-                .flat_map(|points| points.iter());
-            let mut points: Vec<_> = older
-                .chain(&series.points)
-                .map(|(time, value)| ((time - alert.as_second()) as f64, *value))
-                .collect();
-            let role = role::role(series);
-            let whole = (role == Role::Success)
-                .then(|| if points.iter().any(|(_, value)| *value > 1.0) { 100.0 } else { 1.0 });
-            if let Some(whole) = whole {
-                points.iter_mut().for_each(|(_, value)| *value = 1.0 - *value / whole);
-            }
-            let (caller, outgoing) =
-                (edge.map(|(caller, _)| caller), edge.is_none() && role::is_outgoing(series));
-            tracks.push(Track { series, owner, role, caller, outgoing, points, whole });
-        }
-        fill_quiet_errors(&mut tracks);
-        tracks.extend(lost_loads(&tracks));
-        Self { tracks, earliest }
+        Self { tracks: track::tracks(window, earlier, alert), earliest }
     }
 
     /// The shifts in the series that `wanted` picks, reading no further than `until`.
@@ -250,11 +160,12 @@ impl<'a> Metrics<'a> {
 fn floor(role: Role, peers: &[&Track]) -> f64 {
     let normals = || peers.iter().map(|track| median(track.early()).abs());
     let swings = peers.iter().map(|track| quantile(track.early(), 0.95) - median(track.early()));
-    let values = || peers.iter().flat_map(|track| &track.points).map(|(_, value)| *value);
-    let highest = values().fold(0.0, f64::max);
-    // Where most readings are zero, the smallest ones are single ticks of a count.
-    let tick = if quantile(values(), 0.2) == 0.0 {
-        quantile(values().filter(|value| *value > 0.0), 0.05).min(highest / 2.0)
+    let highest = peers.iter().flat_map(|track| &track.points).map(|(_, value)| *value).fold(0.0, f64::max);
+    // Where many healthy readings are zero, the others are single ticks of a count.
+    let healthy = || peers.iter().flat_map(|track| track.early());
+    let is_ticking = quantile(healthy(), 0.2) == 0.0;
+    let tick = if is_ticking {
+        quantile(healthy().filter(|value| *value > 0.0), 0.25).min(highest / 2.0)
     } else {
         0.0
     };
@@ -267,37 +178,5 @@ fn floor(role: Role, peers: &[&Track]) -> f64 {
         Role::Errors => (highest / 50.0).max(tick),
         Role::Latency | Role::Load | Role::Other => 0.1 * median(normals()),
         Role::Unknown => (0.5 * median(normals())).max(median(swings)).max(tick),
-    }
-}
-
-/// For each service whose load is one series, the share of it that is gone: a dead service handles nothing.
-fn lost_loads<'a>(tracks: &[Track<'a>]) -> Vec<Track<'a>> {
-    let mut loads: BTreeMap<_, Vec<&Track>> = BTreeMap::new();
-    for track in
-        tracks.iter().filter(|track| track.role == Role::Load && !track.outgoing && track.caller.is_none())
-    {
-        loads.entry((track.owner, &track.series.name)).or_default().push(track);
-    }
-    let lost = loads.into_values().filter(|alike| alike.len() == 1).filter_map(|alike| {
-        let usual = median(alike[0].early());
-        let points = alike[0].points.iter().map(|(time, load)| (*time, 1.0 - load / usual)).collect();
-        (usual > 0.0).then_some(Track { role: Role::LostLoad, whole: Some(usual), points, ..*alike[0] })
-    });
-    lost.collect()
-}
-
-/// A series of errors often begins with its first error. Before that it was zero, if its service was reporting.
-fn fill_quiet_errors(tracks: &mut [Track]) {
-    let mut clocks: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
-    for track in tracks.iter().filter(|track| matches!(track.role, Role::Load | Role::Latency)) {
-        let clock = clocks.entry(track.owner).or_default();
-        if track.points.len() > clock.len() {
-            *clock = track.points.iter().map(|(time, _)| *time).collect();
-        }
-    }
-    for track in tracks.iter_mut().filter(|track| track.role == Role::Errors) {
-        let first = track.points.first().map_or(f64::MIN, |(time, _)| *time);
-        let quiet = clocks.get(track.owner).into_iter().flatten().take_while(|time| **time < first);
-        track.points.splice(..0, quiet.map(|time| (*time, 0.0)));
     }
 }

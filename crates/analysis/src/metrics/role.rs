@@ -38,85 +38,29 @@ impl Role {
     }
 }
 
+#[rustfmt::skip]
 const IGNORED: &[&str] = &[
-    "node",
-    "host",
-    "otel",
-    "otlp",
-    "otelcol",
-    "exporter",
-    "scrape",
-    "limit",
-    "limits",
-    "quota",
-    "spec",
-    "goal",
-    "free",
-    "available",
-    "idle",
-    "uptime",
-    "start",
-    "created",
-    "timestamp",
-    "allocated",
-    "allocations",
-    "alloc",
-    "cache",
-    "v8js",
-    "spans",
-    "logs",
-    "loaded",
+    "node", "host", "otel", "otlp", "otelcol", "exporter", "scrape", "limit", "limits", "quota", "spec",
+    "goal", "free", "available", "idle", "uptime", "start", "created", "timestamp", "allocated",
+    "allocations", "alloc", "v8js", "spans", "logs", "loaded",
 ];
+#[rustfmt::skip]
 const RESOURCES: &[&str] = &[
-    "cpu",
-    "mem",
-    "memory",
-    "rss",
-    "heap",
-    "throttled",
-    "throttling",
-    "oom",
-    "disk",
-    "diskio",
-    "blkio",
-    "fs",
-    "filesystem",
-    "io",
-    "restart",
-    "restarts",
-    "saturation",
-    "utilization",
+    "cpu", "mem", "memory", "rss", "heap", "throttled", "throttling", "oom", "disk", "diskio", "blkio",
+    "fs", "filesystem", "io", "restart", "restarts", "saturation", "utilization",
 ];
+#[rustfmt::skip]
 const BACKLOGS: &[&str] = &[
-    "socket",
-    "sockets",
-    "fd",
-    "fds",
-    "descriptor",
-    "pool",
-    "connection",
-    "connections",
-    "pending",
-    "queue",
-    "backlog",
-    "lag",
+    "socket", "sockets", "fd", "fds", "descriptor", "pool", "connection", "connections", "pending", "queue",
+    "backlog", "lag",
 ];
+/// Counts that a pool or an allocator keeps, which say nothing of how full it is.
+const BOOKKEEPING: &[&str] = &["failures", "faults", "hits", "misses", "closed", "max", "cache"];
 const LATENCIES: &[&str] = &["latency", "latencies", "lat", "duration", "delay", "rt", "rtt", "responsetime"];
+#[rustfmt::skip]
 const ERRORS: &[&str] = &[
-    "error",
-    "errors",
-    "err",
-    "fail",
-    "failed",
-    "failure",
-    "failures",
-    "fault",
-    "faults",
-    "5xx",
-    "timeout",
-    "timeouts",
-    "exception",
-    "exceptions",
+    "error", "errors", "err", "fail", "failed", "failure", "failures", "fault", "faults", "5xx", "timeout",
+    "timeouts", "exception", "exceptions",
 ];
 const SUCCESSES: &[&str] = &["availability", "success", "up", "healthy"];
 const LOADS: &[&str] =
@@ -126,18 +70,10 @@ const FOLLOWERS: &[&str] =
     &["bytes", "size", "count", "total", "read", "write", "receive", "transmit", "max", "min", "config"];
 const FAILING_CODES: &[&str] = &["error", "unknown", "internal", "unavailable", "deadline"];
 /// The labels that name a series' owner, best first.
+#[rustfmt::skip]
 const OWNERS: &[&str] = &[
-    "k8s.deployment.name",
-    "k8s.statefulset.name",
-    "k8s.daemonset.name",
-    "k8s.container.name",
-    "container.name",
-    "service",
-    "service_name",
-    "service.name",
-    "container",
-    "container_name",
-    "app",
+    "k8s.deployment.name", "k8s.statefulset.name", "k8s.daemonset.name", "k8s.container.name",
+    "container.name", "service", "service_name", "service.name", "container", "container_name", "app",
     "deployment",
 ];
 
@@ -154,29 +90,17 @@ pub fn role(series: &MetricSeries) -> Role {
     let counts_requests = series.statistic == Statistic::Rate
         && (is_timing || has(LOADS))
         && !has(&["bytes", "size", "sum", "bucket"]);
+    let is_unused = label_says(&["idle", "free"]);
+    let is_in_flight = has(&["active"]) && has(LOADS);
+    let is_bookkeeping = has(BOOKKEEPING) || is_timing && series.statistic == Statistic::Rate;
     match () {
-        _ if has(IGNORED)
-            || label_says(&["idle", "free"])
-            || is_about_telemetry(series)
-            || has(&["active"]) && has(LOADS) =>
-        {
-            Role::Other
-        }
-        _ if has(BACKLOGS)
-            && (has(&["failures", "hits", "misses", "closed", "max"])
-                || is_timing && series.statistic == Statistic::Rate) =>
-        {
-            Role::Other
-        }
+        _ if has(IGNORED) || is_unused || is_in_flight || is_about_telemetry(series) => Role::Other,
+        _ if (has(BACKLOGS) || has(RESOURCES)) && is_bookkeeping => Role::Other,
         // Connections in use follow the work. It is those who wait for one that show a shortage.
         _ if has(BACKLOGS) && label_says(&["used"]) => Role::Unknown,
         _ if has(BACKLOGS) => Role::Backlog,
         _ if has(RESOURCES) => Role::Resource,
-        _ if has(&["gc", "eventloop", "network", "packets"]) && !is_timing
-            || has(&["gc", "eventloop", "bucket"]) =>
-        {
-            Role::Other
-        }
+        _ if has(&["gc", "eventloop", "bucket"]) || has(&["network", "packets"]) && !is_timing => Role::Other,
         _ if has(ERRORS) || counts_requests && has_failing_label(series) => Role::Errors,
         _ if has(SUCCESSES) => Role::Success,
         _ if counts_requests => Role::Load,

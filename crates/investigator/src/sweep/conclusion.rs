@@ -79,11 +79,9 @@ fn claims(case: &Case, suspicion: &Suspicion, most: usize) -> Vec<Claim> {
     let lead = &suspicion.findings[0];
     let mut told: Vec<&Finding> = Vec::new();
     for (index, finding) in suspicion.findings.iter().enumerate() {
-        let is_news = told
-            .iter()
-            .all(|other| std::mem::discriminant(&other.sign) != std::mem::discriminant(&finding.sign));
+        let is_news = told.iter().all(|other| !other.is_like(finding));
         let has_cohort = suspicion.cohort.as_ref().is_some_and(|(of, _)| *of == index);
-        let is_firm = finding.strength >= 1.0
+        let is_firm = finding.is_clear()
             && finding.weight >= 0.3 * lead.weight
             && finding.distance(lead) <= lead.last_normal.abs();
         if index == 0 || has_cohort || told.len() < most && is_news && is_firm {
@@ -159,16 +157,12 @@ fn detail(finding: &Finding) -> String {
 
 /// Where sight ends, if the trail leads there.
 fn blind_spot(suspicion: &Suspicion) -> Option<String> {
-    match &suspicion.findings[0].sign {
-        Sign::Errors { site: Site::Outside { peer, .. }, .. }
-        | Sign::Latency { site: Site::Outside { peer, .. }, .. } => {
-            Some(format!("traces: {} sends none, so what happens inside it cannot be seen", label(peer)))
-        }
-        Sign::Silent { .. } => {
-            Some(format!("traces: {} still answers, but its spans stopped", suspicion.service))
-        }
-        _ => None,
+    let lead = &suspicion.findings[0];
+    if let Some(Site::Outside { peer, .. }) = lead.site() {
+        return Some(format!("traces: {} sends none, so what happens inside it cannot be seen", label(peer)));
     }
+    let is_silent = matches!(lead.sign, Sign::Silent { .. });
+    is_silent.then(|| format!("traces: {} still answers, but its spans stopped", suspicion.service))
 }
 
 fn summary(case: &Case, report: &Report, bad_throughout: bool) -> String {

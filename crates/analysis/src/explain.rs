@@ -1,0 +1,160 @@
+//! Findings that follow from others lose weight, so that a cause outranks those who only felt it.
+
+use std::cmp::Reverse;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::{
+    finding::{Finding, Sign, Site},
+    metrics::{Metrics, Role, Shift},
+    requests::{NodeId, Requests},
+    rise::Share,
+    stats::mode,
+    weigh::{PASSED_ON, Scale},
+};
+
+/// What is left to a finding that another wholly explains, and to one that something better outranks.
+const EXPLAINED: f64 = 0.15;
+const OUTRANKED: f64 = 0.4;
+
+pub fn explain(scale: &Scale, findings: &mut [Finding]) {
+    within_requests(scale.requests, findings);
+    by_spans(&scale.traced, findings);
+    along_edges(findings);
+    by_depth(scale.metrics, findings);
+    by_saturation(findings);
+}
+
+/// In one request, what went wrong first explains the errors and skipped steps that follow from it.
+fn within_requests(requests: &Requests, findings: &mut [Finding]) {
+    let mut hits: HashMap<usize, Vec<(NodeId, usize)>> = HashMap::default();
+    for (index, finding) in findings.iter().enumerate() {
+        for id in finding.hits() {
+            hits.entry(requests.nodes[id].trace).or_default().push((id, index));
+        }
+    }
+    let first_cause = |effect: &Finding, id: NodeId| {
+        let in_request = hits[&requests.nodes[id].trace].iter();
+        let causes =
+            in_request.filter(|(at, cause)| explains(requests, (&findings[*cause], *at), (effect, id)));
+        causes.min_by_key(|(at, _)| (requests.nodes[*at].end, Reverse(*at))).map(|(_, cause)| *cause)
+    };
+    let mut moves = Vec::new();
+    for (index, effect) in findings.iter().enumerate() {
+        let causes: Vec<_> = effect.hits().map(|id| first_cause(effect, id)).collect();
+        let explained = Share::of(causes.iter().map(Option::is_some)).rate();
+        let cause = mode(causes.into_iter().flatten()).filter(|_| explained >= 0.5);
+        moves.extend(cause.map(|cause| (index, cause, explained, effect.weight)));
+    }
+    for (effect, cause, explained, weight) in moves {
+        findings[effect].weight *= 1.0 - (1.0 - EXPLAINED) * explained;
+        // The effect is further proof of its cause, though it cannot make a doubtful one certain.
+        let own = findings[cause].weight;
+        findings[cause].weight = (weight * explained).clamp(own, 2.0 * own);
+    }
+}
+
+/// A finding, and the span of one request that shows it.
+type Hit<'f> = (&'f Finding<'f>, NodeId);
+
+fn explains(requests: &Requests, (cause, cause_at): Hit, (effect, effect_at): Hit) -> bool {
+    if cause.service == effect.service || cause.strength < 0.5 * effect.strength.min(2.0) {
+        return false;
+    }
+    let is_below = (effect_at..requests.nodes[effect_at].end).contains(&cause_at);
+    let is_earlier = requests.nodes[cause_at].end <= effect_at;
+    match &effect.sign {
+        Sign::Missing { .. } => {
+            matches!(cause.sign, Sign::Errors { .. } | Sign::Missing { .. }) && (is_below || is_earlier)
+        }
+        // A caller that gives up on a slow or failing callee.
+        Sign::Errors { site: Site::Call { .. } | Site::Own { .. }, .. } => {
+            cause.site().is_some() && is_below && cause.doublings >= 2.0
+        }
+        _ => false,
+    }
+}
+
+/// Spans tell own work from waiting, which metrics and logs cannot. Those count in full only where
+/// the spans agree, or found nothing anywhere.
+fn by_spans(traced: &HashSet<&str>, findings: &mut [Finding]) {
+    let in_spans = || findings.iter().filter(|finding| !finding.votes.is_empty());
+    let agreed: HashSet<String> =
+        in_spans().filter(|finding| finding.weight >= 0.5).map(|finding| finding.service.clone()).collect();
+    let is_explained = in_spans().any(|finding| finding.is_clear() && finding.weight >= 2.5);
+    for finding in findings {
+        let (is_traced, is_agreed) =
+            (traced.contains(finding.service.as_str()), agreed.contains(&finding.service));
+        let is_complaint = matches!(finding.sign, Sign::Log { secret: None, .. });
+        finding.weight *= match finding.role() {
+            None if is_complaint && is_traced && is_explained && !is_agreed => PASSED_ON,
+            None => 1.0,
+            Some(role) if role.is_saturation() && is_agreed => 1.0,
+            // Spans always record time, but not always failure.
+            Some(Role::Latency | Role::Unknown) if is_traced => 0.05,
+            Some(Role::Errors | Role::Success) if is_traced => 0.25,
+            Some(_) if is_explained => OUTRANKED,
+            Some(_) => 1.0,
+        };
+    }
+}
+
+/// A service whose own calls show the same trouble is passing it on.
+fn along_edges(findings: &mut [Finding]) {
+    let mut by_caller: HashMap<&str, Vec<Finding>> = HashMap::default();
+    for call in findings.iter().filter(|call| call.is_clear()) {
+        if let Some(caller) = call.caller() {
+            by_caller.entry(caller).or_default().push(call.clone());
+        }
+    }
+    for finding in
+        findings.iter_mut().filter(|finding| finding.role().is_some_and(|role| !role.is_saturation()))
+    {
+        let calls = by_caller.get(finding.service.as_str()).into_iter().flatten();
+        let alike = calls.filter(|call| call.doublings >= 0.5 * finding.doublings && finding.coincides(call));
+        let callees: Vec<&String> = alike.map(|call| &call.service).collect();
+        finding.is_passed_on = !callees.is_empty();
+        // Where the callee is not named, the trouble may yet be the caller's own network.
+        if callees.iter().any(|callee| **callee != finding.service) {
+            finding.weight *= PASSED_ON;
+        }
+    }
+}
+
+/// Errors climb from callee to caller in about equal numbers, and a caller is slower than its callee.
+fn by_depth(metrics: &Metrics, findings: &mut [Finding]) {
+    const ABOUT: f64 = 0.7;
+    let harm = |finding: &Finding| {
+        let Sign::Metric(Shift { track, level, flow }) = &finding.sign else { return None };
+        let latency =
+            (finding.is_errors() && finding.is_clear()).then(|| metrics.usual_latency(track.owner))??;
+        Some((track.series.name.clone(), flow.unwrap_or(level.after - level.before), latency))
+    };
+    let harms: Vec<_> = findings.iter().map(harm).collect();
+    for (finding, own) in findings.iter_mut().zip(&harms) {
+        let Some((metric, errors, latency)) = own else { continue };
+        let mut others = harms.iter().flatten();
+        if others.any(|other| other.0 == *metric && other.1 >= ABOUT * errors && other.2 < ABOUT * latency) {
+            finding.weight *= 0.6;
+        }
+    }
+}
+
+/// A service that both ran short of a resource and suffered for it outranks those that only suffered.
+fn by_saturation(findings: &mut [Finding]) {
+    let is_symptom = |finding: &Finding| finding.role().is_some_and(Role::is_symptom);
+    let clear = || findings.iter().filter(|finding| finding.is_clear());
+    let suffered = |short: &&Finding| {
+        clear().any(|felt| felt.service == short.service && is_symptom(felt) && felt.coincides(short))
+    };
+    let short = clear().filter(|finding| finding.role() == Some(Role::Resource) && finding.weight >= 1.0);
+    let saturated: HashSet<String> = short.filter(suffered).map(|short| short.service.clone()).collect();
+    if saturated.is_empty() {
+        return;
+    }
+    for finding in
+        findings.iter_mut().filter(|finding| is_symptom(finding) && !saturated.contains(&finding.service))
+    {
+        finding.weight *= OUTRANKED;
+    }
+}
