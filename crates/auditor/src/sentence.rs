@@ -51,7 +51,9 @@ const VAGUE: &[&str] = &[
     "forty", "fifty", "sixty", "seventy", "eighty", "ninety", "dozen", "hundred", "thousand", "million",
     "billion",
 ];
-const NOT_NAMES: &[&str] = &["e.g", "i.e", "k8s", "n+1"];
+/// A word that ends so is meant as a service, though the telemetry may have none of that name.
+const SERVICE_ENDINGS: &[&str] = &["service", "-svc", "-api", "-db"];
+const NOT_NAMES: &[&str] = &["e.g", "i.e", "k8s", "microservice", "n+1", "per-service"];
 
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
     let clock = r"([0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?)(?:\.[0-9]+)?(?:Z| ?UTC)?";
@@ -171,7 +173,9 @@ fn next_token<'a>(text: &'a str, services: &[String]) -> Option<(Token, &'a str)
     }
     let is_vague = VAGUE.contains(&lower.split('-').next().unwrap_or_default().trim_end_matches('s'));
     let is_name = word.contains(|letter: char| letter.is_numeric() || letter == '_' || letter == '.');
-    let is_name = (is_name || is_vague) && !NOT_NAMES.contains(&lower.as_str());
+    let is_made_up =
+        SERVICE_ENDINGS.iter().any(|ending| lower.len() > ending.len() && lower.ends_with(ending));
+    let is_name = (is_name || is_vague || is_made_up) && !NOT_NAMES.contains(&lower.as_str());
     Some((if is_name { Token::Name(word.to_owned()) } else { Token::Word(lower) }, rest))
 }
 

@@ -54,6 +54,7 @@ fn a_wrong_number_unit_time_period_or_service_fails() {
         ("120 of 45 requests to checkout failed.", "no part and its whole"),
         ("120 of 120 requests to checkout failed.", "no part and its whole"),
         ("cart failed 45 requests.", "`cart` labels none"),
+        ("checkout failed 45 calls to fraud-service.", "`fraud-service` labels none"),
         ("Billing failed 45 requests.", "is a figure of checkout"),
         ("checkout 1.4.3 failed 45 requests.", "`1.4.3` labels none"),
         ("checkout failed 45 requests with `disk full`.", "`disk full` labels none"),

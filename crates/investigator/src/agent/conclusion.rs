@@ -14,6 +14,7 @@ use crate::sweep;
 
 const MAX_CLAIMS: usize = 8;
 const MAX_CLAIM_CHARS: usize = 400;
+/// Any more are left out, and the claim must stand on these.
 const MAX_CITATIONS: usize = 6;
 
 #[derive(Debug, Clone, Deserialize)]
@@ -41,16 +42,11 @@ impl Conclusion {
                 .map(|text| text.trim_matches([' ', '`']).to_owned())
                 .filter(|text| !text.is_empty());
         }
-        let is_long = |statement: &Statement| {
-            statement.text.chars().count() > MAX_CLAIM_CHARS || statement.evidence.len() > MAX_CITATIONS
-        };
+        let is_long = |statement: &Statement| statement.text.chars().count() > MAX_CLAIM_CHARS;
         if conclusion.claims.len() > MAX_CLAIMS || conclusion.claims.iter().any(is_long) {
             return Err(format!(
-                "make {MAX_CLAIMS} claims at most, each of {MAX_CLAIM_CHARS} characters and {MAX_CITATIONS} ids at most"
+                "make {MAX_CLAIMS} claims at most, each of {MAX_CLAIM_CHARS} characters at most"
             ));
-        }
-        if conclusion.service.is_some() && (conclusion.kind.is_none() || conclusion.claims.is_empty()) {
-            return Err("a service needs a kind, and claims that prove it".into());
         }
         Ok(conclusion)
     }
@@ -93,7 +89,7 @@ impl Conclusion {
         })
     }
 
-    /// The model's cause, unless it abstains or agrees with the sweep.
+    /// The model's cause, unless it agrees with the sweep or does not say both where and what it is.
     fn suspect(&self, swept: &Report, session: &Session) -> Option<Suspect> {
         let clean = |text: &String| clean(text, session);
         let (service, target) = (clean(self.service.as_ref()?), self.target.as_ref().map(clean));
