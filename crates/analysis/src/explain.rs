@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::{
     finding::{Finding, Sign, Site},
-    metrics::{Metrics, Role, Shift},
+    metrics::Role,
     requests::{NodeId, Requests},
     rise::Share,
     stats::mode,
@@ -21,7 +21,7 @@ pub fn explain(scale: &Scale, findings: &mut [Finding]) {
     within_requests(scale.requests, findings);
     by_spans(&scale.traced, findings);
     along_edges(findings);
-    by_depth(scale.metrics, findings);
+
     by_saturation(findings);
 }
 
@@ -79,8 +79,8 @@ fn explains(requests: &Requests, (cause, cause_at): Hit, (effect, effect_at): Hi
 /// the spans agree, or found nothing anywhere.
 fn by_spans(traced: &HashSet<&str>, findings: &mut [Finding]) {
     let in_spans = || findings.iter().filter(|finding| !finding.votes.is_empty());
-    let agreed: HashSet<String> =
-        in_spans().filter(|finding| finding.weight >= 0.5).map(|finding| finding.service.clone()).collect();
+    let is_harm = |finding: &&Finding| finding.weight >= 0.5 && !matches!(finding.sign, Sign::Missing { .. });
+    let agreed: HashSet<String> = in_spans().filter(is_harm).map(|finding| finding.service.clone()).collect();
     let is_explained = in_spans().any(|finding| finding.is_clear() && finding.weight >= 2.5);
     for finding in findings {
         let (is_traced, is_agreed) =
@@ -117,25 +117,6 @@ fn along_edges(findings: &mut [Finding]) {
         // Where the callee is not named, the trouble may yet be the caller's own network.
         if callees.iter().any(|callee| **callee != finding.service) {
             finding.weight *= PASSED_ON;
-        }
-    }
-}
-
-/// Errors climb from callee to caller in about equal numbers, and a caller is slower than its callee.
-fn by_depth(metrics: &Metrics, findings: &mut [Finding]) {
-    const ABOUT: f64 = 0.7;
-    let harm = |finding: &Finding| {
-        let Sign::Metric(Shift { track, level, flow }) = &finding.sign else { return None };
-        let latency =
-            (finding.is_errors() && finding.is_clear()).then(|| metrics.usual_latency(track.owner))??;
-        Some((track.series.name.clone(), flow.unwrap_or(level.after - level.before), latency))
-    };
-    let harms: Vec<_> = findings.iter().map(harm).collect();
-    for (finding, own) in findings.iter_mut().zip(&harms) {
-        let Some((metric, errors, latency)) = own else { continue };
-        let mut others = harms.iter().flatten();
-        if others.any(|other| other.0 == *metric && other.1 >= ABOUT * errors && other.2 < ABOUT * latency) {
-            finding.weight *= 0.6;
         }
     }
 }

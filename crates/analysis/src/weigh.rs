@@ -1,7 +1,7 @@
 //! How much each finding counts as a cause.
 //!
 //! A weight is a certainty, from 0 to 1, times the doublings of the level, times how directly that kind
-//! of finding points at a cause, times how well it fits the symptom.
+//! of finding points at a cause, times how well its timing fits the symptom.
 
 use foldhash::HashSet;
 
@@ -9,7 +9,6 @@ use crate::{
     finding::{Finding, Sign},
     metrics::{Metrics, Role, Shift},
     requests::Requests,
-    rise::Share,
     symptom::Concern,
 };
 
@@ -31,12 +30,6 @@ pub struct Scale<'s> {
 
 impl Scale<'_> {
     pub fn weigh(&self, findings: &mut [Finding]) {
-        let harmed: HashSet<usize> = self
-            .symptom
-            .into_iter()
-            .flat_map(Finding::hits)
-            .map(|id| self.requests.nodes[id].trace)
-            .collect();
         for finding in findings.iter_mut() {
             let certainty = finding.strength.powi(2) / (1.0 + finding.strength.powi(2));
             // Spans show how one kind of harm turns into another, as slowness into timeouts. Metrics do not.
@@ -45,12 +38,8 @@ impl Scale<'_> {
                 (true, None) => 0.5,
                 (true, Some(_)) => 0.3,
             };
-            finding.weight = certainty
-                * finding.doublings
-                * self.directness(finding)
-                * self.timing(finding)
-                * self.reach(finding, &harmed)
-                * beside;
+            finding.weight =
+                certainty * finding.doublings * self.directness(finding) * self.timing(finding) * beside;
         }
     }
 
@@ -113,14 +102,5 @@ impl Scale<'_> {
         let is_draining = finding.role().is_some_and(Role::is_saturation) && finding.onset < symptom.onset;
         let tolerance = symptom.last_normal.abs().max(1.0) * if is_draining { 2.0 } else { 0.5 };
         0.3 + 0.7 * (-finding.distance(symptom) / tolerance).exp()
-    }
-
-    /// A cause shows in the requests that were harmed.
-    fn reach(&self, finding: &Finding, harmed: &HashSet<usize>) -> f64 {
-        if harmed.is_empty() || finding.votes.is_empty() || finding.enriched {
-            return 1.0;
-        }
-        let touched = Share::of(finding.hits().map(|id| harmed.contains(&self.requests.nodes[id].trace)));
-        0.5 + 0.5 * (touched.hits as f64 / harmed.len() as f64).sqrt()
     }
 }

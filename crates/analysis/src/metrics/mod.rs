@@ -16,6 +16,7 @@ pub use track::Track;
 
 use crate::{
     finding::{Finding, Sign},
+    rise::TIME_FLOOR_MS,
     stats::{mean, median, quantile},
 };
 
@@ -116,15 +117,6 @@ impl<'a> Metrics<'a> {
         totals.into_values().max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
-    /// The lowest of a service's usual latencies, in its metric's own unit.
-    pub fn usual_latency(&self, service: &str) -> Option<f64> {
-        let served = self
-            .tracks
-            .iter()
-            .filter(|track| track.role == Role::Latency && track.owner == service && !track.outgoing);
-        served.map(|track| median(track.early())).min_by(f64::total_cmp)
-    }
-
     /// The alerting service feels every cause, so its own harm is no yardstick.
     pub fn share_flows(&self, findings: &mut [Finding<'a>], alerting: Option<&str>) {
         let served = self.tracks.iter().filter(|track| track.role == Role::Load);
@@ -173,7 +165,15 @@ fn floor(role: Role, peers: &[&Track]) -> f64 {
         Role::Success => FAILURE_FLOOR,
         Role::LostLoad => LOAD_FLOOR,
         Role::Resource | Role::Backlog => {
-            (0.5 * mean(normals())).max(median(swings)).max(highest / 200.0).max(tick)
+            // A wait that nobody would notice is no shortage, however many times it has grown.
+            let unnoticed = match peers[0].series.unit.as_str() {
+                "ms" if role == Role::Backlog => TIME_FLOOR_MS,
+                "s" if role == Role::Backlog => TIME_FLOOR_MS / 1e3,
+                _ => 0.0,
+            };
+            [0.5 * mean(normals()), median(swings), highest / 200.0, tick]
+                .into_iter()
+                .fold(unnoticed, f64::max)
         }
         Role::Errors => (highest / 50.0).max(tick),
         Role::Latency | Role::Load | Role::Other => 0.1 * median(normals()),
