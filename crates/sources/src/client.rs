@@ -172,6 +172,10 @@ impl Client {
 }
 
 impl Caller<'_> {
+    pub fn timeout(&self) -> Duration {
+        self.client.timeout
+    }
+
     /// The text blocks of the reply. Every allowed tool only reads, so a call that was lost is made once more.
     pub async fn call(&self, tool: &str, arguments: Value) -> Result<Vec<String>, Fault> {
         if !self.allowed.contains(&tool) {

@@ -1,6 +1,9 @@
 //! `traces`: chooses ids, then reads their spans and logs a page at a time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 use inquest_core::{Data, Observation, SampleBuilder, Signal, TimeRange, Trace, TracesQuery, field};
 use jiff::{SignedDuration, Timestamp};
@@ -34,7 +37,7 @@ struct Collected {
 impl Signoz<'_> {
     pub(super) async fn traces(self, query: &TracesQuery) -> Result<Observation, Fault> {
         check_limit(query.max_traces.min(query.max_spans))?;
-        let most = query.max_spans.min(MAX_SPANS);
+        let (started, most) = (Instant::now(), query.max_spans.min(MAX_SPANS));
         let schema = self.schema(Signal::Spans, &query.filter, &[]).await?;
         let max_traces = query.max_traces.min(most).min(MAX_TRACES);
         let (mut ids, cut) = self.trace_ids(&schema, query, max_traces).await?;
@@ -56,7 +59,9 @@ impl Signoz<'_> {
                 (collected.add(&reply.results[0].rows, &reply.results[1].rows, limit), collected)
             })
             .await?;
-            ids.retain(|id| limit < room && next.as_ref().is_some_and(|next| id >= next));
+            // A smaller sample is still a sample, but a deadline missed on a later page would lose it all.
+            let goes_on = limit < room && started.elapsed() < self.caller.timeout() / 2;
+            ids.retain(|id| goes_on && next.as_ref().is_some_and(|next| id >= next));
         }
         Ok(collected.finish())
     }
