@@ -32,11 +32,10 @@ impl Concern {
         let says = |stems: &[&str]| stems.iter().any(|stem| text.contains(&format!(" {stem}")));
         match () {
             _ if says(&["secret", "credential", "password", "sensitive"]) => Self::Secret,
-            _ if says(&["no data", "nodata", "absent", "missing", "no traffic", "no telemetry"]) => {
-                Self::MissingData
-            }
+            _ if says(&["no data", "nodata", "absent", "missing", "no traffic"]) => Self::MissingData,
             _ if says(&["latenc", "slow", "duration", "response time", "p95", "p99"]) => Self::Latency,
             _ if says(&["error", "fail", "5xx", "availab", "exception"]) => Self::Errors,
+            _ if says(&["telemetry", "heartbeat"]) => Self::MissingData,
             _ => Self::Unknown,
         }
     }
