@@ -52,7 +52,7 @@ fn the_demo_leaves_nothing_running_however_it_ends() {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a spare processor"]
-async fn basic_faults_are_named_and_cured_live_and_named_again_in_replay() {
+async fn basic_faults_are_named_and_cured_and_named_again_in_replay() {
     let _alone = ALONE.lock().await;
     let home = Home::new();
     let binary = Path::new(env!("CARGO_BIN_EXE_inquest"));
