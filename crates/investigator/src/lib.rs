@@ -11,8 +11,10 @@ pub mod sweep;
 pub mod telemetry;
 
 use std::{
+    num::NonZero,
     path::Path,
     sync::{Arc, Mutex, PoisonError},
+    thread,
     time::Instant,
 };
 
@@ -25,6 +27,7 @@ use inquest_sources::{Session, Sources};
 use jiff::Timestamp;
 use opentelemetry::context::FutureExt;
 pub use setup::{Config, SetupError};
+use tokio::sync::Semaphore;
 
 use crate::{agent::Agent, playbook::Playbook};
 
@@ -35,6 +38,8 @@ struct Parts {
     sources: Sources,
     playbooks: Vec<Playbook>,
     agent: Option<Agent>,
+    /// A sweep holds its samples while it computes, so more of them than cores cost memory and gain nothing.
+    sweeps: Semaphore,
     model_health: Mutex<Option<Result<(), String>>>,
 }
 
@@ -48,7 +53,8 @@ impl Investigator {
     ) -> Result<Self, SetupError> {
         let playbooks = playbook::load(config.playbooks.as_deref())?;
         let agent = setup::agent(config, data, env)?;
-        Ok(Self(Arc::new(Parts { sources, playbooks, agent, model_health: Mutex::default() })))
+        let sweeps = Semaphore::new(thread::available_parallelism().map_or(1, NonZero::get).max(2));
+        Ok(Self(Arc::new(Parts { sources, playbooks, agent, sweeps, model_health: Mutex::default() })))
     }
 
     /// Where a model follows, `publish` gets the sweep's report first.
@@ -83,8 +89,10 @@ impl Investigator {
         let started = Instant::now();
         let playbooks: Vec<_> =
             self.0.playbooks.iter().filter(|playbook| playbook.matches(subject)).collect();
+        let turn = self.0.sweeps.acquire().await;
         // These futures are large, and would otherwise sit on every caller's stack.
         let mut draft = Box::pin(sweep::sweep(session, subject, &playbook::business(&playbooks))).await;
+        drop(turn);
         playbook::check(&playbooks, session, &mut draft).await;
         count_usage(&mut draft, session, started);
         let swept = audit(draft);
