@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     conventions::{Meaning, is_plumbing, key},
     finding::Finding,
-    requests::{NodeId, Requests, Work},
+    requests::{Node, NodeId, Requests, Work},
     rise::Share,
 };
 
@@ -178,10 +178,11 @@ fn traits(requests: &Requests, node: NodeId) -> BTreeSet<Trait> {
     found
 }
 
-/// Each flag that a span evaluated, with the variant it got.
+/// Each flag that a span evaluated, in an event, an attribute or a log, with the variant it got.
 pub fn flags<'a>(requests: &Requests<'a>, id: NodeId) -> impl Iterator<Item = (&'a str, String)> {
-    let span = requests.nodes[id].span;
-    let places = span.events.iter().map(|event| &event.attributes).chain([&span.attributes]);
+    let Node { span, logged, .. } = &requests.nodes[id];
+    let events = span.events.iter().map(|event| &event.attributes[..]);
+    let places = events.chain([&span.attributes[..]]).chain(logged.iter().copied());
     places.filter_map(move |ids| {
         let flag = requests.value(id, ids, Meaning::FlagKey)?.text()?;
         let variant = requests

@@ -54,9 +54,6 @@ pub fn meaning(field: &str, business: &Business) -> Meaning {
         | "container.image.tags"
         | "vcs.ref.head.revision"
         | "faas.version" => Meaning::Version,
-        "feature_flag.key" => Meaning::FlagKey,
-        "feature_flag.result.variant" | "feature_flag.variant" => Meaning::FlagVariant,
-        "feature_flag.result.value" | "feature_flag.value" => Meaning::FlagValue,
         "service.instance.id"
         | "k8s.pod.name"
         | "k8s.node.name"
@@ -70,6 +67,9 @@ pub fn meaning(field: &str, business: &Business) -> Meaning {
         "db.system" | "db.system.name" | "messaging.system" => Meaning::Datastore,
         "http.status_code" | "http.response.status_code" => Meaning::HttpStatus,
         "exception.message" => Meaning::ExceptionMessage,
+        _ if ends_with(&[".feature.flag.key"]) => Meaning::FlagKey,
+        _ if ends_with(&[".feature.flag.result.variant", ".feature.flag.variant"]) => Meaning::FlagVariant,
+        _ if ends_with(&[".feature.flag.result.value", ".feature.flag.value"]) => Meaning::FlagValue,
         _ if ends_with(&[".user.id", ".enduser.id", ".user.hash", ".customer.id"]) => Meaning::User,
         _ if ends_with(&[".tenant", ".tenant.id", ".tenant.name", ".org.id", ".organization.id"]) => {
             Meaning::Tenant

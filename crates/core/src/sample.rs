@@ -87,6 +87,16 @@ pub struct Log {
     pub time: i64,
     pub severity: u8,
     pub body: TextId,
+    /// Only those that [`Log::keeps`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attributes: Vec<AttributeId>,
+}
+
+impl Log {
+    /// Some SDKs record a flag's evaluation as a log. Other attributes of logs would only swell a sample.
+    pub fn keeps(key: &str) -> bool {
+        key.starts_with("feature_flag")
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

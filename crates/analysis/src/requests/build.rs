@@ -98,6 +98,7 @@ impl<'a> Requests<'a> {
                 failed: span.error,
                 work: if is_entry { Work::Entry } else { Work::Inner },
                 logs: Vec::new(),
+                logged: Vec::new(),
             });
             stack.extend(below(Some(span.id)).map(|child| (Some(id), child)));
         }
@@ -111,6 +112,7 @@ impl<'a> Requests<'a> {
             if let Some(id) = placed.get(&log.span) {
                 let template = self.template(sample, log.body, templates);
                 self.nodes[*id].logs.push((seconds(log.time), template));
+                self.nodes[*id].logged.extend(Some(&log.attributes[..]).filter(|ids| !ids.is_empty()));
                 self.complaints.extend((log.severity >= WARNING).then_some(template));
             }
         }

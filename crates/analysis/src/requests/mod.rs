@@ -68,6 +68,8 @@ pub struct Node<'a> {
     pub work: Work,
     /// The time and template of each of its log records.
     pub logs: Vec<(f64, Name)>,
+    /// The attributes of each of those that has any.
+    pub logged: Vec<&'a [u32]>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -61,6 +61,11 @@ async fn flags_that_fail_only_together_are_both_named() {
 }
 
 #[tokio::test]
+async fn a_flag_that_shows_only_in_logs_is_named() {
+    assert_cause(&[Fault::LoggedFlag("search")], "search", CauseKind::Flag, "re-rank = on").await;
+}
+
+#[tokio::test]
 async fn one_bad_instance_is_named() {
     assert_cause(&[Fault::BadInstance("stock")], "stock", CauseKind::Instance, "stock-1").await;
 }

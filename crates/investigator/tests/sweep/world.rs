@@ -23,6 +23,8 @@ pub enum Fault {
     HarmlessDeploy(&'static str),
     /// Two flags, each on for half of the requests, that fail together.
     FlagPair(&'static str),
+    /// A flag that slows the service, and whose evaluations are logs.
+    LoggedFlag(&'static str),
     BadInstance(&'static str),
     /// A busy processor, which also slows the service.
     Cpu(&'static str),
@@ -117,7 +119,8 @@ impl Run<'_> {
             ("new-rules", self.random.random_bool(0.5)),
             ("fast-lane", self.random.random_bool(0.5) && self.has(Fault::FlagPair(service))),
         ];
-        let is_slow = self.has(Fault::Slow(service)) || self.has(Fault::Cpu(service));
+        let is_flagged = self.has(Fault::LoggedFlag(service));
+        let is_slow = is_flagged || self.has(Fault::Slow(service)) || self.has(Fault::Cpu(service));
         let mut now = start + self.work(if is_slow { 300.0 } else { 3.0 });
         let fails = (self.has(Fault::Errors(service)) || self.has(Fault::BadDeploy(service)))
             && self.random.random_bool(0.6)
@@ -161,7 +164,11 @@ impl Run<'_> {
         } else {
             format!("served buyer{}@example.com", self.request)
         };
-        let log = json!({"timeUnixNano": nanos(start), "severityNumber": 9, "body": {"stringValue": line}, "traceId": format!("{:032x}", self.trace), "spanId": format!("{id:016x}")});
+        let flag = [
+            attribute("feature_flag_key", "re-rank"),
+            attribute("feature_flag_variant", if is_flagged { "on" } else { "off" }),
+        ];
+        let log = json!({"timeUnixNano": nanos(start), "severityNumber": 9, "attributes": flag, "body": {"stringValue": line}, "traceId": format!("{:032x}", self.trace), "spanId": format!("{id:016x}")});
         self.emit("logs", service, instance, log);
         self.served.push((service, start, now - start));
         (now, failed)

@@ -1,10 +1,11 @@
 //! A span or log record as SigNoz stores it, read into our fields.
 
 use inquest_core::{AttributeId, Cell, Event, Log, SampleBuilder, Signal, Span, field};
+use serde_json::Value;
 
 use super::{
     filter::{ERROR_SEVERITY, LEVELS, NANOS_PER_MS},
-    reply::{Attributes, Record, Row},
+    reply::{Record, Row},
     schema::SERVICE,
 };
 use crate::cell;
@@ -61,12 +62,15 @@ impl Row {
     }
 
     pub fn log(&self, builder: &mut SampleBuilder) -> Log {
+        let data = &self.data;
+        let all = data.attributes.iter().chain(&data.attributes_number).chain(&data.attributes_bool);
         Log {
-            span: span_id(&self.data.span_id),
-            resource: self.data.resource(builder),
+            attributes: attributes(builder, field::ATTRIBUTE, all.filter(|(key, _)| Log::keeps(key))),
+            span: span_id(&data.span_id),
+            resource: data.resource(builder),
             time: self.timestamp.as_nanosecond() as i64,
-            severity: self.data.severity(),
-            body: builder.text(&self.data.body()),
+            severity: data.severity(),
+            body: builder.text(&data.body()),
         }
     }
 }
@@ -97,8 +101,12 @@ impl Record {
     }
 }
 
-fn attributes(builder: &mut SampleBuilder, prefix: &str, attributes: &Attributes) -> Vec<AttributeId> {
-    let others = attributes.iter().filter(|(key, _)| prefix != field::RESOURCE || *key != SERVICE.name);
+fn attributes<'a>(
+    builder: &mut SampleBuilder,
+    prefix: &str,
+    attributes: impl IntoIterator<Item = (&'a String, &'a Value)>,
+) -> Vec<AttributeId> {
+    let others = attributes.into_iter().filter(|(key, _)| prefix != field::RESOURCE || *key != SERVICE.name);
     others.map(|(key, value)| builder.attribute(format!("{prefix}{key}"), cell(value))).collect()
 }
 

@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use inquest_core::{Data, Observation, SampleBuilder, Signal, TimeRange, Trace, TracesQuery, field};
+use inquest_core::{Data, Log, Observation, SampleBuilder, Signal, TimeRange, Trace, TracesQuery, field};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
@@ -43,6 +43,10 @@ impl Signoz<'_> {
         let (mut ids, cut) = self.trace_ids(&schema, query, max_traces).await?;
         // Whole rows are SigNoz's slowest answer. Further pages are worth it only to see every trace there is.
         let most = if ids.len() < max_traces { most } else { most.min(MAX_ROWS - 1) };
+        let log_schema = self.schema(Signal::Logs, &[], &[]).await?;
+        let mut log_keys =
+            log_schema.attributes.keys().filter_map(|name| name.strip_prefix(field::ATTRIBUTE));
+        let needs_whole_logs = log_keys.any(Log::keeps);
         let mut collected = Collected { cut, ..Collected::default() };
         while !ids.is_empty() {
             let room = most - collected.size;
@@ -51,7 +55,9 @@ impl Signoz<'_> {
             let by_trace =
                 |signal| raw(signal, format!("trace_id IN ({list})"), ordered("trace_id", "asc"), limit + 1);
             let mut logs = by_trace(Signal::Logs);
-            logs["selectFields"] = Schema::empty(Signal::Logs).lean_columns().into();
+            if !needs_whole_logs {
+                logs["selectFields"] = log_schema.lean_columns().into();
+            }
             let reply = self.widened().run::<Raw>("raw", vec![by_trace(Signal::Spans), logs]).await?;
             collected.cut = collected.cut.or(reply.warning);
             let next;

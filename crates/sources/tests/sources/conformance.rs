@@ -242,7 +242,14 @@ pub fn spelt_out(sample: &Sample) -> BTreeMap<&str, Value> {
             ])
         });
         let logs = trace.logs.iter().map(|log| {
-            json!([log.span, log.time, log.severity, sample.service(log.resource), sample.text(log.body)])
+            json!([
+                log.span,
+                log.time,
+                log.severity,
+                sample.service(log.resource),
+                sample.text(log.body),
+                pairs(&log.attributes)
+            ])
         });
         (trace.id.as_str(), spans.chain(logs).collect())
     });

@@ -163,7 +163,7 @@ impl Telemetry {
         [
             json!({
                 "timeUnixNano": (time + 5_000_000).to_string(), "severityNumber": number, "body": {"stringValue": body},
-                "traceId": self.trace_id(request), "spanId": id(1002 + request.0 * 3), "attributes": attributes(json!({"attempt": request.0 % 2})),
+                "traceId": self.trace_id(request), "spanId": id(1002 + request.0 * 3), "attributes": attributes(json!({"attempt": request.0 % 2, "feature_flag.key": "retry", "feature_flag.result.value": request.fails()})),
             }),
             json!({"timeUnixNano": time.to_string(), "severityText": if request.0 % 6 == 0 { "Error" } else { "warn" }, "body": {"stringValue": "queue is long"}}),
         ]

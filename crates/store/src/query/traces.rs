@@ -144,7 +144,11 @@ impl<'a> Writer<'a> {
 
     fn log(&mut self, found @ (index, record): Found<'a>) -> Log {
         let (resource, body) = (self.resource(index, record.resource), self.body(found));
+        let segment = self.segments[index];
+        let kept = record.terms.of(&segment.terms).iter();
+        let kept = kept.filter(|term| Log::keeps(&segment.dictionary.key(**term).name));
         Log {
+            attributes: kept.map(|term| self.term(index, *term)).collect(),
             span: record.span,
             resource,
             time: record.time,
