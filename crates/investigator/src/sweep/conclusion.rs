@@ -131,7 +131,7 @@ fn suspect(suspicion: &Suspicion, claims: Vec<usize>) -> Suspect {
         detail: if !is_proven {
             String::new()
         } else if pairs.is_empty() {
-            label(&detail(&suspicion.findings[0]))
+            label(&detail(suspicion))
         } else {
             pairs.join(" and ")
         },
@@ -141,12 +141,19 @@ fn suspect(suspicion: &Suspicion, claims: Vec<usize>) -> Suspect {
     }
 }
 
-fn detail(finding: &Finding) -> String {
-    match &finding.sign {
+fn detail(suspicion: &Suspicion) -> String {
+    let lead = &suspicion.findings[0];
+    // To name one of several operations that suffer alike would send people to the wrong code.
+    let is_widespread = suspicion.findings[1..].iter().any(|other| {
+        matches!(other.site(), Some(Site::Own { .. }))
+            && other.is_like(lead)
+            && other.weight >= ARGUED_SHARE * lead.weight
+    });
+    match &lead.sign {
         Sign::Errors { site, .. } | Sign::Latency { site, .. } => match site {
-            Site::Own { operation } => operation.clone(),
+            Site::Own { operation } if !is_widespread => operation.clone(),
             Site::Outside { peer, .. } => peer.clone(),
-            Site::Call { .. } => String::new(),
+            Site::Own { .. } | Site::Call { .. } => String::new(),
         },
         Sign::Missing { step, .. } | Sign::Repeated { step, .. } => step.clone(),
         Sign::Log { template, .. } => template.clone(),

@@ -21,6 +21,11 @@ async fn errors_are_charged_where_they_start() {
 }
 
 #[tokio::test]
+async fn no_operation_is_singled_out_where_several_fail_alike() {
+    assert_eq!(report_on(&World::with(&[Fault::Errors("edge")])).await.summary, "The errors start in edge.");
+}
+
+#[tokio::test]
 async fn a_slow_leaf_outranks_the_callers_that_wait_for_it() {
     assert_cause(&[Fault::Slow("billing")], "billing", CauseKind::Slow, "POST /charge").await;
 }
