@@ -19,9 +19,9 @@ const OUTRANKED: f64 = 0.4;
 
 pub fn explain(scale: &Scale, findings: &mut [Finding]) {
     within_requests(scale.requests, findings);
+    by_impatience(scale.requests, findings);
     by_spans(&scale.traced, findings);
     along_edges(findings);
-
     by_saturation(findings);
 }
 
@@ -72,6 +72,23 @@ fn explains(requests: &Requests, (cause, cause_at): Hit, (effect, effect_at): Hi
             cause.site().is_some() && is_below && cause.doublings >= 2.0
         }
         _ => false,
+    }
+}
+
+/// A caller that gives up and tries again, on a callee that answers as well and as fast as ever, is itself at fault.
+fn by_impatience(requests: &Requests, findings: &mut [Finding]) {
+    let services = |wanted: fn(&Sign) -> bool| -> HashSet<String> {
+        let found = findings.iter().filter(|finding| finding.is_clear() && wanted(&finding.sign));
+        found.map(|finding| finding.service.clone()).collect()
+    };
+    let retrying = services(|sign| matches!(sign, Sign::Repeated { after_failure: true, .. }));
+    let slowed = services(|sign| matches!(sign, Sign::Latency { .. }));
+    for finding in findings {
+        let Sign::Errors { site: Site::Call { caller, callee, .. }, .. } = &finding.sign else { continue };
+        let served = Share::of(finding.hits().map(|call| requests.children(call).next().is_some()));
+        if retrying.contains(caller) && !slowed.contains(callee) && served.rate() > 0.5 {
+            finding.weight *= EXPLAINED;
+        }
     }
 }
 

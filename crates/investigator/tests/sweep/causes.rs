@@ -71,6 +71,11 @@ async fn a_flag_that_shows_only_in_logs_is_named() {
 }
 
 #[tokio::test]
+async fn a_caller_that_gives_up_on_a_healthy_callee_is_the_cause() {
+    assert_cause(&[Fault::Impatient], "orders", CauseKind::Retries, "POST /charge").await;
+}
+
+#[tokio::test]
 async fn one_bad_instance_is_named() {
     assert_cause(&[Fault::BadInstance("stock")], "stock", CauseKind::Instance, "stock-1").await;
 }

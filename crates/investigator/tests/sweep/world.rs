@@ -34,6 +34,8 @@ pub enum Fault {
     FailingBank,
     /// Orders asks stock once for each item.
     Unbatched,
+    /// Orders gives up on billing before it can answer, and tries again.
+    Impatient,
     /// Orders returns before it bills, and says nothing.
     EarlyReturn,
 }
@@ -144,7 +146,8 @@ impl Run<'_> {
         };
         let mut failed = fails;
         for (callee, operation) in calls {
-            if !failed {
+            let attempts = if callee == "billing" && self.has(Fault::Impatient) { 3 } else { 1 };
+            for _ in 0..if failed { 0 } else { attempts } {
                 (now, failed) = self.call((service, instance, id), callee, operation, now);
             }
         }
@@ -195,6 +198,10 @@ impl Run<'_> {
                 // A refused connection often records no address.
                 attributes.clear();
                 (arrived, true)
+            }
+            "billing" if self.has(Fault::Impatient) => {
+                self.serve(callee, operation, Some(id), arrived);
+                (start + 0.005, true)
             }
             _ => self.serve(callee, operation, Some(id), arrived),
         };
