@@ -93,8 +93,7 @@ pub fn tracks<'a>(
             .map(|(time, value)| ((time - alert.as_second()) as f64, *value))
             .collect();
         let role = role::role(series);
-        let is_percent = points.iter().any(|(_, value)| *value > 1.0);
-        let whole = (role == Role::Success).then_some(if is_percent { 100.0 } else { 1.0 });
+        let whole = (role == Role::Success).then(|| full_success(&points));
         if let Some(whole) = whole {
             points.iter_mut().for_each(|(_, value)| *value = 1.0 - *value / whole);
         }
@@ -112,6 +111,15 @@ pub fn tracks<'a>(
     fill_quiet_errors(&mut tracks);
     tracks.extend(lost_loads(&tracks));
     tracks
+}
+
+/// What a measure of success reads when all is well. One that is no share or percentage is held to its own best.
+fn full_success(points: &[(f64, f64)]) -> f64 {
+    match points.iter().map(|(_, value)| *value).fold(0.0, f64::max) {
+        ..=1.0 => 1.0,
+        10.0..=100.0 => 100.0,
+        best => best,
+    }
 }
 
 /// For each service whose load is one series, the share of it that is gone: a dead service handles nothing.
@@ -143,5 +151,17 @@ fn fill_quiet_errors(tracks: &mut [Track]) {
         let first = track.points.first().map_or(f64::MIN, |(time, _)| *time);
         let quiet = clocks.get(track.owner).into_iter().flatten().take_while(|time| **time < first);
         track.points.splice(..0, quiet.map(|time| (*time, 0.0)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn success_is_read_in_any_scale() {
+        for (best, whole) in [(0.98, 1.0), (0.0, 1.0), (99.5, 100.0), (3.0, 3.0), (1e5, 1e5)] {
+            assert_eq!(full_success(&[(0.0, best), (1.0, best / 2.0)]), whole);
+        }
     }
 }
