@@ -16,7 +16,7 @@ pub struct Conversation {
 #[derive(Debug, Clone)]
 pub(crate) enum Turn {
     User(String),
-    /// Exactly as it came: providers hide signatures and reasoning in it, and refuse a turn without them.
+    /// As it came: providers hide signatures and reasoning in it, and refuse a turn without them.
     Assistant(Vec<Value>),
     ToolResult {
         id: String,

@@ -81,8 +81,19 @@ fn chat_reply(body: &Value) -> Result<Reply, ModelError> {
         input_tokens: usage["prompt_tokens"].as_u64(),
         output_tokens: usage["completion_tokens"].as_u64(),
         cached_tokens: usage["prompt_tokens_details"]["cached_tokens"].as_u64(),
-        raw: vec![message.clone()],
+        raw: vec![replayable(message.clone())],
     })
+}
+
+/// Local servers parse the arguments of earlier calls, and fail the whole request on any that are broken or cut.
+fn replayable(mut message: Value) -> Value {
+    let calls = message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten();
+    for arguments in calls.filter_map(|call| call.pointer_mut("/function/arguments")) {
+        if arguments.as_str().is_some_and(|text| serde_json::from_str::<Value>(text).is_err()) {
+            *arguments = "{}".into();
+        }
+    }
+    message
 }
 
 fn responses_reply(body: &Value) -> Result<Reply, ModelError> {

@@ -46,6 +46,19 @@ async fn chat_replays_the_turn_as_it_came_and_sends_nothing_unasked() {
 }
 
 #[tokio::test]
+async fn arguments_that_were_cut_are_not_sent_back() {
+    let mut cut = signed_turn();
+    cut["tool_calls"][0]["function"]["arguments"] = r#"{"where": ["a"#.into();
+    let provider = Provider::start(vec![reply(200, json!({"choices": [{"message": cut}]})), answer(9)]).await;
+    let (model, mut conversation) = (provider.model(), conversation());
+    let first = model.ask(&mut conversation, "test", &allowance()).await.unwrap();
+    assert_eq!(first.calls[0].arguments, r#"{"where": ["a"#);
+    conversation.record(first, vec!["Error".into()]);
+    model.ask(&mut conversation, "test", &allowance()).await.unwrap();
+    assert_eq!(provider.bodies()[1]["messages"][2], signed_turn());
+}
+
+#[tokio::test]
 async fn responses_replays_reasoning_and_stores_nothing() {
     let reasoning = json!({"type": "reasoning", "encrypted_content": "abc"});
     let call = json!({"type": "function_call", "call_id": "c1", "name": "look", "arguments": "{}"});
