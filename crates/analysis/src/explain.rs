@@ -18,11 +18,23 @@ const EXPLAINED: f64 = 0.15;
 const OUTRANKED: f64 = 0.4;
 
 pub fn explain(scale: &Scale, findings: &mut [Finding]) {
+    by_distance(scale, findings);
     within_requests(scale.requests, findings);
     by_impatience(scale.requests, findings);
     by_spans(&scale.traced, findings);
     along_edges(findings);
     by_saturation(findings);
+}
+
+/// One backend holds many systems. Trouble in another is a lead only if it began with the symptom.
+fn by_distance(scale: &Scale, findings: &mut [Finding]) {
+    let traced = scale.alerting.filter(|service| scale.traced.contains(service));
+    let Some(alerting) = traced.and_then(|service| scale.requests.find(service)) else { return };
+    let strangers = scale.requests.strangers_to(alerting);
+    for finding in findings.iter_mut().filter(|finding| strangers.contains(finding.service.as_str())) {
+        finding.weight *=
+            if scale.symptom.is_some_and(|felt| finding.coincides(felt)) { OUTRANKED } else { 0.0 };
+    }
 }
 
 /// In one request, what went wrong first explains the errors and skipped steps that follow from it.

@@ -5,7 +5,7 @@ mod callees;
 
 use std::ops::Range;
 
-use foldhash::{HashSet, fast::RandomState};
+use foldhash::{HashMap, HashSet, fast::RandomState};
 use indexmap::IndexSet;
 use inquest_core::{Cell, Sample, Span};
 
@@ -106,6 +106,23 @@ impl<'a> Requests<'a> {
 
     pub fn ancestors(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         std::iter::successors(self.nodes[node].parent, |id| self.nodes[*id].parent)
+    }
+
+    /// The traced services that no chain of shared requests joins to this one.
+    pub fn strangers_to(&self, service: Name) -> HashSet<&str> {
+        let mut unreached: HashMap<Name, Vec<usize>> = HashMap::default();
+        for node in &self.nodes {
+            unreached.entry(node.service).or_default().push(node.trace);
+        }
+        let (mut waiting, mut followed) = (vec![service], HashSet::default());
+        while let Some(service) = waiting.pop() {
+            for trace in
+                unreached.remove(&service).into_iter().flatten().filter(|trace| followed.insert(*trace))
+            {
+                waiting.extend(self.traces[trace].nodes.clone().map(|id| self.nodes[id].service));
+            }
+        }
+        unreached.into_keys().map(|service| self.name(service)).collect()
     }
 
     pub fn request(&self, node: NodeId) -> &Request<'a> {

@@ -4,7 +4,7 @@ use inquest_core::{CauseKind, Outcome, Subject};
 
 use crate::{
     alert, investigate, named, otlp, report_on, sources,
-    world::{Fault, ONSET, World},
+    world::{Fault, ONSET, SERVICES, World},
 };
 
 #[tokio::test]
@@ -13,6 +13,19 @@ async fn a_healthy_system_is_never_blamed() {
         let report = report_on(&World { seed, ..World::with(&[Fault::HarmlessDeploy("orders")]) }).await;
         assert_eq!(report.outcome, Outcome::NoAnomaly, "seed {seed}: {:?}", report.suspects);
     }
+}
+
+#[tokio::test]
+async fn another_system_in_the_same_backend_is_not_blamed() {
+    let other = otlp(&World { seed: 2, ..World::with(&[Fault::Errors("stock")]) }.records());
+    let other = SERVICES
+        .iter()
+        .fold(other, |text, name| text.replace(&format!("\"{name}"), &format!("\"far-{name}")));
+    let beside = async |faults: &[Fault]| {
+        investigate(&sources(&(otlp(&World::with(faults).records()) + &other)), &alert("Degraded")).await
+    };
+    assert_eq!(beside(&[]).await.outcome, Outcome::NoAnomaly);
+    assert_eq!(named(&beside(&[Fault::Slow("billing")]).await), "billing");
 }
 
 #[tokio::test]

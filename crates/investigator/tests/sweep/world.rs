@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 pub const ALERT: f64 = 1_780_000_000.0;
 /// Seconds from the alert.
 pub const ONSET: f64 = -60.0;
-const SERVICES: [&str; 5] = ["edge", "orders", "search", "stock", "billing"];
+pub const SERVICES: [&str; 5] = ["edge", "orders", "search", "stock", "billing"];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
