@@ -21,8 +21,12 @@ pub fn confidence(suspects: &[Suspicion], scale: &Scale) -> Option<Confidence> {
     let first = suspects.first()?;
     let lead = &first.findings[0];
     let rival = suspects.get(1).map_or(0.0, |second| second.weight) / first.weight;
+    // A percentile from buckets jumps by itself. Where spans measure the same requests, they would show it too.
+    let is_jitter =
+        |felt: &&Finding| felt.role() == Some(Role::Latency) && scale.traced.contains(felt.service.as_str());
     let is_felt = scale
         .symptom
+        .filter(|felt| !is_jitter(felt))
         .is_some_and(|felt| first.findings.iter().take(3).any(|finding| finding.coincides(felt)));
     let needed = if is_felt { NAMED } else { NAMED_ALONE };
     if first.weight < needed

@@ -29,6 +29,16 @@ async fn another_system_in_the_same_backend_is_not_blamed() {
 }
 
 #[tokio::test]
+async fn a_busy_process_is_not_blamed_for_slowness_that_no_span_shows() {
+    let mut records = World::with(&[]).records();
+    records.retain(|record| record.signal != "metrics");
+    let busy = World::with(&[Fault::Cpu("stock")]).records();
+    records.extend(busy.into_iter().filter(|record| record.signal == "metrics"));
+    let report = investigate(&sources(&otlp(&records)), &alert("Slow")).await;
+    assert_eq!((report.outcome, report.suspects[0].service.as_str()), (Outcome::Inconclusive, "stock"));
+}
+
+#[tokio::test]
 async fn an_earlier_incident_that_ended_is_never_blamed() {
     let earlier = (Fault::Errors("stock"), -170.0, -110.0);
     let report = report_on(&World { faults: vec![earlier], ..World::with(&[]) }).await;

@@ -76,7 +76,7 @@ impl Journal {
         let db = Connection::open(path(dir))?;
         db.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA cache_size = -8000; PRAGMA journal_size_limit = 16000000;",
+             PRAGMA journal_size_limit = 16000000;",
         )?;
         Self::prepare(db)
     }
