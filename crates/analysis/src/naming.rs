@@ -21,9 +21,11 @@ pub fn confidence(suspects: &[Suspicion], scale: &Scale) -> Option<Confidence> {
     let first = suspects.first()?;
     let lead = &first.findings[0];
     let rival = suspects.get(1).map_or(0.0, |second| second.weight) / first.weight;
-    // A percentile from buckets jumps by itself. Where spans measure the same requests, they would show it too.
-    let is_jitter =
-        |felt: &&Finding| felt.role() == Some(Role::Latency) && scale.traced.contains(felt.service.as_str());
+    // One odd request moves a percentile or a rate of errors. Spans of the same service would show real harm too.
+    let is_jitter = |felt: &&Finding| {
+        matches!(felt.role(), Some(Role::Latency | Role::Errors))
+            && scale.requests.find(&felt.service).is_some()
+    };
     let is_felt = scale
         .symptom
         .filter(|felt| !is_jitter(felt))
