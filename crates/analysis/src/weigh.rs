@@ -31,15 +31,17 @@ pub struct Scale<'s> {
 impl Scale<'_> {
     pub fn weigh(&self, findings: &mut [Finding]) {
         for finding in findings.iter_mut() {
-            let certainty = finding.strength.powi(2) / (1.0 + finding.strength.powi(2));
             // Spans show how one kind of harm turns into another, as slowness into timeouts. Metrics do not.
             let beside = match (self.concern.is_beside(finding), finding.role()) {
                 (false, _) => 1.0,
                 (true, None) => 0.5,
                 (true, Some(_)) => 0.3,
             };
-            finding.weight =
-                certainty * finding.doublings * self.directness(finding) * self.timing(finding) * beside;
+            finding.weight = certainty(finding.strength)
+                * finding.doublings
+                * self.directness(finding)
+                * self.timing(finding)
+                * beside;
         }
     }
 
@@ -102,5 +104,18 @@ impl Scale<'_> {
         let is_draining = finding.role().is_some_and(Role::is_saturation) && finding.onset < symptom.onset;
         let tolerance = symptom.last_normal.abs().max(1.0) * if is_draining { 2.0 } else { 0.5 };
         0.3 + 0.7 * (-finding.distance(symptom) / tolerance).exp()
+    }
+}
+
+/// From 0 to 1. A series that was flat at zero has no noise, and so a strength too large to square.
+fn certainty(strength: f64) -> f64 {
+    1.0 / (1.0 + strength.powi(-2))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_strength_gives_a_certainty() {
+        assert_eq!([0.0, 1.0, 1e307, f64::INFINITY].map(super::certainty), [0.0, 0.5, 1.0, 1.0]);
     }
 }
