@@ -4,6 +4,7 @@
 
 mod alert;
 mod claim;
+mod entity;
 mod evidence;
 pub mod format;
 mod metrics;
@@ -16,6 +17,7 @@ pub mod wording;
 
 pub use alert::*;
 pub use claim::*;
+pub use entity::*;
 pub use evidence::*;
 pub use metrics::*;
 pub use query::*;
