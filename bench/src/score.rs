@@ -99,7 +99,7 @@ impl Said {
         Self {
             outcome: report.outcome,
             confidence: report.confidence,
-            suspects: report.suspects.into_iter().take(3).map(|each| (each.service, each.kind)).collect(),
+            suspects: report.suspects.into_iter().take(3).map(|each| (each.entity.name, each.kind)).collect(),
             groundedness: report.groundedness,
             leaks: leaks::find(&answer.report, truth.shop.as_ref().and_then(|shop| shop.secret.as_deref())),
             seconds: answer.seconds,
@@ -116,7 +116,7 @@ impl Marks {
     fn of(truth: &Truth, report: Option<&Report>) -> Self {
         let mark =
             |applies: bool, right: &dyn Fn(&Report) -> bool| applies.then(|| report.is_some_and(right));
-        let guilty = |suspect: &Suspect| truth.root_cause_services.contains(&suspect.service);
+        let guilty = |suspect: &Suspect| truth.root_cause_services.contains(&suspect.entity.name);
         let faulty = !truth.is_control();
         let marks = Self {
             detected: mark(faulty, &|report| {
@@ -141,7 +141,9 @@ impl Marks {
                 })
             }),
             both: mark(shop.causes.len() > 1, &|report| {
-                shop.causes.iter().all(|cause| leading(report, 3).any(|each| each.service == cause.service))
+                shop.causes
+                    .iter()
+                    .all(|cause| leading(report, 3).any(|each| each.entity.name == cause.service))
             }),
             action: mark(true, &|report| proposes_rightly(shop, report)),
             impact: mark(faulty && failing, &|report| agrees(&report.impact, &shop.books)),
@@ -158,7 +160,7 @@ fn leading(report: &Report, count: usize) -> impl Iterator<Item = &Suspect> {
 /// The true cause that the first suspect names.
 fn named<'a>(shop: &'a ShopTruth, report: &'a Report) -> Option<(&'a Cause, &'a Suspect)> {
     let first = leading(report, 1).next()?;
-    Some((shop.causes.iter().find(|cause| cause.service == first.service)?, first))
+    Some((shop.causes.iter().find(|cause| cause.service == first.entity.name)?, first))
 }
 
 fn proposes_rightly(shop: &ShopTruth, report: &Report) -> bool {
@@ -169,7 +171,7 @@ fn proposes_rightly(shop: &ShopTruth, report: &Report) -> bool {
     !report.actions.is_empty()
         && report.actions.iter().all(|action| {
             let aimed = *kind != CauseKind::Flag || targets.iter().any(|flag| action.command.contains(flag));
-            action.name == *name && action.service == *service && aimed
+            action.name == *name && action.entity.name == *service && aimed
         })
 }
 

@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use clap::ValueEnum;
 use demo_shop::Scenario;
 use inquest_bench::{Replay, Results, Share, Truth};
-use inquest_core::{Author, CauseKind, Confidence, Impact, Outcome, ProposedAction, Report, Suspect};
+use inquest_core::{CauseKind, Confidence, Entity, Impact, Outcome, ProposedAction, Report, Suspect};
 
 /// Scores an agent on five seeds of every scenario: 80 faults and 20 controls.
 fn score(agent: impl Fn(&Truth) -> Option<Report>) -> Results {
@@ -37,21 +37,15 @@ fn blame(service: &str, kind: CauseKind, action: Option<&str>) -> Report {
     let (service, targets) = (service.to_owned(), vec!["the-target".to_owned()]);
     let propose = |name: &str| ProposedAction {
         name: name.into(),
-        service: service.clone(),
+        entity: Entity::service(&service),
+        service: Some(service.clone()),
         command: "the-target".into(),
     };
     Report {
         outcome: Outcome::CauseFound,
         confidence: Confidence::High,
         actions: action.map(propose).into_iter().collect(),
-        suspects: vec![Suspect {
-            service,
-            kind,
-            detail: String::new(),
-            targets,
-            claims: vec![],
-            author: Author::Sweep,
-        }],
+        suspects: vec![Suspect { targets, ..Suspect::new(Entity::service(&service), kind) }],
         ..Report::default()
     }
 }

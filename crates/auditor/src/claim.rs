@@ -35,7 +35,7 @@ impl<'a> Case<'a> {
         let tables = report.evidence.iter().filter_map(Evidence::table);
         let in_rows =
             tables.flat_map(|table| (0..table.rows.len()).filter_map(|row| table.text(row, field::SERVICE)));
-        let listed = report.services.iter().chain(report.suspects.iter().map(|suspect| &suspect.service));
+        let listed = report.services.iter().chain(report.suspects.iter().map(|suspect| &suspect.entity.name));
         let services: BTreeSet<_> = listed.map(String::as_str).chain(in_rows).collect();
         let is_name = |service: &&str| !service.trim().is_empty() && service.parse::<f64>().is_err();
         Self { report, services: services.into_iter().filter(is_name).map(str::to_owned).collect() }

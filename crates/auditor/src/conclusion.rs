@@ -21,8 +21,10 @@ pub fn check(report: &mut Report) {
                 .iter()
                 .all(|&index| report.claims.get(index).is_some_and(|claim| !failed(claim)));
             if is_proven && let Some(reason) = &faults[0] {
-                withdrawn =
-                    Some((format!("The cause is in {}: {}", cause.service, cause.detail), reason.clone()));
+                withdrawn = Some((
+                    format!("The cause is in {}: {}", cause.entity.name, cause.detail),
+                    reason.clone(),
+                ));
             }
             is_proven && withdrawn.is_none()
         }
@@ -63,8 +65,8 @@ pub fn check(report: &mut Report) {
 
 fn check_suspect(case: &Case, suspect: &Suspect) -> Result<(), String> {
     let ground = Ground::of(case, suspect.claims.iter().filter_map(|&index| case.report.claims.get(index)));
-    if !ground.carries(&Token::Service(suspect.service.clone())) {
-        return Err(format!("no supported claim that it rests on is about {}", suspect.service));
+    if !ground.carries(&Token::Service(suspect.entity.name.clone())) {
+        return Err(format!("no supported claim that it rests on is about {}", suspect.entity.name));
     }
     match suspect.targets.iter().find(|target| !ground.carries(&Token::Name(target.to_string()))) {
         Some(target) => Err(format!("no supported claim that it rests on is about `{target}`")),
@@ -79,13 +81,13 @@ fn check_summary(case: &Case, faults: &[Option<String>]) -> Result<(), String> {
         .texts
         .extend([&report.subject.title].into_iter().chain(&report.subject.service).map(String::as_str));
     for (suspect, fault) in report.suspects.iter().zip(faults) {
-        ground.texts.push(&suspect.service);
+        ground.texts.push(&suspect.entity.name);
         ground.texts.extend(fault.is_none().then_some(suspect.detail.as_str()));
     }
     ground.check(case, &report.summary)?;
     match report.cause() {
-        Some(cause) if !case.read(&report.summary).services().any(|named| named == cause.service) => {
-            Err(format!("the cause is in {}, which the summary does not name", cause.service))
+        Some(cause) if !case.read(&report.summary).services().any(|named| named == cause.entity.name) => {
+            Err(format!("the cause is in {}, which the summary does not name", cause.entity.name))
         }
         _ => Ok(()),
     }
@@ -93,11 +95,11 @@ fn check_summary(case: &Case, faults: &[Option<String>]) -> Result<(), String> {
 
 fn plain_summary(report: &Report) -> String {
     match (report.outcome, report.suspects.first()) {
-        (Outcome::CauseFound, Some(cause)) => format!("The cause is in {}.", cause.service),
+        (Outcome::CauseFound, Some(cause)) => format!("The cause is in {}.", cause.entity.name),
         (Outcome::NoAnomaly, _) => "Nothing unusual was measured.".into(),
         (Outcome::CannotMeasure, _) => "The telemetry could not be read.".into(),
         (_, Some(first)) => {
-            format!("The audit left no proven cause; {} is only a hypothesis.", first.service)
+            format!("The audit left no proven cause; {} is only a hypothesis.", first.entity.name)
         }
         (_, None) => "The audit left no proven conclusion.".into(),
     }

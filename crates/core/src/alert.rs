@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::Entity;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
     pub sender: Sender,
@@ -19,6 +21,14 @@ pub struct Alert {
     /// How long before `starts_at` the data judged by the rule began, where the sender tells us.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lookback: Option<SignedDuration>,
+    /// The rule's PromQL, where the sender tells us.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expression: Option<String>,
+    /// What its labels and expression name, most specific first. The alert is about the first.
+    #[serde(default)]
+    pub entities: Vec<Entity>,
+    #[serde(default)]
+    pub scope: Scope,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,16 +72,20 @@ const NAMESPACE_LABELS: &[&str] = &["k8s.namespace.name", "k8s_namespace_name", 
 impl Alert {
     /// The service the alert is about. It is a hint: telemetry may know it by another name.
     pub fn service(&self) -> Option<&str> {
-        self.label(SERVICE_LABELS)
+        self.entities.iter().find_map(Entity::as_service)
     }
 
-    pub fn scope(&self) -> Scope {
+    /// Fills `entities` and `scope` from the labels.
+    pub fn identify(&mut self) {
         let owned = |keys| self.label(keys).map(str::to_owned);
-        Scope {
+        let entities = owned(SERVICE_LABELS).map(Entity::service).into_iter().collect();
+        let scope = Scope {
             environment: owned(ENVIRONMENT_LABELS),
             cluster: owned(CLUSTER_LABELS),
             namespace: owned(NAMESPACE_LABELS),
-        }
+            service_namespace: None,
+        };
+        (self.entities, self.scope) = (entities, scope);
     }
 
     fn label(&self, keys: &[&str]) -> Option<&str> {
@@ -91,6 +105,9 @@ pub struct Scope {
     pub cluster: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// OpenTelemetry's `service.namespace`, which tells apart services that share a name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_namespace: Option<String>,
 }
 
 /// What to investigate: made from an alert, or typed by a person.
@@ -99,6 +116,12 @@ pub struct Subject {
     /// The alert's name, or the person's question.
     pub title: String,
     pub service: Option<String>,
+    /// Most specific first. With none, the subject is the whole system within its scope.
+    #[serde(default)]
+    pub entities: Vec<Entity>,
+    /// The PromQL of the alert's rule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expression: Option<String>,
     /// When the alert began to fire.
     pub at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -116,9 +139,11 @@ impl From<&Alert> for Subject {
         Self {
             title: alert.name.clone(),
             service: alert.service().map(str::to_owned),
+            entities: alert.entities.clone(),
+            expression: alert.expression.clone(),
             at: alert.starts_at,
             lookback: alert.lookback,
-            scope: alert.scope(),
+            scope: alert.scope.clone(),
             labels: alert.labels.clone(),
             annotations: alert.annotations.clone(),
         }

@@ -40,6 +40,11 @@ impl Entity {
     pub fn service(name: impl Into<String>) -> Self {
         Self::new(EntityKind::Service, name)
     }
+
+    /// Its name, if it is a service or a job: both send telemetry under a `service.name`.
+    pub fn as_service(&self) -> Option<&str> {
+        matches!(self.kind, EntityKind::Service | EntityKind::Job).then_some(&self.name)
+    }
 }
 
 impl fmt::Display for Entity {

@@ -1,9 +1,11 @@
 //! The report: what an investigation concluded, and everything needed to check it again.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Author, Claim, Evidence, EvidenceId, Subject, TimeRange, Unit};
+use crate::{Author, Claim, Entity, EntityKind, Evidence, EvidenceId, Subject, TimeRange, Unit};
 
 /// The version of the stored report.
 pub const REPORT_FORMAT: u32 = 1;
@@ -20,6 +22,11 @@ pub struct Report {
     pub onset: Option<Timestamp>,
     /// Best first; also when inconclusive.
     pub suspects: Vec<Suspect>,
+    /// Trouble with no path to the alert's subject, and secrets seen in logs. It never gets a fix.
+    #[serde(default)]
+    pub also_happening: Vec<Suspect>,
+    #[serde(default)]
+    pub next_steps: Vec<NextStep>,
     pub claims: Vec<Claim>,
     /// What could not be seen, each as `topic: what happened`.
     pub gaps: Vec<String>,
@@ -86,17 +93,49 @@ pub enum Checked {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Suspect {
-    pub service: String,
+    pub entity: Entity,
+    /// The service that the entity is, or belongs to.
+    pub service: Option<String>,
     pub kind: CauseKind,
     /// Such as `service.version = 1.4.2`.
     pub detail: String,
-    /// What a fix would act on besides the service: the version, the flags, the instance or the tenant.
+    /// The chance that this is the cause. A playbook's or a model's suspect has none.
+    #[serde(default)]
+    pub probability: Option<f64>,
+    /// Why it ranks where it does, strongest first.
+    #[serde(default)]
+    pub reasons: Vec<String>,
+    /// What a fix would act on besides the entity: the version, the flags, the instance or the tenant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
     /// Indexes of the claims that it rests on.
     pub claims: Vec<usize>,
     #[serde(default)]
     pub author: Author,
+}
+
+impl Suspect {
+    /// A suspect of the sweep's, with nothing yet to back it.
+    pub fn new(entity: Entity, kind: CauseKind) -> Self {
+        Self {
+            service: entity.as_service().map(str::to_owned),
+            entity,
+            kind,
+            detail: String::new(),
+            probability: None,
+            reasons: Vec::new(),
+            targets: Vec::new(),
+            claims: Vec::new(),
+            author: Author::Sweep,
+        }
+    }
+}
+
+/// Something for a person to do. Inquest never runs the command.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NextStep {
+    pub text: String,
+    pub command: Option<String>,
 }
 
 #[derive(
@@ -114,7 +153,8 @@ pub enum CauseKind {
     Tenant,
     /// The service no longer answers.
     Down,
-    /// A datastore or a third party that the service calls, and that sends no spans of its own.
+    /// Something that the service calls is at fault. Stored reports, playbooks and models may say so;
+    /// the sweep names the database or the provider itself.
     Dependency,
     /// A pool, processor, memory, disk or queue is used up.
     Saturation,
@@ -134,6 +174,16 @@ pub enum CauseKind {
     Secret,
     /// The service still answers, but its telemetry stopped.
     Silent,
+    /// Work waits in a queue.
+    Backlog,
+    /// It keeps restarting.
+    Restarts,
+    /// A certificate runs out.
+    Expiry,
+    /// A job has not succeeded in time.
+    Overdue,
+    /// A measure of unknown meaning moved.
+    Abnormal,
 }
 
 /// Counts from spans are observed, not total: spans may be sampled.
@@ -153,7 +203,9 @@ pub struct Impact {
 pub struct ProposedAction {
     /// As the operator declared it.
     pub name: String,
-    pub service: String,
+    pub entity: Entity,
+    /// The service that the entity is, or belongs to.
+    pub service: Option<String>,
     /// Exactly what will run.
     pub command: String,
 }
@@ -185,7 +237,9 @@ pub struct ModelStep {
 /// What people felt, as a series: the chart of the report, and what recovery is measured against.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Symptom {
-    pub service: String,
+    pub entity: Entity,
+    /// The service that the entity is, or belongs to.
+    pub service: Option<String>,
     pub gauge: Gauge,
     /// Such as `failed requests` or `p95 latency`.
     pub title: String,
@@ -194,6 +248,9 @@ pub struct Symptom {
     /// The level before the onset, where there was one.
     pub normal: Option<f64>,
     pub during: f64,
+    /// The threshold of the alert's rule.
+    #[serde(default)]
+    pub limit: Option<f64>,
 }
 
 /// How to measure a symptom again.
@@ -216,6 +273,11 @@ pub enum Gauge {
         name: String,
         filter: Vec<crate::Condition>,
         statistic: crate::Statistic,
+    },
+    /// The series with these labels among those that an alert rule's PromQL gives.
+    Rule {
+        expression: String,
+        labels: BTreeMap<String, String>,
     },
 }
 
@@ -247,14 +309,28 @@ pub enum RecoveryState {
 pub struct Change {
     pub at: Timestamp,
     pub service: String,
+    pub kind: ChangeKind,
     pub detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Deploy,
+    Flag,
+    Configuration,
+    Scale,
+    Restart,
+    Other,
 }
 
 /// One edge of the service map, as sampled since the onset.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub caller: String,
+    pub caller_kind: EntityKind,
     pub callee: String,
+    pub callee_kind: EntityKind,
     pub count: u64,
     pub errors: u64,
 }

@@ -19,14 +19,14 @@ pub fn sides(report: &Report) -> impl Iterator<Item = (&'static str, &Suspect)> 
 /// Such as `checkout: bad deploy (service.version = 1.4.2)`.
 pub fn suspect(suspect: &Suspect) -> String {
     let detail = if suspect.detail.is_empty() { String::new() } else { format!(" ({})", suspect.detail) };
-    format!("{}: {}{detail}", suspect.service, kind(suspect.kind))
+    format!("{}: {}{detail}", suspect.entity, kind(suspect.kind))
 }
 
 /// Such as `failed requests at checkout: 0.4% → 38%`.
 pub fn symptom(symptom: &Symptom) -> String {
     let level = |value| quantity(value, symptom.unit);
     let normal = symptom.normal.map(|normal| format!("{} → ", level(normal))).unwrap_or_default();
-    format!("{} at {}: {normal}{}", symptom.title, symptom.service, level(symptom.during))
+    format!("{} at {}: {normal}{}", symptom.title, symptom.entity, level(symptom.during))
 }
 
 pub fn verdict(verdict: Verdict) -> &'static str {
@@ -71,6 +71,11 @@ pub fn kind(kind: CauseKind) -> &'static str {
         CauseKind::Path => "changed path",
         CauseKind::Secret => "secret in logs",
         CauseKind::Silent => "telemetry stopped",
+        CauseKind::Backlog => "work is waiting",
+        CauseKind::Restarts => "keeps restarting",
+        CauseKind::Expiry => "certificate runs out",
+        CauseKind::Overdue => "job is overdue",
+        CauseKind::Abnormal => "unusual measure",
     }
 }
 

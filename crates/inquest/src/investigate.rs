@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use inquest_auditor::Audited;
-use inquest_core::{AlertStatus, Outcome, Scope, Subject};
+use inquest_core::{AlertStatus, Entity, Outcome, Scope, Subject};
 use inquest_investigator::telemetry::Telemetry;
 use inquest_server::alerts;
 use inquest_sources::Sources;
@@ -134,9 +134,10 @@ impl From<ByHand> for Subject {
     fn from(ByHand { question, service, at, environment, cluster, namespace }: ByHand) -> Self {
         Self {
             title: question.unwrap_or_else(|| "What is wrong?".to_owned()),
+            entities: service.iter().map(Entity::service).collect(),
             service,
             at: at.unwrap_or_else(Timestamp::now),
-            scope: Scope { environment, cluster, namespace },
+            scope: Scope { environment, cluster, namespace, service_namespace: None },
             ..Self::default()
         }
     }

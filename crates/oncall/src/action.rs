@@ -46,6 +46,7 @@ struct StrictScope {
     environment: Option<String>,
     cluster: Option<String>,
     namespace: Option<String>,
+    service_namespace: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -90,7 +91,7 @@ impl Action {
     /// What this action would do about a cause, if it answers it.
     pub(crate) fn offer(&self, cause: &Suspect, scope: &Scope) -> Option<Offer<'_>> {
         let target = cause.targets.iter().find(|target| self.targets.contains(target));
-        let offer = self.fill(&cause.service, target.map(String::as_str), scope);
+        let offer = self.fill(&cause.entity.name, target.map(String::as_str), scope);
         offer.filter(|_| self.kinds.contains(&cause.kind))
     }
 
@@ -112,6 +113,7 @@ impl Action {
         environment
             && agrees(&self.scope.cluster, &scope.cluster)
             && agrees(&self.scope.namespace, &scope.namespace)
+            && agrees(&self.scope.service_namespace, &scope.service_namespace)
     }
 
     fn command(&self, service: &str, target: Option<&str>) -> Command {

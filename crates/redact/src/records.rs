@@ -52,14 +52,31 @@ impl Redactor {
             starts_at: _,
             ends_at: _,
             lookback: _,
+            expression,
+            entities,
+            scope: _,
         } = alert;
+        expression.iter_mut().for_each(|expression| self.in_place(expression));
+        entities.iter_mut().for_each(|entity| self.in_place(&mut entity.name));
         self.in_place(name);
         self.labels(labels);
         self.labels(annotations);
     }
 
     pub fn subject(&self, subject: &mut Subject) {
-        let Subject { title, labels, annotations, service: _, at: _, lookback: _, scope: _ } = subject;
+        let Subject {
+            title,
+            labels,
+            annotations,
+            expression,
+            entities,
+            service: _,
+            at: _,
+            lookback: _,
+            scope: _,
+        } = subject;
+        expression.iter_mut().for_each(|expression| self.in_place(expression));
+        entities.iter_mut().for_each(|entity| self.in_place(&mut entity.name));
         self.in_place(title);
         self.labels(labels);
         self.labels(annotations);

@@ -169,7 +169,7 @@ fn chart(symptom: &Symptom) -> Value {
     let categories: Vec<_> = points.iter().map(|(label, _)| label).collect();
     json!({
         "type": "data_visualization",
-        "title": clip(&format!("{} at {}", symptom.title, symptom.service), 50),
+        "title": clip(&format!("{} at {}", symptom.title, symptom.entity), 50),
         "chart": {
             "type": "area",
             "series": [{ "name": clip(&symptom.title, 20), "data": data }],

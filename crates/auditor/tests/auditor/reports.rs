@@ -10,16 +10,15 @@ fn with_cause() -> Report {
         summary: "Version `1.4.2` of checkout fails its requests.".into(),
         claims: vec![claim("45 requests failed on `1.4.2` of checkout.", &[cell(4, 0, "errors")])],
         suspects: vec![Suspect {
-            service: "checkout".into(),
-            kind: CauseKind::Deploy,
             detail: "service.version = 1.4.2".into(),
             targets: vec!["1.4.2".into()],
             claims: vec![0],
-            author: Author::Sweep,
+            ..Suspect::new(Entity::service("checkout"), CauseKind::Deploy)
         }],
         actions: vec![ProposedAction {
             name: "undo".into(),
-            service: "checkout".into(),
+            entity: Entity::service("checkout"),
+            service: Some("checkout".into()),
             command: "undo".into(),
         }],
         ..report()
@@ -49,7 +48,7 @@ fn any_tampering_leaves_an_unsupported_claim_whatever_the_stored_verdict() {
             table.rows[0][2] = 4.0.into();
         },
         |report| report.summary = "cart is why checkout fails 99% of its requests.".into(),
-        |report| report.suspects[0].service = "cart".into(),
+        |report| report.suspects[0].entity.name = "cart".into(),
         |report| report.suspects[0].detail = "service.version = 1.4.1".into(),
         |report| report.suspects[0].targets = vec!["1.4.1".into()],
     ];

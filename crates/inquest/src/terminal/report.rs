@@ -196,7 +196,7 @@ impl Page {
 #[cfg(test)]
 mod tests {
     use inquest_core::{
-        Author, CauseKind, Checked, Confidence, EvidenceId, Gauge, Impact, ProposedAction, Subject, Suspect,
+        CauseKind, Checked, Confidence, Entity, EvidenceId, Gauge, Impact, ProposedAction, Subject, Suspect,
         Symptom, Usage,
     };
 
@@ -208,14 +208,7 @@ mod tests {
     }
 
     fn suspect(service: &str, kind: CauseKind, detail: &str, claims: Vec<usize>) -> Suspect {
-        Suspect {
-            service: service.into(),
-            kind,
-            detail: detail.into(),
-            targets: vec![],
-            claims,
-            author: Author::Sweep,
-        }
+        Suspect { detail: detail.into(), claims, ..Suspect::new(Entity::service(service), kind) }
     }
 
     fn found() -> Report {
@@ -249,13 +242,16 @@ mod tests {
             impact: Impact { requests: Some(1500), failed_requests: Some(600), ..Impact::default() },
             actions: vec![ProposedAction {
                 name: "roll back".into(),
-                service: "basket".into(),
+                entity: Entity::service("basket"),
+                service: Some("basket".into()),
                 command: "POST http://deploy.example/undo\n\nbasket".into(),
             }],
             checked: Checked::FiguresByCode,
             usage: Usage { elapsed_ms: 180, queries: 31, ..Usage::default() },
             symptom: Some(Symptom {
-                service: "web".into(),
+                entity: Entity::service("web"),
+                service: Some("web".into()),
+                limit: None,
                 gauge: Gauge::ErrorShare { filter: vec![] },
                 title: "failed requests".into(),
                 unit: Unit::Share,
@@ -294,7 +290,7 @@ mod tests {
     #[test]
     fn escapes_in_telemetry_stay_text() {
         let mut report = found();
-        report.suspects[0].service = "a\u{1b}[2J\r\nNO ANOMALY\u{9b}\u{202e}".into();
+        report.suspects[0].entity.name = "a\u{1b}[2J\r\nNO ANOMALY\u{9b}\u{202e}".into();
         assert!(
             plain(&report).starts_with(r"CAUSE FOUND  a\u{1b}[2J\r\nNO ANOMALY\u{9b}\u{202e}: bad deploy")
         );

@@ -17,7 +17,7 @@ pub fn briefing(report: &Report, split: Timestamp, playbooks: &[&Playbook]) -> S
     let title = serde_json::Value::from(format::clip(&subject.title, MAX_TITLE_CHARS));
     let notes = subject.annotations.iter().map(|(key, value)| format!("{}: {}", quoted(key), quoted(value)));
     let suspects = report.suspects.iter().map(|suspect| {
-        format!("{} ({}) {}", quoted(&suspect.service), name(suspect.kind), quoted(&suspect.detail))
+        format!("{} ({}) {}", quoted(&suspect.entity.name), name(suspect.kind), quoted(&suspect.detail))
     });
     let claims = report.claims.iter().filter(|claim| claim.verdict == Verdict::Supported).map(|claim| {
         let ids: Vec<_> = claim.evidence.iter().map(ToString::to_string).collect();

@@ -2,8 +2,8 @@
 
 use inquest_auditor::{locate, shows_harm};
 use inquest_core::{
-    Author, CauseKind, Claim, ClaimKind, Confidence, EvidenceId, Outcome, Report, Role, Suspect, Verdict,
-    format::clip, wording,
+    Author, CauseKind, Claim, ClaimKind, Confidence, Entity, EvidenceId, Outcome, Report, Role, Suspect,
+    Verdict, format::clip, wording,
 };
 use inquest_llm::ToolCall;
 use inquest_sources::Session;
@@ -94,7 +94,7 @@ impl Conclusion {
         let clean = |text: &String| clean(text, session);
         let (service, target) = (clean(self.service.as_ref()?), self.target.as_ref().map(clean));
         let is_same = |cause: &Suspect| {
-            cause.service == service
+            cause.entity.name == service
                 && target.as_ref().is_none_or(|target| {
                     cause.targets.is_empty()
                         || cause.targets.contains(target)
@@ -102,12 +102,10 @@ impl Conclusion {
                 })
         };
         (!swept.cause().is_some_and(is_same)).then_some(Suspect {
-            service,
-            kind: self.kind?,
             detail: target.clone().unwrap_or_default(),
             targets: target.into_iter().collect(),
-            claims: Vec::new(),
             author: Author::Model,
+            ..Suspect::new(Entity::service(&service), self.kind?)
         })
     }
 
@@ -124,7 +122,7 @@ impl Conclusion {
             claim.role == Role::Cause && claim.verdict == Verdict::Supported && made.contains(&claim.text)
         };
         suspect.claims = (0..report.claims.len()).filter(|&index| grounds(&report.claims[index])).collect();
-        let (service, kind) = (suspect.service.clone(), wording::kind(suspect.kind));
+        let (service, kind) = (suspect.entity.name.clone(), wording::kind(suspect.kind));
 
         if let Err(missing) = prove(&suspect, &report) {
             // The auditor alone cannot make a cause a fact.
@@ -136,7 +134,7 @@ impl Conclusion {
                 return report;
             }
             report.gaps.push(format!("model: its blame of {service} is only a hypothesis: {missing}"));
-            if !report.suspects.iter().any(|known| known.service == service) {
+            if !report.suspects.iter().any(|known| known.entity.name == service) {
                 report.suspects.push(Suspect {
                     detail: String::new(),
                     targets: Vec::new(),
@@ -151,7 +149,7 @@ impl Conclusion {
             (Some(cause), _) => {
                 report.summary = format!(
                     "The sweep points at {} ({}), and the model at {service} ({kind}).",
-                    cause.service,
+                    cause.entity.name,
                     wording::kind(cause.kind)
                 );
                 report.disputed = true;
@@ -182,8 +180,8 @@ fn prove(suspect: &Suspect, report: &Report) -> Result<(), String> {
     let is_harmed = |name: &String| shows_harm(&claims, name, report);
     let needs_target =
         matches!(suspect.kind, CauseKind::Deploy | CauseKind::Flag | CauseKind::Instance | CauseKind::Tenant);
-    if !is_harmed(&suspect.service) {
-        Err(format!("no supported claim measures failures or a change in {} itself", suspect.service))
+    if !is_harmed(&suspect.entity.name) {
+        Err(format!("no supported claim measures failures or a change in {} itself", suspect.entity.name))
     } else if needs_target && suspect.targets.is_empty() || !suspect.targets.iter().all(is_harmed) {
         Err("no supported claim measures the version, flag, instance or tenant that it blames".into())
     } else if !claims.iter().any(|claim| claim.text == thesis(suspect)) {
@@ -195,7 +193,7 @@ fn prove(suspect: &Suspect, report: &Report) -> Result<(), String> {
 
 fn thesis(suspect: &Suspect) -> String {
     let target = suspect.targets.first().map_or_else(String::new, |target| format!(", `{target}`"));
-    format!("The cause is in {} ({}{target}).", suspect.service, wording::kind(suspect.kind))
+    format!("The cause is in {} ({}{target}).", suspect.entity.name, wording::kind(suspect.kind))
 }
 
 impl Statement {

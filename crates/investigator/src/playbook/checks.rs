@@ -4,7 +4,7 @@ use futures::future::join_all;
 use inquest_analysis::conventions::key;
 use inquest_auditor::{Value, evaluate};
 use inquest_core::{
-    AggregateQuery, Author, CauseKind, Cell, CellRef, Claim, Column, Condition, Confidence, Evidence,
+    AggregateQuery, CauseKind, Cell, CellRef, Claim, Column, Condition, Confidence, Entity, Evidence,
     Failure, Figure, Formula, Observation, Outcome, Period, Query, Report, Role, SeriesQuery, Signal,
     Suspect, Table, Unit, field, format,
 };
@@ -42,7 +42,7 @@ pub struct Check {
 }
 
 pub async fn check(playbooks: &[&Playbook], session: &Session, report: &mut Report) {
-    let service = report.cause().map(|cause| cause.service.clone()).or(report.subject.service.clone());
+    let service = report.cause().and_then(|cause| cause.service.clone()).or(report.subject.service.clone());
     let step = crate::step_seconds(session, STEPS);
     let mut planned: Vec<(&Playbook, &Check, SeriesQuery)> = Vec::new();
     for (playbook, check) in
@@ -130,7 +130,7 @@ impl Check {
         if let Some(kind) = self.cause.filter(|_| report.cause().is_none()) {
             report.summary = format!("{title} rose in {service}{with}.");
             let (detail, claims) = (format!("{} rose", title.to_lowercase()), vec![report.claims.len() - 1]);
-            let cause = Suspect { service, kind, detail, targets: Vec::new(), claims, author: Author::Sweep };
+            let cause = Suspect { detail, claims, ..Suspect::new(Entity::service(service), kind) };
             report.suspects.insert(0, cause);
             (report.outcome, report.confidence) = (Outcome::CauseFound, Confidence::Medium);
             // The sweep's own claims are worded around its onset, so that one stays.

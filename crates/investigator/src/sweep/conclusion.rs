@@ -2,7 +2,7 @@
 
 use inquest_analysis::{Concern, Finding, Sign, Site, Suspicion, Trait, conventions::Meaning};
 use inquest_core::{
-    Author, CauseKind, Claim, Confidence, Impact, Outcome, Report, Role, Suspect, format::clock,
+    CauseKind, Claim, Confidence, Entity, Impact, Outcome, Report, Role, Suspect, format::clock,
 };
 
 use super::{
@@ -126,8 +126,6 @@ fn suspect(suspicion: &Suspicion, claims: Vec<usize>) -> Suspect {
         .map(|found| label(if found.meaning == Meaning::FlagKey { &found.key } else { &found.value }));
     let is_proven = !claims.is_empty();
     Suspect {
-        service: suspicion.service.clone(),
-        kind: suspicion.kind,
         detail: if !is_proven {
             String::new()
         } else if pairs.is_empty() {
@@ -137,7 +135,7 @@ fn suspect(suspicion: &Suspicion, claims: Vec<usize>) -> Suspect {
         },
         targets: targets.filter(|_| is_proven).collect(),
         claims,
-        author: Author::Sweep,
+        ..Suspect::new(Entity::service(&suspicion.service), suspicion.kind)
     }
 }
 
@@ -210,7 +208,7 @@ fn summary(case: &Case, report: &Report, bad_throughout: bool) -> String {
 
 fn sentence(suspect: &Suspect) -> String {
     let lead = lead(suspect);
-    if lead.starts_with(&suspect.service) {
+    if lead.starts_with(&suspect.entity.name) {
         return lead;
     }
     let mut letters = lead.chars();
@@ -218,7 +216,7 @@ fn sentence(suspect: &Suspect) -> String {
 }
 
 fn lead(suspect: &Suspect) -> String {
-    let service = &suspect.service;
+    let service = &suspect.entity.name;
     let detail = if suspect.detail.is_empty() { String::new() } else { format!(" (`{}`)", suspect.detail) };
     match suspect.kind {
         CauseKind::Deploy => format!("a new version of {service} is at fault{detail}"),
@@ -226,6 +224,11 @@ fn lead(suspect: &Suspect) -> String {
         CauseKind::Instance => format!("one instance of {service} is at fault{detail}"),
         CauseKind::Tenant => format!("one tenant's traffic is hurting {service}{detail}"),
         CauseKind::Down => format!("{service} has stopped answering"),
+        CauseKind::Backlog
+        | CauseKind::Restarts
+        | CauseKind::Expiry
+        | CauseKind::Overdue
+        | CauseKind::Abnormal => inquest_core::wording::suspect(suspect),
         CauseKind::Dependency => format!("something that {service} depends on is failing or slow{detail}"),
         CauseKind::Saturation => format!("{service} is running out of a resource{detail}"),
         CauseKind::Network => {

@@ -58,6 +58,7 @@ pub async fn measure_recovery(
         Gauge::Metric { name, filter, statistic } => {
             in_metric(&session, name, filter, *statistic, step_seconds).await
         }
+        Gauge::Rule { .. } => Err("the alert's rule cannot be measured again".to_owned()),
     };
     let recovery = |reason| unknown(&symptom.title, symptom.unit, Some(symptom.during), reason);
     match reading {

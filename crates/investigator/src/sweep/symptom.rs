@@ -7,8 +7,8 @@ use inquest_analysis::{
     stats::{median, mode},
 };
 use inquest_core::{
-    Claim, Condition, Evidence, Gauge, Measure, Period, Query, Role, SeriesQuery, Signal, SpanKind, Symptom,
-    Table, Test, Unit, field, format::clock,
+    Claim, Condition, Entity, Evidence, Gauge, Measure, Period, Query, Role, SeriesQuery, Signal, SpanKind,
+    Symptom, Table, Test, Unit, field, format::clock,
 };
 use jiff::Timestamp;
 
@@ -148,7 +148,9 @@ async fn in_spans(case: &Case<'_>, symptom: Option<&Finding<'_>>) -> Felt {
         Gauge::ErrorShare { filter: filter.clone() }
     };
     let chart = during.map(|during| Symptom {
-        service: service.to_owned(),
+        entity: Entity::service(service.to_owned()),
+        service: Some(service.to_owned()),
+        limit: None,
         gauge,
         title: title.to_owned(),
         unit,
@@ -237,7 +239,9 @@ fn in_metric(case: &Case, track: &Track, after: Range<usize>) -> Felt {
         .filter(|(name, value)| !name.starts_with(field::RESOURCE) || *value == track.owner);
     let filter = lasting.map(|(name, value)| Condition::is(name, value.as_str())).collect();
     let symptom = Symptom {
-        service: track.owner.to_owned(),
+        entity: Entity::service(track.owner.to_owned()),
+        service: Some(track.owner.to_owned()),
+        limit: None,
         gauge: Gauge::Metric { name: series.name.clone(), filter, statistic: series.statistic },
         title: proof::metric_name(series),
         unit: proof::metric_unit(track),
@@ -258,7 +262,9 @@ fn secret(case: &Case, finding: &Finding) -> Symptom {
     let (before, after) = lines.split_at(lines.partition_point(|line| line.time < finding.onset));
     let size = (lines.len() as f64 / CHART_POINTS).ceil().max(10.0) as usize;
     Symptom {
-        service: finding.service.clone(),
+        entity: Entity::service(finding.service.clone()),
+        service: Some(finding.service.clone()),
+        limit: None,
         gauge: Gauge::SecretShare { filter: vec![Condition::is(field::SERVICE, finding.service.as_str())] },
         title: "log lines with a secret".to_owned(),
         unit: Unit::Share,

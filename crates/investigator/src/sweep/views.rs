@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use inquest_analysis::{Draw, Work, conventions::Meaning};
-use inquest_core::{Call, Change, ExampleSpan, ExampleTrace};
+use inquest_core::{Call, Change, ChangeKind, EntityKind, ExampleSpan, ExampleTrace};
 
 use super::{Case, draft::label};
 
@@ -17,15 +17,16 @@ const TELLING_SPANS: usize = 20;
 pub fn changes(case: &Case, mut changes: Vec<Change>) -> Vec<Change> {
     changes.extend(case.diagnosis.novelties.iter().map(|novelty| {
         let what = &novelty.what;
-        let kind = match what.meaning {
-            Meaning::Version => "deploy",
-            Meaning::FlagKey => "flag",
-            _ => "new instance",
+        let (kind, name) = match what.meaning {
+            Meaning::Version => (ChangeKind::Deploy, "deploy"),
+            Meaning::FlagKey => (ChangeKind::Flag, "flag"),
+            _ => (ChangeKind::Restart, "new instance"),
         };
         Change {
             at: case.time(novelty.at),
             service: what.service.clone(),
-            detail: label(&format!("{kind}: {} = {}", what.key, what.value)),
+            kind,
+            detail: label(&format!("{name}: {} = {}", what.key, what.value)),
         }
     }));
     changes.sort_by_key(|change| change.at.duration_since(case.gathered.alert).abs());
@@ -59,7 +60,9 @@ pub fn calls(case: &Case) -> Vec<Call> {
         .into_iter()
         .map(|((caller, callee), (count, errors))| Call {
             caller: caller.to_owned(),
+            caller_kind: EntityKind::Service,
             callee: callee.to_owned(),
+            callee_kind: EntityKind::Service,
             count,
             errors,
         })

@@ -33,7 +33,7 @@ async fn five_queries_confirm_the_sweep_in_few_tokens() {
         ),
     ];
     let run = Script::new(turns, "supported").await.run().await;
-    assert_eq!(run.report.cause().unwrap().service, "till");
+    assert_eq!(run.report.cause().unwrap().entity.name, "till");
     assert_eq!((run.claims().len(), run.report.groundedness), (3, 1.0), "{:#?}", run.report.claims);
     assert_eq!((run.report.checked, run.report.disputed), (Checked::FiguresByCodeAndReasoningByModel, false));
     assert_eq!(run.report.gaps, run.swept.gaps);
@@ -95,9 +95,13 @@ async fn another_cause_with_evidence_is_shown_beside_the_sweeps() {
         "{}",
         report.summary
     );
-    assert_eq!((report.suspects[1].service.as_str(), report.suspects[1].author), ("door", Author::Model));
-    let fix =
-        inquest_core::ProposedAction { name: "undo".into(), service: "till".into(), command: "undo".into() };
+    assert_eq!((report.suspects[1].entity.name.as_str(), report.suspects[1].author), ("door", Author::Model));
+    let fix = inquest_core::ProposedAction {
+        name: "undo".into(),
+        entity: inquest_core::Entity::service("till"),
+        service: None,
+        command: "undo".into(),
+    };
     assert!(report.with_actions(vec![fix]).actions.is_empty());
 }
 
@@ -115,7 +119,7 @@ async fn it_can_name_a_cause_that_the_sweep_could_not() {
     let run = Script::new(turns, "supported").await.run_in(&world).await;
     assert_eq!(run.swept.outcome, Outcome::Inconclusive);
     assert_eq!(
-        run.report.cause().map(|cause| (cause.service.as_str(), cause.author)),
+        run.report.cause().map(|cause| (cause.entity.name.as_str(), cause.author)),
         Some(("till", Author::Model))
     );
 }

@@ -112,7 +112,8 @@ async fn a_secret_in_logs_is_found_and_never_repeated() {
 #[tokio::test]
 async fn both_of_two_faults_are_suspected() {
     let report = report_on(&World::with(&[Fault::Errors("billing"), Fault::Slow("search")])).await;
-    let mut first: Vec<_> = report.suspects.iter().take(2).map(|suspect| suspect.service.as_str()).collect();
+    let mut first: Vec<_> =
+        report.suspects.iter().take(2).map(|suspect| suspect.entity.name.as_str()).collect();
     first.sort_unstable();
     assert_eq!(first, ["billing", "search"]);
 }

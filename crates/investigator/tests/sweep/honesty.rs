@@ -35,7 +35,7 @@ async fn a_busy_process_is_not_blamed_for_slowness_that_no_span_shows() {
     let busy = World::with(&[Fault::Cpu("stock")]).records();
     records.extend(busy.into_iter().filter(|record| record.signal == "metrics"));
     let report = investigate(&sources(&otlp(&records)), &alert("Slow")).await;
-    assert_eq!((report.outcome, report.suspects[0].service.as_str()), (Outcome::Inconclusive, "stock"));
+    assert_eq!((report.outcome, report.suspects[0].entity.name.as_str()), (Outcome::Inconclusive, "stock"));
 }
 
 #[tokio::test]
@@ -78,7 +78,7 @@ async fn a_service_that_was_bad_throughout_is_not_called_normal() {
         report_on(&World { faults: vec![(Fault::Errors("stock"), f64::MIN, f64::MAX)], ..World::with(&[]) })
             .await;
     assert_eq!(report.outcome, Outcome::Inconclusive);
-    assert_eq!(report.suspects[0].service, "stock");
+    assert_eq!(report.suspects[0].entity.name, "stock");
 }
 
 #[tokio::test]
@@ -86,7 +86,7 @@ async fn an_untraced_provider_is_where_sight_ends() {
     let report = report_on(&World::with(&[Fault::FailingBank, Fault::HarmlessDeploy("orders")])).await;
     let first = &report.suspects[0];
     assert_eq!(
-        (report.outcome, first.service.as_str(), first.kind),
+        (report.outcome, first.entity.name.as_str(), first.kind),
         (Outcome::Inconclusive, "billing", CauseKind::Dependency)
     );
     assert!(report.gaps.iter().any(|gap| gap.contains("bank.example")), "{:?}", report.gaps);
@@ -98,7 +98,7 @@ async fn a_service_whose_telemetry_stops_is_not_called_dead_or_healthy() {
         let report = report_on(&World::with(&[Fault::Silent(service)])).await;
         let first = &report.suspects[0];
         assert_eq!(
-            (report.outcome, first.service.as_str(), first.kind),
+            (report.outcome, first.entity.name.as_str(), first.kind),
             (Outcome::Inconclusive, service, CauseKind::Silent)
         );
     }
@@ -134,5 +134,5 @@ async fn a_question_names_its_service() {
     let subject = Subject { service: None, ..alert("why is Search slow?") };
     let report =
         investigate(&sources(&otlp(&World::with(&[Fault::Slow("stock")]).records())), &subject).await;
-    assert_eq!((named(&report), report.symptom.as_ref().unwrap().service.as_str()), ("stock", "search"));
+    assert_eq!((named(&report), report.symptom.as_ref().unwrap().entity.name.as_str()), ("stock", "search"));
 }

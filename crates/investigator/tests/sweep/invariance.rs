@@ -82,7 +82,7 @@ async fn metrics_alone_may_be_in_any_unit() {
                 });
             }
             let report = investigate(&sources(&otlp(&records)), &alert("Slow")).await;
-            assert_eq!(report.suspects[0].service, victim, "{fault:?} times {scale}");
+            assert_eq!(report.suspects[0].entity.name, victim, "{fault:?} times {scale}");
         }
     }
 }

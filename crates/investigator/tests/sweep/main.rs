@@ -59,5 +59,5 @@ async fn report_on(world: &World) -> Report {
 #[track_caller]
 fn named(report: &Report) -> &str {
     assert_eq!(report.outcome, Outcome::CauseFound, "{} {:?}", report.summary, report.suspects);
-    &report.suspects[0].service
+    &report.suspects[0].entity.name
 }

@@ -94,14 +94,14 @@ impl Engine {
 }
 
 fn cause_name(cause: &Suspect) -> String {
-    format!("{:?} {}", cause.kind, cause.service)
+    format!("{:?} {}", cause.kind, cause.entity.name)
 }
 
 /// The cause's service and, where the fault can spread, all that call it directly or through others.
 fn explained<'a>(cause: &'a Suspect, report: &'a Report) -> BTreeSet<&'a str> {
-    let mut services = BTreeSet::from([cause.service.as_str()]);
+    let mut services = BTreeSet::from([cause.entity.name.as_str()]);
     let spreads = !matches!(cause.kind, CauseKind::Secret | CauseKind::Silent);
-    let mut callees = if spreads { vec![cause.service.as_str()] } else { Vec::new() };
+    let mut callees = if spreads { vec![cause.entity.name.as_str()] } else { Vec::new() };
     while let Some(callee) = callees.pop() {
         for call in report.calls.iter().filter(|call| call.callee == callee) {
             if services.insert(&call.caller) {

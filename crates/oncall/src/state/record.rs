@@ -33,7 +33,7 @@ impl Record {
             state: State::Firing,
             title: alert.name.clone(),
             service: alert.service().map(str::to_owned),
-            scope: alert.scope(),
+            scope: alert.scope.clone(),
             severity: Severity::of(alert),
             started_at: alert.starts_at,
             opened_at: now,
@@ -87,7 +87,7 @@ impl Record {
             summary: report.summary.clone(),
             confidence: report.confidence,
             cause: report.cause().map(|cause| Cause {
-                service: cause.service.clone(),
+                service: cause.entity.name.clone(),
                 kind: cause.kind,
                 detail: cause.detail.clone(),
             }),

@@ -28,7 +28,7 @@ pub fn secs(seconds: i64) -> SignedDuration {
 /// From words such as `Errors service=checkout env=prod`: the name, then the labels.
 pub fn alert(words: &str, starts_at: Timestamp) -> Alert {
     let labels = words.split(' ').filter_map(|word| word.split_once('='));
-    Alert {
+    let mut alert = Alert {
         sender: Sender::Alertmanager,
         fingerprint: words.into(),
         status: AlertStatus::Firing,
@@ -38,7 +38,12 @@ pub fn alert(words: &str, starts_at: Timestamp) -> Alert {
         starts_at,
         ends_at: None,
         lookback: None,
-    }
+        expression: None,
+        entities: Vec::new(),
+        scope: Scope::default(),
+    };
+    alert.identify();
+    alert
 }
 
 pub fn resolved(alert: &Alert, at: Timestamp) -> Alert {
@@ -80,7 +85,9 @@ fn blaming(service: &str, errors: u32, report: Report) -> Report {
     let cell = CellRef { evidence: id, row: 0, column: "errors".into() };
     let call = |caller: &str, callee: &str| Call {
         caller: caller.into(),
+        caller_kind: EntityKind::Service,
         callee: callee.into(),
+        callee_kind: EntityKind::Service,
         count: 9,
         errors: 3,
     };
@@ -88,12 +95,10 @@ fn blaming(service: &str, errors: u32, report: Report) -> Report {
         outcome: Outcome::CauseFound,
         summary: format!("The cause is in {service}."),
         suspects: vec![Suspect {
-            service: service.into(),
-            kind: CauseKind::Deploy,
             detail: "v2".into(),
             targets: vec!["v2".into()],
             claims: vec![0],
-            author: Author::Sweep,
+            ..Suspect::new(Entity::service(service), CauseKind::Deploy)
         }],
         claims: vec![Claim {
             text: format!("{service} had {errors} errors on `v2`."),

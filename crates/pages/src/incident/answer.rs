@@ -48,7 +48,7 @@ fn conclusion(report: &Report) -> Markup {
         } @else {
             p class={ "outcome " (tone(report.outcome)) } { (wording::outcome(report.outcome)) }
             h2.headline { @match (report.cause(), report.outcome) {
-                (Some(cause), _) => { (cause.service) span { ": " (wording::kind(cause.kind)) } }
+                (Some(cause), _) => { (cause.entity.name) span { ": " (wording::kind(cause.kind)) } }
                 (None, Outcome::NoAnomaly) => "Nothing unusual was measured",
                 (None, Outcome::CannotMeasure) => "Inquest could not see",
                 (None, Outcome::Inconclusive | Outcome::CauseFound) => "No cause is proven",
@@ -118,7 +118,7 @@ fn symptom_chart(incident: &Incident, symptom: &Symptom, events: &[Event]) -> Ma
     let level = |value| quantity(value, symptom.unit);
     html! {
         header {
-            h2 { (symptom.service) ": " (symptom.title) }
+            h2 { (symptom.entity.name) ": " (symptom.title) }
             span.note { @if let Some(normal) = symptom.normal { (level(normal)) " → " } b { (level(symptom.during)) } }
         }
         (chart(symptom, &points, &markers))

@@ -57,7 +57,7 @@ fn heading(incident: &Incident, now: Timestamp) -> Markup {
 }
 
 fn proof(report: &Report, path: &str) -> Markup {
-    let suspect = report.suspects.first().map(|suspect| suspect.service.as_str());
+    let suspect = report.suspects.first().map(|suspect| suspect.entity.name.as_str());
     let claims_card = |title, aside: &str, roles: &[Role]| {
         html! {
             @if report.claims.iter().any(|claim| roles.contains(&claim.role)) {

@@ -38,7 +38,7 @@ pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Markup 
     html! {
         div.chart {
             svg width="100%" height=(floor + AXIS) role="img"
-                aria-label={ (symptom.title) " of " (symptom.service) " over time" } {
+                aria-label={ (symptom.title) " of " (symptom.entity.name) " over time" } {
                 @if let Some(onset) = markers.iter().find(|marker| marker.kind == Kind::Onset) {
                     @let fix = markers.iter().rfind(|marker| marker.kind == Kind::Fix);
                     @let (from, to) = (frame.x(onset.at), fix.map_or(100.0, |fix| frame.x(fix.at)));
@@ -206,7 +206,9 @@ mod tests {
         let points: Vec<_> =
             points.iter().map(|&(second, level)| (Timestamp::from_second(second).unwrap(), level)).collect();
         let symptom = Symptom {
-            service: "cart".into(),
+            entity: inquest_core::Entity::service("cart"),
+            service: None,
+            limit: None,
             gauge: Gauge::Latency { filter: Vec::new() },
             title: "p95 latency".into(),
             unit: Unit::Milliseconds,

@@ -43,7 +43,7 @@ impl Grid {
 
 pub fn map(report: &Report) -> Markup {
     let calls: Vec<_> = report.calls.iter().filter(|call| call.caller != call.callee).collect();
-    let suspect = report.suspects.first().map(|suspect| suspect.service.as_str());
+    let suspect = report.suspects.first().map(|suspect| suspect.entity.name.as_str());
     let mut services = nearest_first(&calls, suspect);
     let omitted = services.len().saturating_sub(MAX_SERVICES);
     services.truncate(MAX_SERVICES);
@@ -96,7 +96,7 @@ fn node(report: &Report, calls: &[&Call], service: &str, place: Place, grid: Gri
     let received = calls.iter().filter(|call| call.callee == service);
     let (count, errors) =
         received.fold((0, 0), |(count, errors), call| (count + call.count, errors + call.errors));
-    let suspect = report.suspects.first().filter(|suspect| suspect.service == service);
+    let suspect = report.suspects.first().filter(|suspect| suspect.entity.name == service);
     let (tone, caption) = match suspect {
         Some(suspect) if report.cause().is_some() && !report.disputed => {
             ("cause", wording::kind(suspect.kind).to_owned())

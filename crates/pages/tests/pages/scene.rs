@@ -71,6 +71,7 @@ impl Scene {
 
     pub async fn alert(&self, name: &str, status: &str) -> IncidentId {
         let alert: Alert = from_value(json!({
+            "entities": [{ "kind": "service", "name": "checkout" }],
             "sender": "alertmanager", "fingerprint": name, "status": status, "name": name,
             "labels": { "service": "checkout" }, "annotations": { "summary": MARKUP },
             "starts_at": at(600), "ends_at": null,
@@ -115,7 +116,13 @@ pub fn report(text: &str) -> Value {
         |row: usize, column: &str| json!({ "cell": { "evidence": "E1", "row": row, "column": column } });
     let share = |value: f64, row| json!([{ "value": value, "formula": { "ratio": [cell(row, "errors"), cell(row, "count")] } }]);
     let claim = |text: &str, role: &str, figures| json!({ "text": text, "role": role, "figures": figures, "evidence": ["E1"] });
-    let call = |caller, callee, errors| json!({ "caller": caller, "callee": callee, "count": 200, "errors": errors });
+    let call = |caller, callee, errors| {
+        json!({
+            "caller": caller, "caller_kind": "service", "callee": callee, "callee_kind": "service",
+            "count": 200, "errors": errors,
+        })
+    };
+    let checkout = json!({ "kind": "service", "name": "checkout" });
     let span = |service, name, depth: u8, error, message| {
         json!({
             "service": service, "name": name, "depth": depth, "offset_ms": depth * 4, "duration_ms": 40 - depth * 10,
@@ -130,7 +137,7 @@ pub fn report(text: &str) -> Value {
         "summary": "Requests to checkout fail on its new version.",
         "subject": { "title": "CheckoutErrors", "service": "checkout", "at": at(600) },
         "window": { "start": at(0), "end": at(720) }, "onset": at(480),
-        "suspects": [{ "service": "checkout", "kind": "deploy", "detail": "1.4.2", "claims": [0] }],
+        "suspects": [{ "entity": checkout, "service": "checkout", "kind": "deploy", "detail": "1.4.2", "claims": [0] }],
         "claims": [
             claim("In checkout, 76% of requests on `1.4.2` failed.", "cause", share(0.76, 0)),
             claim(UNSUPPORTED, "symptom", share(0.99, 2)),
@@ -145,10 +152,11 @@ pub fn report(text: &str) -> Value {
         },
         "services": ["checkout", "payment", "web"],
         "symptom": {
-            "service": "checkout", "gauge": { "gauge": "error_share", "filter": [] }, "title": "failed requests",
+            "entity": checkout, "service": "checkout",
+            "gauge": { "gauge": "error_share", "filter": [] }, "title": "failed requests",
             "unit": "share", "points": points, "normal": 0.004, "during": 0.38,
         },
-        "changes": [{ "at": at(465), "service": "checkout", "detail": text }],
+        "changes": [{ "at": at(465), "service": "checkout", "kind": "deploy", "detail": text }],
         "calls": [call("web", "checkout", 77), call("checkout", "payment", 0), call("web", text, 0)],
         "example": {
             "id": "5b8aa5a2d2c872e8321cf37308d69df2", "omitted": 0,
@@ -179,8 +187,10 @@ pub fn report(text: &str) -> Value {
 /// The same, where the model blames payment.
 pub fn disputed() -> Value {
     let mut report = report("timed out");
-    let other =
-        json!({ "service": "payment", "kind": "slow", "detail": "", "claims": [], "author": "model" });
+    let other = json!({
+        "entity": { "kind": "service", "name": "payment" }, "service": "payment",
+        "kind": "slow", "detail": "", "claims": [], "author": "model",
+    });
     report["suspects"].as_array_mut().unwrap().push(other);
     report["disputed"] = true.into();
     report

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use inquest_core::{Alert, AlertStatus, Sender};
+use inquest_core::{Alert, AlertStatus, Scope, Sender};
 use serde::{Deserialize, Deserializer, de::Error};
 use sha2::{Digest, Sha256};
 
@@ -62,10 +62,14 @@ impl Entry {
             // On a firing alert it is only when the sender would give up on it.
             ends_at: self.ends_at.filter(|_| self.status == AlertStatus::Resolved).map(|time| time.0),
             lookback: self.generator_url.as_deref().and_then(rule::prometheus_range),
+            expression: self.generator_url.as_deref().and_then(rule::prometheus_expression),
+            entities: Vec::new(),
+            scope: Scope::default(),
         };
         if from_signoz {
             rule::apply_signoz_link(&mut alert);
         }
+        alert.identify();
         alert
     }
 }

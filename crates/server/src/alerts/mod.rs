@@ -8,6 +8,7 @@ use inquest_core::{Alert, Subject};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
+use url::form_urlencoded::byte_serialize;
 
 /// Room for several thousand alerts in one notification.
 pub const MAX_BODY_BYTES: usize = 8 << 20;
@@ -71,7 +72,10 @@ pub fn parse(body: &[u8]) -> Result<Notification, BadNotification> {
 pub fn body_for(subject: &Subject) -> String {
     let mut labels = subject.labels.clone();
     labels.entry("alertname".to_owned()).or_insert_with(|| subject.title.clone());
-    let link = subject.lookback.map(|range| format!("http://rule.invalid/?g0.expr=[{}s]", range.as_secs()));
+    let range = subject.lookback.map(|range| format!("[{}s]", range.as_secs()));
+    let link = subject.expression.clone().or(range).map(|expression| {
+        format!("http://rule.invalid/?g0.expr={}", String::from_iter(byte_serialize(expression.as_bytes())))
+    });
     let alert = json!({
         "status": "firing", "labels": labels, "annotations": subject.annotations,
         "startsAt": subject.at, "generatorURL": link,

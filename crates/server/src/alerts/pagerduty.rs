@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use inquest_core::{Alert, AlertStatus, Sender};
+use inquest_core::{Alert, AlertStatus, Scope, Sender};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -49,7 +49,7 @@ pub fn read(event: Event) -> Result<Notification, BadNotification> {
     let severity = incident.urgency.map(|urgency| if urgency == "high" { "critical" } else { "warning" });
     // A reopened incident is a new episode.
     let reopened_at = incident.reopened_at.or(event.occurred_at.filter(|_| event.event_type == REOPENED));
-    let alert = Alert {
+    let mut alert = Alert {
         sender: Sender::Pagerduty,
         fingerprint: incident.id,
         status,
@@ -62,7 +62,11 @@ pub fn read(event: Event) -> Result<Notification, BadNotification> {
         starts_at: reopened_at.unwrap_or(incident.created_at).0,
         ends_at: event.occurred_at.filter(|_| status == AlertStatus::Resolved).map(|time| time.0),
         lookback: None,
+        expression: None,
+        entities: Vec::new(),
+        scope: Scope::default(),
     };
+    alert.identify();
     Ok(Notification { alerts: vec![alert], ..Notification::default() })
 }
 

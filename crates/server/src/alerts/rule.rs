@@ -10,6 +10,11 @@ use url::{Url, form_urlencoded};
 /// SigNoz judges data that ended two minutes earlier, floored to the minute.
 const SIGNOZ_LAG: SignedDuration = SignedDuration::from_mins(3);
 
+/// A bare range is no expression: a saved case holds one in place of a rule that is not PromQL.
+pub fn prometheus_expression(generator_url: &str) -> Option<String> {
+    parameter(generator_url, "g0.expr").filter(|expression| !expression.starts_with('['))
+}
+
 /// The longest range, such as `[5m]` or `[1h:30s]`, in the expression that Prometheus puts in its link.
 pub fn prometheus_range(generator_url: &str) -> Option<SignedDuration> {
     let expression = parameter(generator_url, "g0.expr")?;

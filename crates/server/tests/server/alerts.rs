@@ -110,7 +110,7 @@ fn signoz_links_give_the_window_the_service_and_the_scope() {
         let alert = only(&signoz(annotation, filter, zeros));
         assert_eq!(alert.lookback, Some(SignedDuration::from_mins(13)));
         assert_eq!(alert.service(), Some("basket"));
-        assert_eq!(alert.scope().environment.as_deref(), Some("prod"));
+        assert_eq!(alert.scope.environment.as_deref(), Some("prod"));
     }
     for open in ["service.name='a' OR service.name='b'", "service.name!='a'", "NOT(service.name='a')"] {
         assert_eq!(only(&signoz("related_logs", open, "000")).service(), None, "{open}");

@@ -8,7 +8,7 @@ mod spans;
 
 use std::collections::BTreeMap;
 
-use inquest_core::{Change, Observation, Query, Signal, TimeRange};
+use inquest_core::{Change, ChangeKind, Observation, Query, Signal, TimeRange};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -91,6 +91,7 @@ impl Grafana<'_> {
             Some(Change {
                 at: Timestamp::from_millisecond(annotation["time"].as_i64()?).ok()?,
                 service: service.map_or("", |(_, name)| name.trim()).to_owned(),
+                kind: ChangeKind::Other,
                 detail: annotation["text"].as_str()?.to_owned(),
             })
         });

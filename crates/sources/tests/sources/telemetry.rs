@@ -70,7 +70,7 @@ impl Telemetry {
         let scope = Scope {
             environment: Some("production".into()),
             cluster: Some("unlabelled".into()),
-            namespace: None,
+            ..Scope::default()
         };
         sources.pin(self.window(), scope, None)
     }

@@ -92,7 +92,7 @@ fn alerts(world: &mut World) -> Result<(), String> {
         let Some(record) = world.records.iter().find(|record| Some(record.line.id) == *incident) else {
             return Err(format!("an accepted alert is lost: {}", alert.fingerprint));
         };
-        require!(record.line.scope == alert.scope(), "{} is in another scope's incident", alert.fingerprint);
+        require!(record.line.scope == alert.scope, "{} is in another scope's incident", alert.fingerprint);
         let open = episode.is_some_and(|episode| episode.closed_at.is_none());
         require!(open || world.books.ended.contains(alert), "{} was closed while firing", alert.fingerprint);
         require!(
