@@ -1,0 +1,33 @@
+//! What an error message says went wrong, and whose fault that is.
+
+use serde::Deserialize;
+
+use crate::{
+    Catalog,
+    text::{Patterns, words},
+};
+
+/// Later text is mostly a stack trace.
+const READ_BYTES: usize = 1000;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ErrorClass {
+    /// Such as `credentials`.
+    pub class: String,
+    /// Whether a call that fails so is the fault of whoever made it.
+    #[serde(default)]
+    pub callers_fault: bool,
+    /// Whether the other end could not be reached at all.
+    #[serde(default)]
+    pub unreachable: bool,
+    /// Matched against the message's words, joined by `_`.
+    phrases: Patterns,
+}
+
+impl Catalog {
+    pub fn error_class(&self, message: &str) -> Option<&ErrorClass> {
+        let text = format!("_{}_", words(&message[..message.floor_char_boundary(READ_BYTES)]).join("_"));
+        self.errors.iter().find(|class| class.phrases.fit(&text))
+    }
+}

@@ -1,0 +1,224 @@
+//! Which entities, and which scope, a set of labels names. Alerts and series are read alike.
+
+use std::{collections::BTreeMap, net::IpAddr};
+
+use inquest_core::{Entity, EntityKind, Scope, field};
+use serde::Deserialize;
+
+use crate::{
+    Catalog,
+    text::{Patterns, normal},
+};
+
+/// Prometheus puts this before a series' own label where the scrape target has one of the same name.
+const EXPORTED: &str = "exported_";
+const JOB: &str = "job";
+const INSTANCE: &str = "instance";
+
+/// The labels that mean the same whoever reports them.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Keys {
+    entities: Vec<Naming>,
+    environment: Vec<String>,
+    cluster: Vec<String>,
+    namespace: Vec<String>,
+    service_namespace: Vec<String>,
+    /// The two ends of the calls that a series measures.
+    caller: Patterns,
+    callee: Patterns,
+    probes: Patterns,
+    /// Endings that turn a thing's name into its exporter's.
+    exporter_endings: Vec<String>,
+}
+
+/// One entity, named by the first of these labels that is there.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Naming {
+    kind: EntityKind,
+    from: Vec<String>,
+}
+
+/// A program that reports on other things.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Exporter {
+    pub(crate) metrics: Patterns,
+    /// Its usual `job`, which tells it where there is no metric name to go by.
+    #[serde(default)]
+    jobs: Patterns,
+    /// Label values that name the exporter itself, and so not what it reports on.
+    #[serde(default)]
+    itself: Patterns,
+    /// Most specific first.
+    entities: Vec<Naming>,
+}
+
+/// Labels under their [`normal`] keys.
+#[derive(Debug, Clone, Default)]
+pub struct Labels<'a>(BTreeMap<String, &'a str>);
+
+impl Keys {
+    pub fn extend(&mut self, more: Self) {
+        self.entities.extend(more.entities);
+        self.environment.extend(more.environment);
+        self.cluster.extend(more.cluster);
+        self.namespace.extend(more.namespace);
+        self.service_namespace.extend(more.service_namespace);
+        self.caller.extend(more.caller);
+        self.callee.extend(more.callee);
+        self.probes.extend(more.probes);
+        self.exporter_endings.extend(more.exporter_endings);
+    }
+}
+
+impl<'a> Labels<'a> {
+    pub fn of_alert(labels: &'a BTreeMap<String, String>) -> Self {
+        Self::of(labels.iter().map(|(key, value)| (key.as_str(), value.as_str())))
+    }
+
+    /// From fields such as `resource.host.name`. The service is the `job`, as it is in Prometheus.
+    pub fn of_fields(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let mut fields: Vec<_> = fields.into_iter().collect();
+        // A point's own attributes overwrite its resource's.
+        fields.sort_by_key(|(name, _)| name.starts_with(field::ATTRIBUTE));
+        Self::of(fields.into_iter().map(|(name, value)| match name {
+            field::SERVICE => (JOB, value),
+            "resource.service.instance.id" => (INSTANCE, value),
+            _ => (name.split_once('.').map_or(name, |(_, key)| key), value),
+        }))
+    }
+
+    fn of(labels: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        Self(labels.filter(|(_, value)| !value.is_empty()).map(|(key, value)| (normal(key), value)).collect())
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &'a str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), *value))
+    }
+
+    fn get(&self, key: &str) -> Option<&'a str> {
+        let key = normal(key);
+        self.0.get(&format!("{EXPORTED}{key}")).or_else(|| self.0.get(&key)).copied()
+    }
+
+    fn first(&self, keys: &[String]) -> Option<&'a str> {
+        keys.iter().find_map(|key| self.get(key))
+    }
+}
+
+impl Catalog {
+    pub fn scope(&self, labels: &Labels) -> Scope {
+        let value = |keys| labels.first(keys).map(str::to_owned);
+        Scope {
+            environment: value(&self.labels.environment),
+            cluster: value(&self.labels.cluster),
+            namespace: value(&self.labels.namespace),
+            service_namespace: value(&self.labels.service_namespace),
+        }
+    }
+
+    /// The entities that labels name where no exporter is involved, most specific first.
+    pub fn entities(&self, labels: &Labels) -> Vec<Entity> {
+        let mut entities = self.named(&self.labels.entities, labels, &Patterns::default());
+        // With no service to be an instance of, an address is a machine's.
+        if let [only] = &mut entities[..]
+            && only.kind == EntityKind::Instance
+            && labels.get(INSTANCE).is_some()
+        {
+            only.kind = EntityKind::Host;
+        }
+        entities
+    }
+
+    /// The kind of entity that a field such as `resource.host.name` names.
+    pub fn kind_named_by(&self, field: &str) -> Option<EntityKind> {
+        let labels = Labels::of_fields([(field, "name")]);
+        self.labels
+            .entities
+            .iter()
+            .find(|naming| labels.first(&naming.from).is_some())
+            .map(|naming| naming.kind)
+    }
+
+    /// The values of the labels that may name the caller, and of those that may name the callee.
+    pub fn ends<'a>(&self, labels: &Labels<'a>) -> [Vec<&'a str>; 2] {
+        [&self.labels.caller, &self.labels.callee]
+            .map(|keys| labels.iter().filter(|(key, _)| keys.fit(key)).map(|(_, value)| value).collect())
+    }
+
+    /// Whether a span's name is that of a health check or a scrape.
+    pub fn is_probe(&self, operation: &str) -> bool {
+        self.labels.probes.fit(&normal(operation))
+    }
+
+    pub(crate) fn exporter_by_job(&self, labels: &Labels) -> Option<&Exporter> {
+        let job = normal(labels.get(JOB)?);
+        self.exporters.iter().find(|exporter| exporter.jobs.fit(&job))
+    }
+
+    /// An exporter is the subject only where the labels name nothing that it reports on.
+    pub(crate) fn reported(&self, exporter: Option<&Exporter>, labels: &Labels) -> Vec<Entity> {
+        let reported = exporter.map(|exporter| self.named(&exporter.entities, labels, &exporter.itself));
+        let names_something = |entities: &Vec<Entity>| {
+            entities.iter().any(|entity| entity.kind != EntityKind::Namespace)
+                || labels.iter().all(|(key, _)| key != "pod") && !entities.is_empty()
+        };
+        reported.filter(names_something).unwrap_or_else(|| self.entities(labels))
+    }
+
+    fn named(&self, namings: &[Naming], labels: &Labels, skipped: &Patterns) -> Vec<Entity> {
+        let mut entities: Vec<Entity> = Vec::new();
+        for Naming { kind, from } in namings {
+            let values = from.iter().filter_map(|key| labels.get(key));
+            let names =
+                values.filter(|value| !skipped.fit(&normal(value))).map(|value| self.name(*kind, value));
+            // A name says more than an address.
+            let Some(name) = names.min_by_key(|name| is_address(name)) else { continue };
+            let is_known = |known: &Entity| known.kind == *kind || known.name == name;
+            if !entities.iter().any(is_known) {
+                entities.push(Entity::new(*kind, name));
+            }
+        }
+        entities
+    }
+
+    fn name<'v>(&self, kind: EntityKind, value: &'v str) -> &'v str {
+        match kind {
+            EntityKind::Host | EntityKind::Instance | EntityKind::External => host_of(value),
+            EntityKind::Database => {
+                let (name, endings) = (host_of(value), &self.labels.exporter_endings);
+                endings.iter().find_map(|ending| name.strip_suffix(ending.as_str())).unwrap_or(name)
+            }
+            EntityKind::Service
+            | EntityKind::Zone
+            | EntityKind::Queue
+            | EntityKind::Job
+            | EntityKind::Namespace => value,
+        }
+    }
+}
+
+/// The host in a URL or an address, without its port. Other text stays as it is.
+pub fn host_of(address: &str) -> &str {
+    let authority = match address.split_once("://") {
+        Some((_, rest)) => {
+            let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+            authority.rsplit_once('@').map_or(authority, |(_, host)| host)
+        }
+        None => address,
+    };
+    if authority.parse::<IpAddr>().is_ok() {
+        return authority;
+    }
+    let host = authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
+    let host = host.map_or(authority, |(host, _)| host);
+    let bare = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+    bare.filter(|bare| bare.parse::<IpAddr>().is_ok()).unwrap_or(host)
+}
+
+/// Whether a host is known only by where it is.
+pub fn is_address(host: &str) -> bool {
+    host == "localhost" || host.parse::<IpAddr>().is_ok()
+}

@@ -1,0 +1,77 @@
+//! What Inquest knows of the world, as data: which labels name which entities, and what metrics, alerts and
+//! error messages mean.
+//!
+//! Invariant: no I/O. No other crate has a list of entity labels or of metric names.
+
+mod alerts;
+mod errors;
+mod labels;
+mod metrics;
+mod text;
+
+use std::sync::{Arc, LazyLock};
+
+use serde::Deserialize;
+
+pub use self::{
+    alerts::Concern,
+    errors::ErrorClass,
+    labels::{Labels, host_of, is_address},
+    metrics::{Limit, Meaning, Metric, Role},
+    text::words,
+};
+
+const BUILT_IN: [&str; 4] = [
+    include_str!("../data/labels.toml"),
+    include_str!("../data/metrics.toml"),
+    include_str!("../data/words.toml"),
+    include_str!("../data/errors.toml"),
+];
+
+/// In each list the first entry that fits wins, and the user's entries come first.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Catalog {
+    labels: labels::Keys,
+    #[serde(rename = "exporter")]
+    exporters: Vec<labels::Exporter>,
+    #[serde(rename = "metric")]
+    metrics: Vec<metrics::Entry>,
+    #[serde(rename = "alert")]
+    alerts: Vec<alerts::Entry>,
+    #[serde(rename = "error")]
+    errors: Vec<ErrorClass>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CatalogError {
+    #[error(transparent)]
+    Syntax(#[from] toml::de::Error),
+    #[error("a [[metric]] needs `names` or `words`, or it would fit every metric")]
+    FitsEverything,
+}
+
+impl Catalog {
+    pub fn built_in() -> Arc<Self> {
+        static CATALOG: LazyLock<Arc<Catalog>> =
+            LazyLock::new(|| Arc::new(Catalog::extended("").expect("the built-in catalog is tested")));
+        CATALOG.clone()
+    }
+
+    /// The built-in catalog behind the entries of a user's file.
+    pub fn extended(toml: &str) -> Result<Self, CatalogError> {
+        let mut catalog: Self = toml::from_str(toml)?;
+        for file in BUILT_IN {
+            let Self { labels, exporters, metrics, alerts, errors } = toml::from_str(file)?;
+            catalog.labels.extend(labels);
+            catalog.exporters.extend(exporters);
+            catalog.metrics.extend(metrics);
+            catalog.alerts.extend(alerts);
+            catalog.errors.extend(errors);
+        }
+        if catalog.metrics.iter().any(metrics::Entry::fits_everything) {
+            return Err(CatalogError::FitsEverything);
+        }
+        Ok(catalog)
+    }
+}
