@@ -16,6 +16,7 @@ mod naming;
 mod paths;
 mod requests;
 mod rise;
+pub mod rule;
 pub mod stats;
 mod suspects;
 mod symptom;

@@ -4,6 +4,7 @@
 //! Telemetry is read only through a pinned session, so nothing here can widen the window or write.
 
 mod agent;
+pub mod measure;
 mod phrase;
 mod playbook;
 mod setup;
