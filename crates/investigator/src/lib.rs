@@ -7,9 +7,11 @@ mod agent;
 pub mod measure;
 mod phrase;
 mod playbook;
+pub mod recovery;
 mod setup;
 pub mod sweep;
 pub mod telemetry;
+mod vitals;
 
 use std::{
     num::NonZero,
@@ -111,7 +113,7 @@ impl Investigator {
 
     /// Measures the report's symptom again, between `since` and `now`.
     pub async fn recovery(&self, report: &Report, since: Timestamp, now: Timestamp) -> Recovery {
-        Box::pin(sweep::measure_recovery(&self.0.sources, report, since, now)).await
+        Box::pin(recovery::measure_recovery(&self.0.sources, report, since, now)).await
     }
 
     /// Makes one harmless request of the model and of its auditor. Each gives what was found, or what to fix.

@@ -8,6 +8,7 @@ use inquest_core::{
     Evidence, EvidenceId, MetricSeries, MetricsQuery, Observation, Period, Query, Table, TimeRange,
 };
 use inquest_sources::Session;
+use jiff::Timestamp;
 
 /// More than any rule in the common rule sets reads.
 const MAX_METRICS: usize = 12;
@@ -48,6 +49,10 @@ pub async fn read(
     let measure =
         tokio::task::spawn_blocking(evaluate).await.map_err(|_| "the rule's evaluation was cut short")?;
     Ok((measure.map_err(|error| error.to_string())?, ids))
+}
+
+pub fn timestamped(points: &[(i64, f64)]) -> Vec<(Timestamp, f64)> {
+    points.iter().filter_map(|(time, value)| Some((Timestamp::from_second(*time).ok()?, *value))).collect()
 }
 
 /// The whole answers that hold series, under the narrowest filter that finds any.

@@ -205,9 +205,8 @@ fn stored_series(
     sources.retain(|source| seen.insert(*source));
     let stored = sources.into_iter().map(|source| &evaluator.stored.series[source]);
     let mut series: Vec<_> = stored.map(|series| (series.name.clone(), series.labels.clone())).collect();
-    let first = syntax::selectors(watched)
-        .first()
-        .map(|selector| names::resolve(selector, evaluator.stored.listed));
+    let first =
+        syntax::selectors(watched).first().map(|selector| names::resolve(selector, evaluator.stored.listed));
     series.sort_by_key(|(name, _)| !first.iter().flatten().any(|metric| metric.stored_name == name));
     series
 }

@@ -82,6 +82,12 @@ impl Rule {
         SignedDuration::from_secs(syntax::reach(&self.expr))
     }
 
+    /// Whether it adds events up over its range, so that less than the whole range gives too small a value.
+    pub fn accumulates(&self) -> bool {
+        let functions = ["increase", "delta", "changes", "resets", "sum_over_time", "count_over_time"];
+        functions.iter().any(|name| syntax::calls(&self.expr, name))
+    }
+
     /// The labels that the rule fixes to one value. Where selectors differ, the first counts.
     pub fn matchers(&self) -> BTreeMap<String, String> {
         let selectors = syntax::selectors(&self.expr).into_iter().rev();

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use futures::future::{OptionFuture, join_all};
 use inquest_analysis::{Concern, Draw, Line, Metrics, Requests, Telemetry, WARNING, mentions, owner, words};
 use inquest_core::{
-    AggregateQuery, Condition, Evidence, FieldsQuery, Measure, Order, Period, Query, SearchQuery,
-    SeriesQuery, Signal, Subject, Table, Test, TimeRange, field,
+    Condition, Evidence, FieldsQuery, Measure, Order, Period, Query, SearchQuery, SeriesQuery, Signal,
+    Subject, Table, Test, TimeRange, field,
 };
 use inquest_sources::Session;
 use jiff::Timestamp;
@@ -16,6 +16,7 @@ use super::{
     metric_plan::{earlier_metrics, metric_queries, stepped},
     sampling::{self, RECENT, by_service, samples},
 };
+use crate::vitals::totals;
 
 const MAX_LOGS: usize = 4000;
 /// The finest step that every backend offers for spans and logs.
@@ -94,11 +95,6 @@ pub async fn gather(session: &Session, subject: &Subject, concern: Concern) -> G
         metrics,
         earlier_metrics,
     }
-}
-
-/// An aggregate with no groups.
-pub fn totals(signal: Signal, filter: Vec<Condition>, measures: Vec<Measure>) -> AggregateQuery {
-    AggregateQuery { signal, filter, group_by: Vec::new(), measures, limit: 1 }
 }
 
 fn texts<'t>(table: &'t Table, column: &str) -> impl Iterator<Item = &'t str> {

@@ -6,12 +6,8 @@ use futures::future::{OptionFuture, join_all};
 use inquest_analysis::{NodeId, Sign, Work, conventions::Meaning, stats::mode};
 use inquest_core::{Claim, Condition, Evidence, Impact, Measure, Period, Query, Role, Signal, Test, field};
 
-use super::{
-    Case,
-    draft::Draft,
-    gather::totals,
-    symptom::{filter_for, vitals},
-};
+use super::{Case, draft::Draft, symptom::filter_for};
+use crate::vitals::{totals, vitals};
 
 pub async fn impact(case: &Case<'_>) -> (Impact, Vec<Claim>) {
     let requests = &case.telemetry.requests;

@@ -7,7 +7,6 @@ mod gather;
 mod impact;
 mod metric_plan;
 mod proof;
-mod recovery;
 mod ruled_out;
 mod sampling;
 mod symptom;
@@ -20,7 +19,6 @@ use inquest_analysis::{Concern, Diagnosis, Telemetry, diagnose};
 use inquest_core::{Data, Evidence, EvidenceId, Observation, Period, REPORT_FORMAT, Report, Subject};
 use inquest_sources::Session;
 use jiff::{SignedDuration, Timestamp};
-pub use recovery::measure_recovery;
 
 use self::{coverage::Coverage, gather::Gathered};
 

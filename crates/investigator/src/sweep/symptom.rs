@@ -7,14 +7,13 @@ use inquest_analysis::{
     stats::{median, mode},
 };
 use inquest_core::{
-    Claim, Condition, Entity, Evidence, Gauge, Measure, Period, Query, Role, SeriesQuery, Signal, SpanKind,
-    Symptom, Table, Test, Unit, field, format::clock,
+    Claim, Condition, Entity, Evidence, Gauge, Period, Query, Role, SeriesQuery, SpanKind, Symptom, Table,
+    Test, Unit, field, format::clock,
 };
-use jiff::Timestamp;
 
-use super::{Case, draft::Draft, gather::totals, proof};
+use super::{Case, draft::Draft, proof};
+use crate::vitals::{P95, level, points, vitals};
 
-pub const P95: &str = "p95(duration_ms)";
 const CHART_POINTS: f64 = 60.0;
 /// With more span names than these, a filter on them is no longer worth its length.
 const MAX_NAMES: usize = 20;
@@ -83,33 +82,6 @@ pub fn filter_for(case: &Case, entries: &[NodeId], by_name: bool) -> Vec<Conditi
         filter.push(Condition::new(field::NAME, Test::In(names.into_iter().map(Into::into).collect())));
     }
     filter
-}
-
-pub fn vitals(filter: &[Condition]) -> inquest_core::AggregateQuery {
-    totals(
-        Signal::Spans,
-        filter.to_vec(),
-        vec![Measure::Count, Measure::Errors, Measure::P95(field::DURATION_MS.into())],
-    )
-}
-
-/// The level of a span gauge in one row of [`vitals`].
-pub fn level(table: &Table, row: usize, is_latency: bool) -> Option<f64> {
-    if is_latency {
-        table.number(row, P95)
-    } else {
-        Some(table.number(row, "errors")? / table.number(row, "count")?)
-    }
-}
-
-pub fn points(series: &Evidence, is_latency: bool) -> Vec<(Timestamp, f64)> {
-    let Some(table) = series.table().filter(|table| !table.rows.is_empty()) else { return Vec::new() };
-    let count = |row| table.number(row, "count").unwrap_or(0.0);
-    // The last bucket holds only what has arrived so far, mostly the quick requests, and would look like a recovery.
-    let is_unfinished = count(table.rows.len() - 1) < 0.75 * median((0..table.rows.len()).map(count));
-    let rows = 0..table.rows.len() - usize::from(is_unfinished);
-    rows.filter_map(|row| Some((table.cell(row, field::TIME)?.time()?, level(table, row, is_latency)?)))
-        .collect()
 }
 
 async fn in_spans(case: &Case<'_>, symptom: Option<&Finding<'_>>) -> Felt {

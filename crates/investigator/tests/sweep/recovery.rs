@@ -1,7 +1,7 @@
 //! A fix has worked when the symptom is gone while traffic still flows.
 
 use inquest_core::RecoveryState;
-use inquest_investigator::sweep::measure_recovery;
+use inquest_investigator::recovery::measure_recovery;
 
 use crate::{
     alert, at, investigate, otlp, sources,

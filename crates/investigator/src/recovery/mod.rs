@@ -1,5 +1,7 @@
 //! Whether a fix worked: the symptom is gone while traffic still flows.
 
+mod rule;
+
 use inquest_analysis::{Share, TIME_FLOOR_MS, secret_kind, stats::mean};
 use inquest_core::{
     Condition, Evidence, Gauge, Measure, MetricsQuery, Observation, Order, Period, Query, Recovery,
@@ -9,9 +11,9 @@ use inquest_core::{
 use inquest_sources::{Session, Sources};
 use jiff::Timestamp;
 
-use super::{
-    gather::totals,
-    symptom::{level, points, vitals},
+use crate::{
+    measure::timestamped,
+    vitals::{level, points, totals, vitals},
 };
 
 /// Fewer requests than these prove nothing, however bad the symptom was.
@@ -58,13 +60,16 @@ pub async fn measure_recovery(
         Gauge::Metric { name, filter, statistic } => {
             in_metric(&session, name, filter, *statistic, step_seconds).await
         }
-        Gauge::Rule { .. } => Err("the alert's rule cannot be measured again".to_owned()),
+        Gauge::Rule { expression, labels } => {
+            let check = rule::Check { sources, report, symptom, since, range, step_seconds };
+            check.read(expression, labels).await
+        }
     };
     let recovery = |reason| unknown(&symptom.title, symptom.unit, Some(symptom.during), reason);
     match reading {
         Err(reason) => recovery(reason),
-        Ok(Reading { level, points }) => {
-            let (state, reason) = judge(symptom, level);
+        Ok(Reading { level, points, verdict }) => {
+            let (state, reason) = verdict.unwrap_or_else(|| judge(symptom, level));
             Recovery { state, after: Some(level), points, ..recovery(reason.to_owned()) }
         }
     }
@@ -73,9 +78,13 @@ pub async fn measure_recovery(
 struct Reading {
     level: f64,
     points: Vec<(Timestamp, f64)>,
+    /// Where there is none, the level is compared with the symptom's.
+    verdict: Option<Verdict>,
 }
 
-fn judge(symptom: &Symptom, level: f64) -> (RecoveryState, &'static str) {
+type Verdict = (RecoveryState, &'static str);
+
+fn judge(symptom: &Symptom, level: f64) -> Verdict {
     let is_secret = matches!(symptom.gauge, Gauge::SecretShare { .. });
     let normal = symptom.normal.filter(|_| !is_secret).unwrap_or(0.0);
     let slack = if matches!(symptom.gauge, Gauge::Latency { .. }) { TIME_FLOOR_MS } else { 0.0 };
@@ -108,7 +117,7 @@ async fn in_spans(
     let table = latest.table().filter(|_| latest.observation.is_whole()).ok_or_else(|| why_not(&latest))?;
     enough(table.number(0, "count").unwrap_or(0.0), if is_latency { 0.25 } else { symptom.during })?;
     let level = level(table, 0, is_latency).ok_or_else(|| why_not(&latest))?;
-    Ok(Reading { level, points: points(&series, is_latency) })
+    Ok(Reading { level, points: points(&series, is_latency), verdict: None })
 }
 
 async fn in_logs(session: &Session, symptom: &Symptom, filter: &[Condition]) -> Result<Reading, String> {
@@ -136,7 +145,7 @@ async fn in_logs(session: &Session, symptom: &Symptom, filter: &[Condition]) -> 
     let share = Share::of(bodies.map(|body| secret_kind(body).is_some()));
     let served = spans.table().and_then(|table| table.number(0, "count")).unwrap_or(0.0);
     enough(served.max(share.total as f64), symptom.during)?;
-    Ok(Reading { level: share.rate(), points: vec![(lines.range.start, share.rate())] })
+    Ok(Reading { level: share.rate(), points: vec![(lines.range.start, share.rate())], verdict: None })
 }
 
 async fn in_metric(
@@ -161,12 +170,8 @@ async fn in_metric(
     if is_idle {
         return Err("no traffic was measured".to_owned());
     }
-    let points = series
-        .points
-        .iter()
-        .filter_map(|(time, value)| Some((Timestamp::from_second(*time).ok()?, *value)))
-        .collect();
-    Ok(Reading { level: mean(series.points.iter().map(|(_, value)| *value)), points })
+    let points = timestamped(&series.points);
+    Ok(Reading { level: mean(series.points.iter().map(|(_, value)| *value)), points, verdict: None })
 }
 
 /// Enough that a symptom still at `share` would almost surely have shown.
