@@ -7,6 +7,7 @@ mod claim;
 mod entity;
 mod evidence;
 pub mod format;
+pub mod links;
 mod metrics;
 mod query;
 mod report;

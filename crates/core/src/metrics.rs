@@ -29,16 +29,34 @@ pub enum Statistic {
     P95,
 }
 
-/// The resource attributes that say whose series it is, and which of its instances.
+/// The resource attributes that say what a series measures, and where that runs.
 pub const IDENTITY_KEYS: &[&str] = &[
     "k8s.deployment.name",
     "k8s.statefulset.name",
     "k8s.daemonset.name",
+    "k8s.cronjob.name",
+    "k8s.job.name",
     "k8s.container.name",
     "container.name",
     "k8s.pod.name",
     "service.instance.id",
     "service.version",
+    "service.namespace",
+    "k8s.namespace.name",
     "k8s.node.name",
     "host.name",
+    "cloud.availability_zone",
+    // What the Collector's receivers put on the resource.
+    "k8s.hpa.name",
+    "k8s.persistentvolumeclaim.name",
+    "k8s.volume.name",
+    "process.executable.name",
+    "server.address",
+    "postgresql.database.name",
+    "mysql.instance.endpoint",
+    "rabbitmq.node.name",
+    "rabbitmq.queue.name",
+    "kafka.cluster.alias",
+    "elasticsearch.cluster.name",
+    "elasticsearch.node.name",
 ];

@@ -79,6 +79,17 @@ impl Query {
             Self::Metrics(query) => &query.filter,
         }
     }
+
+    pub fn filter_mut(&mut self) -> Option<&mut Vec<Condition>> {
+        match self {
+            Self::Fields(_) => None,
+            Self::Aggregate(query) => Some(&mut query.filter),
+            Self::Series(query) => Some(&mut query.of.filter),
+            Self::Search(query) => Some(&mut query.filter),
+            Self::Traces(query) => Some(&mut query.filter),
+            Self::Metrics(query) => Some(&mut query.filter),
+        }
+    }
 }
 
 /// What exists. Spans and logs answer with the columns `field` and `type` (`text`, `number`, `bool`).
@@ -197,6 +208,17 @@ pub enum Test {
     /// Ignores case.
     Contains(String),
     Exists,
+}
+
+impl Test {
+    /// Whether a record that lacks the field passes. Such a test may name a field that was never sent.
+    pub fn allows_absent(&self) -> bool {
+        match self {
+            Self::IsNot(_) | Self::IsOrAbsent(_) => true,
+            Self::In(values) => values.contains(&Cell::Null),
+            Self::Is(_) | Self::AtLeast(_) | Self::Below(_) | Self::Contains(_) | Self::Exists => false,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

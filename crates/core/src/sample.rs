@@ -30,11 +30,14 @@ pub struct Resource {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
-    /// Lowercase hex.
+    /// Lowercase hex. Where a link joined two traces, the producer's.
     pub id: String,
     pub spans: Vec<Span>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub logs: Vec<Log>,
+    /// Some span's parent was lost, so time that no child accounts for may belong to a lost span.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub incomplete: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -42,6 +45,10 @@ pub struct Span {
     pub id: u64,
     /// Zero on a root. The parent may be missing from the trace.
     pub parent: u64,
+    /// It began a trace of its own and links to `parent`, as a consumer does to its producer.
+    /// The parent did not wait for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub linked: bool,
     /// An index into [`Sample::resources`].
     pub resource: u32,
     pub name: TextId,
@@ -118,6 +125,12 @@ impl Sample {
 
     pub fn span_count(&self) -> usize {
         self.traces.iter().map(|trace| trace.spans.len()).sum()
+    }
+
+    /// The share of traces that are [`Trace::incomplete`]. A lost leaf leaves no sign, so where this is high
+    /// the other traces lack spans too.
+    pub fn incomplete_share(&self) -> f64 {
+        self.traces.iter().filter(|trace| trace.incomplete).count() as f64 / self.traces.len().max(1) as f64
     }
 }
 

@@ -74,6 +74,7 @@ impl Investigator {
         };
         let window = Window::around(subject.at, lookback, now);
         let session = sources.pin(window, subject.scope.clone(), subject.service.as_deref());
+        session.resolve_scope(&subject).await;
         let mut subject = Subject { lookback, ..subject };
         session.redactor().subject(&mut subject);
 
@@ -97,6 +98,7 @@ impl Investigator {
         let mut draft = Box::pin(sweep::sweep(session, subject, &playbook::business(&playbooks))).await;
         drop(turn);
         playbook::check(&playbooks, session, &mut draft).await;
+        draft.gaps.extend(session.gaps());
         count_usage(&mut draft, session, started);
         let swept = audit(draft);
 

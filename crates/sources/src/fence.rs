@@ -1,37 +1,7 @@
-//! Keeps a query to its scope on the way out, and its answer to its period on the way back.
+//! Keeps an answer to the period that was asked about.
 
-use inquest_core::{Condition, Data, OWN_SERVICE, Observation, Query, Scope, Test, TimeRange, Unit, field};
+use inquest_core::{Data, Observation, TimeRange, Unit};
 use jiff::Timestamp;
-
-/// Telemetry that lacks one of these attributes is kept: it cannot be known to belong elsewhere.
-pub fn conditions(scope: Scope, service: Option<&str>) -> Vec<Condition> {
-    let wanted = [
-        ("deployment.environment.name", &scope.environment),
-        ("deployment.environment", &scope.environment),
-        ("k8s.cluster.name", &scope.cluster),
-        ("k8s.namespace.name", &scope.namespace),
-    ];
-    let mut conditions = Vec::new();
-    for (key, value) in wanted {
-        let test = value.as_deref().map(|value| Test::IsOrAbsent(value.into()));
-        conditions.extend(test.map(|test| Condition::new(format!("{}{key}", field::RESOURCE), test)));
-    }
-    if service != Some(OWN_SERVICE) {
-        conditions.push(Condition::new(field::SERVICE, Test::IsNot(OWN_SERVICE.into())));
-    }
-    conditions
-}
-
-pub fn filter_mut(query: &mut Query) -> Option<&mut Vec<Condition>> {
-    match query {
-        Query::Fields(_) => None,
-        Query::Aggregate(query) => Some(&mut query.filter),
-        Query::Series(query) => Some(&mut query.of.filter),
-        Query::Search(query) => Some(&mut query.filter),
-        Query::Traces(query) => Some(&mut query.filter),
-        Query::Metrics(query) => Some(&mut query.filter),
-    }
-}
 
 /// The first bucket of a series may start before the period does.
 pub fn from_first_bucket(range: TimeRange, step_seconds: u32) -> TimeRange {

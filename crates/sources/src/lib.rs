@@ -11,6 +11,7 @@ mod grafana;
 mod groups;
 mod own_span;
 mod promql;
+mod scope;
 mod session;
 mod signoz;
 mod source;
@@ -94,8 +95,9 @@ impl Sources {
     }
 
     /// Starts an investigation's reading. Inquest's own telemetry is left out unless it is the `service`.
+    /// The scope is matched exactly until [`Session::resolve_scope`] is called.
     pub fn pin(&self, window: Window, scope: Scope, service: Option<&str>) -> Session {
-        Session::new(self.clone(), window, fence::conditions(scope, service))
+        Session::new(self.clone(), window, scope, service)
     }
 
     pub fn redactor(&self) -> &Redactor {

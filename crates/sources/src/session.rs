@@ -1,15 +1,15 @@
 //! One investigation's reading: its pinned window and scope, and the numbered record of all that it saw.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use futures::future::join_all;
 use inquest_core::{
-    Asked, Cell, Change, Condition, Data, Evidence, EvidenceId, Failure, Observation, Period, Query, Table,
-    Test, TimeRange, Window,
+    Asked, Cell, Change, Condition, Data, Evidence, EvidenceId, Failure, Observation, Period, Query, Scope,
+    Subject, Table, Test, TimeRange, Window,
 };
 use inquest_redact::Redactor;
 use jiff::Timestamp;
@@ -18,19 +18,25 @@ use tokio::sync::OnceCell;
 
 use crate::{
     ExtraTool, Fault, Sources, brief,
-    client::{Memory, lock},
+    client::{Memory, lock, within},
     fence, off_runtime, own_span,
+    scope::{self, Namespaces, ScopeFilter},
     source::{Answer, Source},
     tools,
 };
 
 /// The source of evidence that no backend gave.
 const OURSELVES: &str = "inquest";
+/// The investigation waits for a lookup, and can do without it.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Session {
     sources: Sources,
     window: Mutex<Window>,
-    scope: Vec<Condition>,
+    scope: Scope,
+    scope_filter: Mutex<ScopeFilter>,
+    /// What the scope and the repairs of samples have left out. Redacted.
+    gaps: Mutex<BTreeSet<String>>,
     redactor: Redactor,
     /// By the name of the source.
     memories: BTreeMap<String, Memory>,
@@ -47,10 +53,45 @@ struct Entry {
 }
 
 impl Session {
-    pub(crate) fn new(sources: Sources, window: Window, scope: Vec<Condition>) -> Self {
+    pub(crate) fn new(sources: Sources, window: Window, scope: Scope, service: Option<&str>) -> Self {
         let redactor = sources.redactor().remembering();
         let memories = sources.0.all.iter().map(|source| (source.name.clone(), Memory::default())).collect();
-        Self { sources, window: Mutex::new(window), scope, redactor, memories, entries: Mutex::default() }
+        Self {
+            sources,
+            window: Mutex::new(window),
+            scope_filter: Mutex::new(ScopeFilter::exact(&scope, service)),
+            scope,
+            gaps: Mutex::default(),
+            redactor,
+            memories,
+            entries: Mutex::default(),
+        }
+    }
+
+    /// Fits the scope to the backends' own spellings, and reads past an alert's namespace. Call it once, first.
+    pub async fn resolve_scope(&self, subject: &Subject) {
+        // Only a subject that a person typed has no labels.
+        let namespaces = if subject.labels.is_empty() { Namespaces::Filter } else { Namespaces::Hint };
+        let mut filter = lock(&self.scope_filter).clone();
+        let gaps = scope::resolve(&mut filter, &self.scope, namespaces, |query| self.look_up(query)).await;
+        *lock(&self.scope_filter) = filter;
+        self.add_gaps(gaps);
+    }
+
+    /// What was left out or changed on the way in, which no single piece of evidence shows.
+    pub fn gaps(&self) -> Vec<String> {
+        lock(&self.gaps).iter().cloned().collect()
+    }
+
+    fn add_gaps(&self, gaps: Vec<String>) {
+        lock(&self.gaps).extend(gaps.iter().map(|gap| brief(&self.redactor.text(gap))));
+    }
+
+    /// Asks about the window for the session's own use. The answer is neither redacted nor kept.
+    async fn look_up(&self, query: Query) -> Observation {
+        let (source, range) = (&self.sources.0.routes[&query.signal()], self.window().range(Period::Window));
+        let answer = within(LOOKUP_TIMEOUT, source.ask(query, range, &self.memories[&source.name])).await;
+        answer.map_or_else(Observation::from, |answer| answer.observation)
     }
 
     pub fn window(&self) -> Window {
@@ -75,10 +116,7 @@ impl Session {
     /// A series may come at a coarser step than was asked for, and its stored query then says so.
     pub async fn ask(&self, period: Period, query: Query) -> Arc<Evidence> {
         let mut stored = query.clone();
-        fence::filter_mut(&mut stored)
-            .into_iter()
-            .flatten()
-            .for_each(|condition| self.redactor.condition(condition));
+        stored.filter_mut().into_iter().flatten().for_each(|condition| self.redactor.condition(condition));
         let entry = self.entry(Asked::Query(stored), period);
         let source = &self.sources.0.routes[&query.signal()];
         let answer = async {
@@ -219,7 +257,8 @@ impl Session {
 
     /// The query as the backend gets it: placeholders turned back, and the scope added.
     fn outbound(&self, mut query: Query) -> Result<Query, Fault> {
-        let Some(filter) = fence::filter_mut(&mut query) else { return Ok(query) };
+        let scope = lock(&self.scope_filter).conditions(query.signal());
+        let Some(filter) = query.filter_mut() else { return Ok(query) };
         for condition in filter.iter_mut() {
             match &mut condition.test {
                 Test::Is(value) | Test::IsNot(value) | Test::IsOrAbsent(value) => self.restore(value)?,
@@ -228,7 +267,7 @@ impl Session {
                 Test::AtLeast(_) | Test::Below(_) | Test::Exists => {}
             }
         }
-        filter.extend(self.scope.iter().cloned());
+        filter.extend(scope);
         Ok(query)
     }
 

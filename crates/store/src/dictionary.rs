@@ -20,6 +20,8 @@ pub enum Part {
     /// Starts an event. The event's attributes follow it.
     EventName,
     Event,
+    /// The span that one of a span's links points to, as a [`SpanRef`](crate::value::SpanRef).
+    Link,
     /// A span's or a metric's name, or a log's body.
     Name,
     Message,
@@ -54,7 +56,9 @@ impl<'a> Key<'a> {
             Part::Resource => field::RESOURCE,
             Part::Attribute => field::ATTRIBUTE,
             Part::Event => field::EVENT,
-            Part::EventName | Part::Name | Part::Message | Part::Unit | Part::Scope => return None,
+            Part::EventName | Part::Link | Part::Name | Part::Message | Part::Unit | Part::Scope => {
+                return None;
+            }
         };
         Some([prefix, &self.name].concat())
     }

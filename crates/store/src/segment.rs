@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    dictionary::{Dictionary, TermId},
-    value::TraceId,
+    dictionary::{Dictionary, Part, TermId},
+    value::{SpanRef, TraceId},
 };
 
 /// Large enough to repay its dictionary, small enough to copy while a query still reads it.
@@ -198,6 +198,12 @@ impl Segment {
 
     pub fn resource_terms(&self, resource: u32) -> &[TermId] {
         self.resources[resource as usize].terms.of(&self.terms)
+    }
+
+    pub fn links(&self, span: &Record) -> impl Iterator<Item = SpanRef> {
+        let terms = span.terms.of(&self.terms).iter();
+        let links = terms.filter(|term| self.dictionary.key(**term).part == Part::Link);
+        links.filter_map(|term| SpanRef::parse(&self.dictionary.value(*term).text()))
     }
 
     pub fn add_resource(&mut self, terms: &[TermId]) -> u32 {

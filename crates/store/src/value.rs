@@ -10,6 +10,24 @@ use jiff::Timestamp;
 
 pub type TraceId = [u8; 16];
 
+/// A span in any trace. As text it is both ids in hex, end to end.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SpanRef {
+    pub trace: TraceId,
+    pub span: u64,
+}
+
+impl SpanRef {
+    pub fn text(self) -> String {
+        const_hex::encode([&self.trace[..], &self.span.to_be_bytes()].concat())
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let bytes: [u8; 24] = const_hex::decode_to_array(text).ok()?;
+        Some(Self { trace: *bytes.first_chunk()?, span: u64::from_be_bytes(*bytes.last_chunk()?) })
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
 pub enum Value<'a> {
     Null,

@@ -52,6 +52,7 @@ pub async fn measure_recovery(
     };
     let window = Window::of(range, since + now.duration_since(since) / 2);
     let session = sources.pin(window, report.subject.scope.clone(), report.subject.service.as_deref());
+    session.resolve_scope(&report.subject).await;
     let step_seconds = (range.seconds() / CHART_POINTS).ceil().max(1.0) as u32;
     let reading = match &symptom.gauge {
         Gauge::ErrorShare { filter } => in_spans(&session, symptom, filter, false, step_seconds).await,

@@ -1,6 +1,6 @@
 //! Between our fields and Prometheus's labels, which have no dots and several customary spellings.
 
-use inquest_core::{Condition, IDENTITY_KEYS, Test, field};
+use inquest_core::{Condition, IDENTITY_KEYS, field};
 
 use super::{Grafana, LABELS};
 use crate::{
@@ -17,6 +17,7 @@ const ALIASES: &[(&str, &str)] = &[
     ("k8s.deployment.name", "deployment"),
     ("k8s.statefulset.name", "statefulset"),
     ("k8s.daemonset.name", "daemonset"),
+    ("k8s.cronjob.name", "cronjob"),
     ("k8s.container.name", "container"),
     ("k8s.pod.name", "pod"),
     ("k8s.node.name", "node"),
@@ -50,7 +51,7 @@ impl Labels {
                     Vec::new()
                 }
                 // These hold where a label is absent, so they can hold for every spelling.
-                Test::IsNot(_) | Test::IsOrAbsent(_) => self.spellings(name),
+                _ if test.allows_absent() => self.spellings(name),
                 _ => vec![self.label(name)?],
             };
             for label in labels {

@@ -30,7 +30,7 @@ impl Schema {
 
     /// Such a condition must be left out: SigNoz matches nothing against an unknown key, even with `!=`.
     pub fn always_holds(&self, condition: &Condition) -> bool {
-        self.lacks(&condition.field) && matches!(condition.test, Test::IsNot(_) | Test::IsOrAbsent(_))
+        self.lacks(&condition.field) && condition.test.allows_absent()
     }
 
     fn condition(&self, Condition { field: name, test }: &Condition) -> Result<String, Fault> {

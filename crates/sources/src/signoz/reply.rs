@@ -174,6 +174,9 @@ pub struct Record {
     pub status_message: String,
     #[serde(deserialize_with = "or_empty")]
     pub events: Vec<Event>,
+    /// The parent is among them.
+    #[serde(deserialize_with = "or_empty")]
+    pub links: Vec<Link>,
 
     pub body: Value,
     pub severity_number: u8,
@@ -192,6 +195,13 @@ pub struct Event {
     pub name: String,
     #[serde(deserialize_with = "or_empty")]
     pub attributes: Attributes,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Link {
+    pub trace_id: String,
+    pub span_id: String,
 }
 
 impl Named for Scalar {

@@ -1,6 +1,6 @@
 //! A span or log record as SigNoz stores it, read into our fields.
 
-use inquest_core::{AttributeId, Cell, Event, Log, SampleBuilder, Signal, Span, field};
+use inquest_core::{AttributeId, Cell, Event, Log, SampleBuilder, Signal, Span, field, links::Link};
 use serde_json::Value;
 
 use super::{
@@ -50,6 +50,7 @@ impl Row {
             events: events.collect(),
             id: span_id(&data.span_id),
             parent: span_id(&data.parent_span_id),
+            linked: false,
             resource: data.resource(builder),
             name: builder.text(&data.name),
             kind: serde_json::from_value(data.kind_string.to_lowercase().into()).unwrap_or_default(),
@@ -59,6 +60,17 @@ impl Row {
             message: builder.text(&data.status_message),
             attributes: attributes(builder, field::ATTRIBUTE, &data.attributes),
         }
+    }
+
+    /// A root's links to other traces.
+    pub fn links(&self) -> impl Iterator<Item = Link> {
+        let data = &self.data;
+        let links =
+            data.links.iter().filter(|to| data.parent_span_id.is_empty() && to.trace_id != data.trace_id);
+        links.map(|to| Link {
+            from: (data.trace_id.clone(), span_id(&data.span_id)),
+            to: (to.trace_id.clone(), span_id(&to.span_id)),
+        })
     }
 
     pub fn log(&self, builder: &mut SampleBuilder) -> Log {

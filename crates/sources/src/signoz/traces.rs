@@ -5,7 +5,10 @@ use std::{
     time::Instant,
 };
 
-use inquest_core::{Data, Log, Observation, SampleBuilder, Signal, TimeRange, Trace, TracesQuery, field};
+use inquest_core::{
+    Data, Log, Observation, SampleBuilder, Signal, TimeRange, Trace, TracesQuery, field,
+    links::{self, Link},
+};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
@@ -28,7 +31,10 @@ const REACH: SignedDuration = SignedDuration::from_mins(5);
 #[derive(Default)]
 struct Collected {
     builder: SampleBuilder,
+    /// The traces that matched, as against their producers.
+    chosen: BTreeSet<String>,
     traces: BTreeMap<String, Trace>,
+    links: Vec<Link>,
     /// The spans so far or the logs, whichever are more.
     size: usize,
     cut: Option<String>,
@@ -43,33 +49,43 @@ impl Signoz<'_> {
         let (mut ids, cut) = self.trace_ids(&schema, query, max_traces).await?;
         // Whole rows are SigNoz's slowest answer. Further pages are worth it only to see every trace there is.
         let most = if ids.len() < max_traces { most } else { most.min(MAX_ROWS - 1) };
-        let log_schema = self.schema(Signal::Logs, &[], &[]).await?;
-        let mut log_keys =
-            log_schema.attributes.keys().filter_map(|name| name.strip_prefix(field::ATTRIBUTE));
-        let needs_whole_logs = log_keys.any(Log::keeps);
-        let mut collected = Collected { cut, ..Collected::default() };
+        let mut collected = Collected { cut, chosen: ids.clone(), ..Collected::default() };
+        // A smaller sample is still a sample, but a deadline missed on a later page would lose it all.
+        let has_time = || started.elapsed() < self.caller.timeout() / 2;
         while !ids.is_empty() {
             let room = most - collected.size;
             let limit = room.min(MAX_ROWS - 1);
-            let list = ids.iter().map(|id| quoted(id)).collect::<Vec<_>>().join(", ");
-            let by_trace =
-                |signal| raw(signal, format!("trace_id IN ({list})"), ordered("trace_id", "asc"), limit + 1);
-            let mut logs = by_trace(Signal::Logs);
-            if !needs_whole_logs {
-                logs["selectFields"] = log_schema.lean_columns().into();
-            }
-            let reply = self.widened().run::<Raw>("raw", vec![by_trace(Signal::Spans), logs]).await?;
-            collected.cut = collected.cut.or(reply.warning);
             let next;
-            (next, collected) = off_runtime(move || {
-                (collected.add(&reply.results[0].rows, &reply.results[1].rows, limit), collected)
-            })
-            .await?;
-            // A smaller sample is still a sample, but a deadline missed on a later page would lose it all.
-            let goes_on = limit < room && started.elapsed() < self.caller.timeout() / 2;
+            (next, collected) = self.page(&ids, limit, collected).await?;
+            let goes_on = limit < room && has_time();
             ids.retain(|id| goes_on && next.as_ref().is_some_and(|next| id >= next));
         }
-        Ok(collected.finish())
+        let producers = collected.unread_producers();
+        if !producers.is_empty() && has_time() {
+            (_, collected) = self.page(&producers, most.min(MAX_ROWS - 1), collected).await?;
+        }
+        Ok(collected.finish(max_traces, most))
+    }
+
+    /// Also gives the first of `ids` that did not fit.
+    async fn page(
+        self,
+        ids: &BTreeSet<String>,
+        limit: usize,
+        mut collected: Collected,
+    ) -> Result<(Option<String>, Collected), Fault> {
+        let list = ids.iter().map(|id| quoted(id)).collect::<Vec<_>>().join(", ");
+        let by_trace =
+            |signal| raw(signal, format!("trace_id IN ({list})"), ordered("trace_id", "asc"), limit + 1);
+        let mut logs = by_trace(Signal::Logs);
+        let schema = self.schema(Signal::Logs, &[], &[]).await?;
+        if !schema.attributes.keys().filter_map(|name| name.strip_prefix(field::ATTRIBUTE)).any(Log::keeps) {
+            logs["selectFields"] = schema.lean_columns().into();
+        }
+        let reply = self.widened().run::<Raw>("raw", vec![by_trace(Signal::Spans), logs]).await?;
+        collected.cut = collected.cut.or(reply.warning);
+        off_runtime(move || (collected.add(&reply.results[0].rows, &reply.results[1].rows, limit), collected))
+            .await
     }
 
     fn widened(self) -> Self {
@@ -129,6 +145,7 @@ impl Collected {
             [spans, logs].map(|rows| rows.iter().take(limit).filter(is_kept).collect::<Vec<_>>());
         self.size += spans.len().max(logs.len());
         for row in spans {
+            self.links.extend(row.links());
             self.traces.entry(row.data.trace_id.clone()).or_default().spans.push(row.span(&mut self.builder));
         }
         for row in logs {
@@ -143,7 +160,13 @@ impl Collected {
         last.cloned()
     }
 
-    fn finish(self) -> Observation {
+    fn unread_producers(&self) -> BTreeSet<String> {
+        let linked = self.links.iter().map(|link| &link.to.0);
+        linked.filter(|id| !self.traces.contains_key(*id)).take(MAX_TRACES).cloned().collect()
+    }
+
+    /// Producers were read on top of the sample, so it is brought back within its bounds.
+    fn finish(self, max_traces: usize, most: usize) -> Observation {
         let traces = self.traces.into_iter().map(|(id, mut trace)| {
             // A collector that retries may have sent a span twice.
             trace.spans.sort_by_key(|span| (span.start, -span.nanos, span.id));
@@ -151,6 +174,14 @@ impl Collected {
             trace.logs.sort_by_key(|log| (log.time, log.span));
             Trace { id, ..trace }
         });
-        Observation::of(Data::Sample(self.builder.finish(traces.collect())), self.cut)
+        let mut traces = links::join(traces.collect(), &self.links);
+        traces.retain(|trace| self.chosen.contains(&trace.id) || trace.spans.iter().any(|span| span.linked));
+        let (mut spans, mut logs) = (0, 0);
+        let fitting = traces.iter().take(max_traces).take_while(|trace| {
+            (spans, logs) = (spans + trace.spans.len(), logs + trace.logs.len());
+            spans.max(logs) <= most
+        });
+        traces.truncate(fitting.count().max(1));
+        Observation::of(Data::Sample(self.builder.finish(traces)), self.cut)
     }
 }

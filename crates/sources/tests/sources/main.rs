@@ -1,6 +1,7 @@
 mod client;
 mod conformance;
 mod grafana;
+mod scope;
 mod server;
 mod session;
 mod signoz;

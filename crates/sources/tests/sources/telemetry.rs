@@ -43,7 +43,7 @@ impl Request {
 const GAUGES: [(&str, &str, f64); 3] = [("gate", "a", 4.0), ("gate", "b", 8.0), ("till", "a", 100.0)];
 const COUNTERS: [(&str, &str, f64); 3] = [("gate", "a", 30.0), ("gate", "b", 15.0), ("till", "a", 150.0)];
 
-fn attributes(pairs: Value) -> Value {
+pub fn attributes(pairs: Value) -> Value {
     let typed = |value: &Value| match value {
         Value::Bool(_) => json!({"boolValue": value}),
         Value::Number(_) => json!({"doubleValue": value}),
@@ -58,6 +58,15 @@ fn id(seed: i64) -> String {
     let mut bits = (seed as u64).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     format!("{:016x}", (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb))
+}
+
+/// The embedded store, holding these requests.
+pub fn stored(requests: impl IntoIterator<Item = Value>) -> Sources {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, requests.into_iter().map(|body| format!("{body}\n")).collect::<String>()).unwrap();
+    let store = Store::in_memory();
+    store.load(&[file.path().to_owned()]).unwrap();
+    Sources::embedded(store.connect(), Redactor::new("key"))
 }
 
 impl Telemetry {
@@ -76,12 +85,7 @@ impl Telemetry {
     }
 
     pub fn embedded(self) -> Sources {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, self.otlp().iter().map(|(_, body)| format!("{body}\n")).collect::<String>())
-            .unwrap();
-        let store = Store::in_memory();
-        store.load(&[file.path().to_owned()]).unwrap();
-        Sources::embedded(store.connect(), Redactor::new("key"))
+        stored(self.otlp().into_iter().map(|(_, body)| body))
     }
 
     /// Request bodies by their path under `/v1/`. The first holds only some of the spans.

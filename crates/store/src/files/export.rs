@@ -97,7 +97,6 @@ impl Writer<'_> {
         let events = terms.chunk_by(|_, next| !starts_event(next)).filter(|terms| starts_event(&terms[0]));
         let events = events.map(|terms| {
             json!({
-                "timeUnixNano": span.time.to_string(),
                 "name": self.text(terms, Part::EventName),
                 "attributes": self.attributes(terms, Part::Event),
             })
@@ -109,6 +108,9 @@ impl Writer<'_> {
         json["startTimeUnixNano"] = span.time.to_string().into();
         json["endTimeUnixNano"] = (span.time + span.nanos).to_string().into();
         json["events"] = events.collect();
+        json["links"] = (self.segment.links(span))
+            .map(|link| json!({"traceId": const_hex::encode(link.trace), "spanId": span_id(link.span)}))
+            .collect();
         json["status"] =
             json!({"code": if span.error { 2 } else { 0 }, "message": self.text(terms, Part::Message)});
         json

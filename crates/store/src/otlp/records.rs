@@ -16,6 +16,7 @@ use super::{
 use crate::{
     dictionary::{Key, Part},
     segment::{Record, Run},
+    value::SpanRef,
 };
 
 impl Decoder<'_> {
@@ -47,6 +48,7 @@ impl Decoder<'_> {
                 field!(8, "endTimeUnixNano") => end = wire.integer()?,
                 field!(9, "attributes") => self.add_attributes(wire, Signal::Spans, Part::Attribute)?,
                 field!(11, "events") => wire.list(|wire| self.event(wire))?,
+                field!(13, "links") => wire.list(|wire| self.link(wire))?,
                 field!(15, "status") => span.error = self.status(wire)?,
                 _ => wire.skip()?,
             }
@@ -75,6 +77,19 @@ impl Decoder<'_> {
         })?;
         let name = self.term(Signal::Spans, Part::EventName, &name);
         self.segment.terms.insert(first_term, name);
+        Ok(())
+    }
+
+    fn link<'a>(&mut self, wire: &mut impl Wire<'a>) -> Result {
+        let mut link = SpanRef { trace: [0; 16], span: 0 };
+        wire.message(|wire, field| match field {
+            field!(1, "traceId") => wire.id().map(|id| link.trace = id.unwrap_or_default()),
+            field!(2, "spanId") => wire.id().map(|id| link.span = id.map_or(0, u64::from_be_bytes)),
+            _ => wire.skip(),
+        })?;
+        if link.span != 0 {
+            self.add_text(Part::Link, &link.text());
+        }
         Ok(())
     }
 

@@ -20,11 +20,8 @@ pub struct Filter<'q> {
 impl<'q> Filter<'q> {
     pub fn new(scan: Scan<'_>, conditions: &'q [Condition]) -> Result<Self, BadQuery> {
         let compile = |condition: &'q Condition| {
-            let field = match condition.test {
-                Test::IsNot(_) | Test::IsOrAbsent(_) => Field::parse(scan, &condition.field)?,
-                _ => Field::known(scan, &condition.field)?,
-            };
-            Ok((field, Matcher::new(&condition.test)))
+            let find = if condition.test.allows_absent() { Field::parse } else { Field::known };
+            Ok((find(scan, &condition.field)?, Matcher::new(&condition.test)))
         };
         Ok(Self { conditions: conditions.iter().map(compile).collect::<Result<_, _>>()? })
     }

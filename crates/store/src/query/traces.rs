@@ -1,34 +1,39 @@
 //! The `traces` query: a sample of whole traces with their logs.
+//!
+//! A consumer's trace counts as part of its producer's, so the two are chosen together, and no more often
+//! than any other trace.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use inquest_core::{Data, Event, Log, SampleBuilder, Signal, Span, Trace, TracesQuery};
+use inquest_core::{Data, Signal, TracesQuery, links};
 
-use super::{Answer, Filter, Scan, check_limit};
-use crate::{
-    dictionary::{Part, TermId},
-    segment::{Record, SECOND, Segment},
-    value::{TraceId, stable_hash},
+use super::{
+    Answer, Filter, Scan, check_limit,
+    links::Links,
+    sample::{Found, Writer},
 };
+use crate::value::{TraceId, stable_hash};
 
-/// How far outside the range the rest of a trace is looked for.
-const REACH: i64 = 15 * 60 * SECOND;
 /// Further candidates, to stand in for traces that are too large.
 const SPARES: usize = 64;
 
-/// A record, after the index of its segment.
-type Found<'a> = (usize, &'a Record);
+/// Spans, and logs.
+type Records<'a> = [Vec<Found<'a>>; 2];
 
 pub fn answer(scan: Scan<'_>, query: &TracesQuery) -> Answer {
     check_limit("max_spans", query.max_spans)?;
     let wanted = query.max_traces.min(query.max_spans);
     check_limit("max_traces", wanted)?;
-    let candidates = candidates(scan, &Filter::new(scan, &query.filter)?, wanted + SPARES);
-    let reach = Scan { extent: scan.extent.widened(REACH, REACH), ..scan };
+    let links = Links::around(scan);
+    let candidates = candidates(scan, &Filter::new(scan, &query.filter)?, &links, wanted + SPARES);
 
-    let mut sizes = vec![[0_usize; 2]; candidates.len()];
-    visit(reach, &candidates, |trace, signal, _| sizes[trace][signal as usize] += 1);
+    // Every segment is read, since a host with a wrong clock can put part of a trace at any time.
+    let (mut sizes, mut holders) = (vec![[0_usize; 2]; candidates.len()], vec![false; scan.segments.len()]);
+    visit(scan, 0..scan.segments.len(), &links, &candidates, |trace, signal, (segment, _)| {
+        sizes[trace][signal as usize] += 1;
+        holders[segment] = true;
+    });
     let (mut chosen, mut room) = (Vec::new(), [query.max_spans; 2]);
     for (id, [spans, logs]) in candidates.iter().zip(&sizes) {
         if chosen.len() < wanted && *spans <= room[0] && *logs <= room[1] {
@@ -39,26 +44,27 @@ pub fn answer(scan: Scan<'_>, query: &TracesQuery) -> Answer {
     let mut cut = None;
     if let (true, Some([spans, logs])) = (chosen.is_empty(), sizes.first()) {
         chosen.push(candidates[0]);
-        cut = Some(format!(
-            "a trace of {spans} spans and {logs} logs was cut to its first {}",
-            query.max_spans
-        ));
+        cut = Some(format!("a trace of {spans} spans and {logs} logs was cut to {}", query.max_spans));
     }
 
-    let mut records = vec![[Vec::new(), Vec::new()]; chosen.len()];
-    visit(reach, &chosen, |trace, signal, found| records[trace][signal as usize].push(found));
-    let mut writer = Writer::new(scan);
-    let traces =
-        chosen.iter().zip(records).map(|(id, records)| writer.trace(id, records, query.max_spans)).collect();
-    Ok((Data::Sample(writer.builder.finish(traces)), cut))
+    let mut records = vec![Records::default(); chosen.len()];
+    let holders = (0..holders.len()).filter(|segment| holders[*segment]);
+    visit(scan, holders, &links, &chosen, |trace, signal, found| records[trace][signal as usize].push(found));
+    let (mut writer, mut traces, mut followed) = (Writer::new(scan), Vec::new(), Vec::new());
+    for (id, records) in records.into_iter().flat_map(|records| by_trace(scan, records, query.max_spans)) {
+        followed.extend(links.of(id));
+        traces.push(writer.trace(id, records));
+    }
+    Ok((Data::Sample(writer.finish(links::join(traces, &followed))), cut))
 }
 
 /// The matching traces whose ids hash lowest, in that order.
-fn candidates(scan: Scan<'_>, filter: &Filter<'_>, most: usize) -> Vec<TraceId> {
+fn candidates(scan: Scan<'_>, filter: &Filter<'_>, links: &Links, most: usize) -> Vec<TraceId> {
     let (mut lowest, mut ceiling) = (BTreeSet::new(), u64::MAX);
     for span in scan.segments().flat_map(|segment| scan.matching(segment, filter)) {
-        let rank = rank(&span.trace);
-        if rank <= ceiling && lowest.insert((rank, span.trace)) && lowest.len() > most {
+        let trace = links.origin(span.trace);
+        let rank = rank(&trace);
+        if rank <= ceiling && lowest.insert((rank, trace)) && lowest.len() > most {
             ceiling = lowest.pop_last().map_or(ceiling, |(rank, _)| rank);
         }
     }
@@ -70,18 +76,21 @@ fn rank(id: &TraceId) -> u64 {
 }
 
 /// Calls `each` with the index in `traces` of every span and log that belongs to one of them.
-fn visit<'a>(scan: Scan<'a>, traces: &[TraceId], mut each: impl FnMut(usize, Signal, Found<'a>)) {
+fn visit<'a>(
+    scan: Scan<'a>,
+    segments: impl Iterator<Item = usize>,
+    links: &Links,
+    traces: &[TraceId],
+    mut each: impl FnMut(usize, Signal, Found<'a>),
+) {
     let Some(ceiling) = traces.last().map(rank) else { return };
     let positions: HashMap<_, _> = traces.iter().copied().zip(0..).collect();
-    for (index, segment) in scan.segments.iter().enumerate() {
+    for index in segments {
         for signal in [Signal::Spans, Signal::Logs] {
-            if !segment.extent(signal).overlaps(scan.extent) {
-                continue;
-            }
-            for record in segment.records(signal) {
-                if rank(&record.trace) <= ceiling
-                    && scan.extent.contains(record.time)
-                    && let Some(position) = positions.get(&record.trace)
+            for record in scan.segments[index].records(signal) {
+                let trace = links.origin(record.trace);
+                if rank(&trace) <= ceiling
+                    && let Some(position) = positions.get(&trace)
                 {
                     each(*position, signal, (index, record));
                 }
@@ -90,100 +99,17 @@ fn visit<'a>(scan: Scan<'a>, traces: &[TraceId], mut each: impl FnMut(usize, Sig
     }
 }
 
-/// Translates the segments' codes into the sample's.
-struct Writer<'a> {
-    segments: Vec<&'a Segment>,
-    builder: SampleBuilder,
-    terms: HashMap<(usize, TermId), u32>,
-    resources: HashMap<(usize, u32), u32>,
-}
-
-impl<'a> Writer<'a> {
-    fn new(scan: Scan<'a>) -> Self {
-        let segments = scan.segments.iter().map(AsRef::as_ref).collect();
-        Self {
-            segments,
-            builder: SampleBuilder::default(),
-            terms: HashMap::default(),
-            resources: HashMap::default(),
+/// Sorts records by the trace that they were sent in. Past `most`, keeps the first from the range's start on.
+fn by_trace<'a>(scan: Scan<'_>, records: Records<'a>, most: usize) -> BTreeMap<TraceId, Records<'a>> {
+    let mut traces = BTreeMap::<_, Records<'a>>::new();
+    for (signal, mut records) in records.into_iter().enumerate() {
+        if records.len() > most {
+            records.sort_unstable_by_key(|(_, its)| (its.time < scan.extent.start, its.time, its.span));
+            records.truncate(most);
+        }
+        for found in records {
+            traces.entry(found.1.trace).or_default()[signal].push(found);
         }
     }
-
-    fn trace(&mut self, id: &TraceId, [mut spans, mut logs]: [Vec<Found<'a>>; 2], most: usize) -> Trace {
-        // A collector that retries may send a span again in another batch.
-        let identity = |(_, span): &Found<'_>| (span.time, -span.nanos, span.span, span.parent);
-        spans.sort_unstable_by_key(identity);
-        spans.dedup_by_key(|span| identity(span));
-        logs.sort_by(|a, b| {
-            (a.1.time, a.1.span).cmp(&(b.1.time, b.1.span)).then_with(|| self.body(*a).cmp(&self.body(*b)))
-        });
-        Trace {
-            id: const_hex::encode(id),
-            spans: spans.into_iter().take(most).map(|span| self.span(span)).collect(),
-            logs: logs.into_iter().take(most).map(|log| self.log(log)).collect(),
-        }
-    }
-
-    fn span(&mut self, (index, record): Found<'a>) -> Span {
-        let Record { span: id, parent, kind, time: start, nanos, error, .. } = *record;
-        let resource = self.resource(index, record.resource);
-        let mut span = Span { id, parent, resource, kind, start, nanos, error, ..Span::default() };
-        let segment = self.segments[index];
-        for &term in record.terms.of(&segment.terms) {
-            let id = self.term(index, term);
-            match (segment.dictionary.key(term).part, span.events.last_mut()) {
-                (Part::Name, _) => span.name = id,
-                (Part::Message, _) => span.message = id,
-                (Part::EventName, _) => span.events.push(Event { name: id, attributes: Vec::new() }),
-                (Part::Event, Some(event)) => event.attributes.push(id),
-                _ => span.attributes.push(id),
-            }
-        }
-        span
-    }
-
-    fn log(&mut self, found @ (index, record): Found<'a>) -> Log {
-        let (resource, body) = (self.resource(index, record.resource), self.body(found));
-        let segment = self.segments[index];
-        let kept = record.terms.of(&segment.terms).iter();
-        let kept = kept.filter(|term| Log::keeps(&segment.dictionary.key(**term).name));
-        Log {
-            attributes: kept.map(|term| self.term(index, *term)).collect(),
-            span: record.span,
-            resource,
-            time: record.time,
-            severity: record.severity,
-            body: self.builder.text(&body),
-        }
-    }
-
-    fn body(&self, (index, record): Found<'a>) -> std::borrow::Cow<'a, str> {
-        let segment = self.segments[index];
-        segment.dictionary.part(record.terms.of(&segment.terms), Part::Name).text()
-    }
-
-    /// The sample's id for an attribute, or for the text of anything else.
-    fn term(&mut self, index: usize, term: TermId) -> u32 {
-        let dictionary = &self.segments[index].dictionary;
-        *self.terms.entry((index, term)).or_insert_with(|| match dictionary.key(term).field() {
-            Some(field) => self.builder.attribute(field, dictionary.value(term).cell()),
-            None => self.builder.text(&dictionary.value(term).text()),
-        })
-    }
-
-    fn resource(&mut self, index: usize, resource: u32) -> u32 {
-        if let Some(id) = self.resources.get(&(index, resource)) {
-            return *id;
-        }
-        let segment = self.segments[index];
-        let dictionary = &segment.dictionary;
-        let (service, mut rest): (Vec<TermId>, Vec<_>) =
-            segment.resource_terms(resource).iter().partition(|term| dictionary.key(**term).is_service());
-        rest.sort_by_key(|term| &dictionary.key(*term).name);
-        let attributes = rest.into_iter().map(|term| self.term(index, term)).collect();
-        let service = service.first().map(|term| dictionary.value(*term).text()).unwrap_or_default();
-        let id = self.builder.resource(&service, attributes);
-        self.resources.insert((index, resource), id);
-        id
-    }
+    traces
 }

@@ -100,3 +100,45 @@ fn equal_logs_without_ids_are_sampled_in_proportion() {
     let rare = rows(&observation).as_array().unwrap().iter().filter(|row| row[0] == "rare").count();
     assert!((70..=130).contains(&rare), "{rare}");
 }
+
+fn linking(span: Value, to: &[(u64, u64)]) -> Value {
+    let link = |(trace, span): &(u64, u64)| json!({"traceId": format!("{trace:032x}"), "spanId": format!("{span:016x}")});
+    with(span, json!({"links": Vec::from_iter(to.iter().map(link))}))
+}
+
+#[test]
+fn a_consumer_is_sampled_with_its_producer_even_after_an_export() {
+    // The first link leads nowhere, and every span has the same id.
+    let store = store_of(&[
+        spans("producer", (1..=100).map(|trace| span(trace, 1, 5))),
+        spans("consumer", (1..=100).map(|trace| linking(span(trace + 500, 1, 9), &[(999, 1), (trace, 1)]))),
+    ]);
+    let (folder, replayed) = (tempfile::tempdir().unwrap(), Store::in_memory());
+    store.export(range(0, 3600), folder.path()).unwrap();
+    replayed.load(&[folder.path().into()]).unwrap();
+
+    for (store, service) in [(&store, "producer"), (&store, "consumer"), (&replayed, "consumer")] {
+        let filter = json!([{"field": "service", "op": "is", "value": service}]);
+        let observation = traces(store, json!({"max_spans": 21, "filter": filter}));
+        let sample = sample(&observation);
+        assert_eq!(sample.traces.len(), 10);
+        for trace in &sample.traces {
+            let [producer, consumer] = &trace.spans[..] else { panic!("{trace:?}") };
+            assert_eq!((producer.linked, consumer.linked, consumer.parent), (false, true, producer.id));
+            assert_ne!(consumer.id, producer.id);
+            assert_eq!(sample.service(consumer.resource), "consumer");
+        }
+    }
+}
+
+#[test]
+fn a_chain_or_a_ring_of_links_never_becomes_one_large_trace() {
+    let chain = (1..=50).map(|run| linking(span(run, run, 5), &[(run - 1, run - 1)]));
+    let ring = [(61, 62), (62, 61)].map(|(from, to)| linking(span(from, from, 5), &[(to, to)]));
+    let observation = traces(&store_of(&[spans("job", chain.chain(ring))]), json!({}));
+    let sample = sample(&observation);
+    assert_eq!(
+        (sample.span_count(), sample.traces.iter().map(|trace| trace.spans.len()).max()),
+        (52, Some(4))
+    );
+}

@@ -79,6 +79,7 @@ pub fn everything() -> [Value; 3] {
     let event = |variant| json!({"name": "flag", "attributes": attributes(json!({"variant": variant}))});
     let child = json!({
         "parentSpanId": format!("{:016x}", 1), "kind": 3, "status": {"code": 2, "message": "refused"},
+        "links": [{"traceId": format!("{:032x}", 9), "spanId": format!("{:016x}", 9)}],
         "attributes": nested, "events": [event("on"), event("off")],
     });
     let traced =
