@@ -115,6 +115,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 fn alert_in(path: &Path) -> Result<Subject> {
     let body = input::text(path, alerts::MAX_BODY_BYTES)?;
     let notification = alerts::parse(body.as_bytes()).with_context(|| path.display().to_string())?;
+    for reason in &notification.unreadable {
+        terminal::note(&format!("{}: {}", path.display(), passing_redactor().text(reason)));
+    }
     let first =
         notification.alerts.iter().min_by_key(|alert| (alert.status != AlertStatus::Firing, alert.starts_at));
     let Some(alert) = first else {

@@ -71,6 +71,11 @@ async fn accept(app: &App, headers: &HeaderMap, body: Body) -> Result<Answer, Pr
             "the sender cut alerts from a webhook: raise its limit"
         );
     }
+    for reason in &notification.unreadable {
+        let reason = app.redactor.text(reason);
+        tracing::warn!(?reason, "took only part of a webhook");
+        notification.ignored.push(reason);
+    }
     for alert in &mut notification.alerts {
         app.redactor.alert(alert);
     }

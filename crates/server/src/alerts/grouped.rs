@@ -3,31 +3,37 @@
 use std::collections::BTreeMap;
 
 use inquest_core::{Alert, AlertStatus, Scope, Sender};
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, value::RawValue};
 use sha2::{Digest, Sha256};
 
-use super::{BadNotification, Notification, Time, rule};
+use super::{BadNotification, Notification, Time, decode, optional_time, rule};
 
 type Labels = BTreeMap<String, String>;
 
 /// They fire for ever, to show that alerting works or to silence other alerts.
 const ALWAYS_FIRING: &[&str] = &["Watchdog", "InfoInhibitor", "DeadMansSwitch"];
+/// More reasons than this would only repeat the first ones.
+const MAX_UNREADABLE_NAMED: usize = 10;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an alert")]
-pub struct Entry {
+struct Entry {
     status: AlertStatus,
+    #[serde(deserialize_with = "labels")]
     labels: Labels,
-    annotations: Option<Labels>,
+    #[serde(default, deserialize_with = "labels")]
+    annotations: Labels,
     starts_at: Time,
-    #[serde(default, deserialize_with = "end_time")]
+    #[serde(default, deserialize_with = "optional_time")]
     ends_at: Option<Time>,
     #[serde(rename = "generatorURL")]
     generator_url: Option<String>,
     fingerprint: Option<String>,
 }
 
-pub fn read(version: Option<&str>, entries: Vec<Entry>) -> Result<Notification, BadNotification> {
+/// An unreadable alert costs the others nothing. The body is refused only if no alert in it can be read.
+pub fn read(version: Option<&str>, entries: &[&RawValue]) -> Result<Notification, BadNotification> {
     let family = match version {
         Some("4") | None => Sender::Alertmanager,
         Some("1") => Sender::Grafana,
@@ -37,12 +43,27 @@ pub fn read(version: Option<&str>, entries: Vec<Entry>) -> Result<Notification, 
         }
     };
     let mut notification = Notification::default();
-    for entry in entries {
-        let alert = entry.into_alert(family);
+    let (mut errors, mut unreadable) = (Vec::new(), 0);
+    for (index, entry) in entries.iter().enumerate() {
+        let alert = match decode::<Entry>(entry.get(), &format!("alerts[{index}].")) {
+            Ok(entry) => entry.into_alert(family),
+            Err(error) => {
+                unreadable += 1;
+                errors.extend((unreadable <= MAX_UNREADABLE_NAMED).then_some(error));
+                continue;
+            }
+        };
         match why_ignored(&alert) {
             Some(why) => notification.ignored.push(format!("`{}` is {why}", alert.name)),
             None => notification.alerts.push(alert),
         }
+    }
+    if unreadable > 0 && unreadable == entries.len() {
+        return Err(errors.swap_remove(0));
+    }
+    notification.unreadable = errors.iter().map(|error| format!("an alert was left out: {error}")).collect();
+    if unreadable > errors.len() {
+        notification.unreadable.push(format!("{} more alerts were left out", unreadable - errors.len()));
     }
     Ok(notification)
 }
@@ -51,18 +72,19 @@ impl Entry {
     fn into_alert(self, family: Sender) -> Alert {
         let from_signoz = ["ruleId", "ruleSource"].iter().all(|key| self.labels.contains_key(*key));
         let given_fingerprint = self.fingerprint.filter(|fingerprint| !fingerprint.is_empty());
+        let query = self.generator_url.as_deref().and_then(rule::query);
         let mut alert = Alert {
             sender: if from_signoz { Sender::Signoz } else { family },
             fingerprint: given_fingerprint.unwrap_or_else(|| fingerprint(&self.labels)),
             status: self.status,
             name: name(&self.labels),
             labels: self.labels,
-            annotations: self.annotations.unwrap_or_default(),
+            annotations: self.annotations,
             starts_at: self.starts_at.0,
             // On a firing alert it is only when the sender would give up on it.
             ends_at: self.ends_at.filter(|_| self.status == AlertStatus::Resolved).map(|time| time.0),
-            lookback: self.generator_url.as_deref().and_then(rule::prometheus_range),
-            expression: self.generator_url.as_deref().and_then(rule::prometheus_expression),
+            lookback: query.as_deref().and_then(rule::longest_range),
+            expression: query.filter(|query| rule::is_expression(query)),
             entities: Vec::new(),
             scope: Scope::default(),
         };
@@ -107,9 +129,13 @@ fn why_ignored(alert: &Alert) -> Option<&'static str> {
     ALWAYS_FIRING.contains(&alert.name.as_str()).then_some("an always-firing alert")
 }
 
-/// Go writes "no end" as its zero time.
-fn end_time<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Time>, D::Error> {
-    let text = Option::<String>::deserialize(json)?;
-    let text = text.filter(|text| !text.is_empty() && !text.starts_with("0001-01-01"));
-    text.map(Time::try_from).transpose().map_err(D::Error::custom)
+/// Custom senders and templates also write numbers, and `null` for a value that they lack.
+fn labels<'de, D: Deserializer<'de>>(json: D) -> Result<Labels, D::Error> {
+    let values = Option::<BTreeMap<String, Value>>::deserialize(json)?.unwrap_or_default();
+    let texts = values.into_iter().filter_map(|(key, value)| match value {
+        Value::Null => None,
+        Value::String(text) => Some((key, text)),
+        other => Some((key, other.to_string())),
+    });
+    Ok(texts.collect())
 }

@@ -6,8 +6,8 @@ mod rule;
 
 use inquest_core::{Alert, Subject};
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::{json, value::RawValue};
 use url::form_urlencoded::byte_serialize;
 
 /// Room for several thousand alerts in one notification.
@@ -18,6 +18,8 @@ pub struct Notification {
     pub alerts: Vec<Alert>,
     /// Why each well-formed alert or event that starts nothing was left out.
     pub ignored: Vec<String>,
+    /// What is wrong with the alerts that could not be read, in a body that also had good ones.
+    pub unreadable: Vec<String>,
     /// Alerts that the sender cut from the body.
     pub truncated: u64,
 }
@@ -42,9 +44,10 @@ pub enum BadNotification {
 /// The top level of every sender's body at once, so that it is read in one pass.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Body {
+struct Body<'a> {
     version: Option<String>,
-    alerts: Option<Vec<grouped::Entry>>,
+    #[serde(borrow)]
+    alerts: Option<Vec<&'a RawValue>>,
     truncated_alerts: Option<u64>,
     event: Option<pagerduty::Event>,
 }
@@ -61,7 +64,7 @@ pub fn parse(body: &[u8]) -> Result<Notification, BadNotification> {
     match decode(text, "")? {
         Body { alerts: Some(entries), version, truncated_alerts, .. } => {
             let truncated = truncated_alerts.unwrap_or(0);
-            Ok(Notification { truncated, ..grouped::read(version.as_deref(), entries)? })
+            Ok(Notification { truncated, ..grouped::read(version.as_deref(), &entries)? })
         }
         Body { event: Some(event), .. } => pagerduty::read(event),
         Body { .. } => Err(BadNotification::UnknownSender),
@@ -91,7 +94,11 @@ fn decode<'de, T: Deserialize<'de>>(text: &'de str, prefix: &str) -> Result<T, B
         match error.into_inner() {
             error if !error.is_data() => BadNotification::NotJson(error),
             _ if path.is_empty() => BadNotification::UnknownSender,
-            error => BadNotification::Field { path, problem: error.to_string() },
+            error => {
+                // The position would count from the start of `text`, which is not the body's.
+                let position = format!(" at line {} column {}", error.line(), error.column());
+                BadNotification::Field { path, problem: error.to_string().replace(&position, "") }
+            }
         }
     })?;
     json.end().map_err(BadNotification::NotJson)?;
@@ -115,4 +122,11 @@ impl TryFrom<String> for Time {
             Err(_) => Err(format!("{text:.60} is not an RFC 3339 time such as 2026-01-02T10:04:05Z")),
         }
     }
+}
+
+/// Go writes "no time" as its zero time.
+fn optional_time<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Time>, D::Error> {
+    let text = Option::<String>::deserialize(json)?;
+    let text = text.filter(|text| !text.is_empty() && !text.starts_with("0001-01-01"));
+    text.map(Time::try_from).transpose().map_err(D::Error::custom)
 }

@@ -6,7 +6,7 @@ use inquest_core::{Alert, AlertStatus, Scope, Sender};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{BadNotification, Notification, Time, decode};
+use super::{BadNotification, Notification, Time, decode, optional_time};
 
 const REOPENED: &str = "incident.reopened";
 
@@ -14,6 +14,7 @@ const REOPENED: &str = "incident.reopened";
 #[serde(expecting = "a PagerDuty v3 event")]
 pub struct Event {
     event_type: String,
+    #[serde(default, deserialize_with = "optional_time")]
     occurred_at: Option<Time>,
     /// Its shape depends on the type of event.
     data: Box<RawValue>,
@@ -23,8 +24,10 @@ pub struct Event {
 #[serde(expecting = "an incident")]
 struct Incident {
     id: String,
-    title: String,
-    created_at: Time,
+    title: Option<String>,
+    #[serde(default, deserialize_with = "optional_time")]
+    created_at: Option<Time>,
+    #[serde(default, deserialize_with = "optional_time")]
     reopened_at: Option<Time>,
     urgency: Option<String>,
     html_url: Option<String>,
@@ -49,17 +52,23 @@ pub fn read(event: Event) -> Result<Notification, BadNotification> {
     let severity = incident.urgency.map(|urgency| if urgency == "high" { "critical" } else { "warning" });
     // A reopened incident is a new episode.
     let reopened_at = incident.reopened_at.or(event.occurred_at.filter(|_| event.event_type == REOPENED));
+    // Older events have no `created_at`. An end that is dated so still closes the episode before it.
+    let starts_at = reopened_at.or(incident.created_at).or(event.occurred_at).ok_or_else(|| {
+        let problem = "missing, and so is `event.occurred_at`".to_owned();
+        BadNotification::Field { path: "event.data.created_at".to_owned(), problem }
+    })?;
+    let name = incident.title.unwrap_or_else(|| format!("PagerDuty incident {}", incident.id));
     let mut alert = Alert {
         sender: Sender::Pagerduty,
         fingerprint: incident.id,
         status,
-        name: incident.title,
+        name,
         labels: present([
             ("service", incident.service.and_then(|service| service.summary)),
             ("severity", severity.map(str::to_owned)),
         ]),
         annotations: present([("url", incident.html_url)]),
-        starts_at: reopened_at.unwrap_or(incident.created_at).0,
+        starts_at: starts_at.0,
         ends_at: event.occurred_at.filter(|_| status == AlertStatus::Resolved).map(|time| time.0),
         lookback: None,
         expression: None,

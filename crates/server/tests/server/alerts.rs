@@ -104,6 +104,37 @@ fn lookback_is_the_longest_range_in_the_expression() {
 }
 
 #[test]
+fn the_expression_is_taken_from_each_kind_of_link() {
+    let rule = r#"sum(rate(errors{code=~"500|503"}[5m])) > 1"#;
+    let queries = json!([{"refId": "A", "expr": rule}]);
+    let explore = |name, state: Value| format!("/explore?orgId=1&{name}={}", encoded(&state.to_string()));
+    for link in [
+        format!("http://prometheus.example/graph?g0.expr={}&g0.tab=1", encoded(rule)),
+        format!("/graph?g0.expr={}&g0.tab=1", encoded(rule)),
+        format!("http://metrics.example/vmui/#/?g0.expr={}", encoded(rule)),
+        explore("left", json!({"datasource": "Metrics", "queries": queries})),
+        explore("left", json!(["now-1h", "now", "Metrics", {"expr": rule}])),
+        explore("panes", json!({"one": {"queries": queries}})),
+    ] {
+        let alert = only(&with(alertmanager(""), "/alerts/0/generatorURL", json!(link)));
+        assert_eq!(alert.expression.as_deref(), Some(rule), "{link}");
+        assert_eq!(alert.lookback, Some(SignedDuration::from_mins(5)));
+    }
+}
+
+#[test]
+fn a_query_over_logs_or_a_huge_one_gives_only_its_range() {
+    for query in [
+        r#"sum(rate({app="basket"}[5m])) > 1"#.to_owned(),
+        r#"count_over_time({app="basket"} |= "error" [5m]) > 1"#.to_owned(),
+        "rate(calls[5m]) + ".repeat(1000) + "1",
+    ] {
+        let alert = only(&alertmanager(&query));
+        assert_eq!((alert.expression, alert.lookback), (None, Some(SignedDuration::from_mins(5))));
+    }
+}
+
+#[test]
 fn signoz_links_give_the_window_the_service_and_the_scope() {
     let filter = "(has_error=true AND deployment.environment = 'prod') AND service.name='basket'";
     for (annotation, zeros) in [("related_traces", "000000000"), ("related_logs", "000")] {
@@ -136,6 +167,47 @@ fn a_pagerduty_incident_resolves_its_own_episode_and_reopens_as_another() {
     let reopened =
         with(pagerduty("incident.reopened"), "/event/data/reopened_at", json!("2026-03-04T12:00:00Z"));
     assert!(only(&reopened).starts_at > triggered.starts_at);
+}
+
+#[test]
+fn a_pagerduty_event_with_no_creation_time_is_dated_by_the_event() {
+    for absent in [Value::Null, json!("")] {
+        let body = with(pagerduty("incident.triggered"), "/event/data/created_at", absent);
+        assert_eq!(only(&body).starts_at, "2026-03-04T11:00:00Z".parse().unwrap());
+        let undated = with(body, "/event/occurred_at", Value::Null).to_string();
+        assert!(
+            parse(undated.as_bytes()).unwrap_err().to_string().contains("`event.data.created_at`: missing")
+        );
+    }
+}
+
+#[test]
+fn an_unreadable_alert_is_named_and_the_others_are_kept() {
+    let good = entry(json!({"alertname": "A"}));
+    for (bad, field) in [
+        (with(good.clone(), "/startsAt", json!("0001-01-01T00:00:00Z")), "alerts[0].startsAt"),
+        (with(good.clone(), "/startsAt", Value::Null), "alerts[0].startsAt"),
+        (with(good.clone(), "/status", json!("pending")), "alerts[0].status"),
+        (with(good.clone(), "/labels", json!([])), "alerts[0].labels"),
+        (Value::Null, "alerts[0]"),
+    ] {
+        let Notification { alerts, unreadable, .. } = read(&json!({"alerts": [bad, good]}));
+        assert_eq!(alerts, [only(&json!({"alerts": [good]}))]);
+        assert!(matches!(&unreadable[..], [why] if why.contains(&format!("`{field}`"))), "{unreadable:?}");
+    }
+
+    let mut many = vec![json!({}); 50];
+    many.push(good);
+    let unreadable = read(&json!({"alerts": many})).unreadable;
+    assert_eq!(unreadable[10..], ["40 more alerts were left out"]);
+}
+
+#[test]
+fn a_null_label_or_annotation_is_absent_and_a_number_is_text() {
+    let values = json!({"alertname": "A", "runbook": null, "code": 503});
+    let alert = only(&json!({"alerts": [with(entry(values.clone()), "/annotations", values)]}));
+    assert_eq!(json!(alert.labels), json!({"alertname": "A", "code": "503"}));
+    assert_eq!(alert.annotations, alert.labels);
 }
 
 #[test]
@@ -191,10 +263,10 @@ fn bad_input_is_named() {
         (changed("/alerts/0/startsAt", json!("0001-01-01T00:00:00Z")), "is not between the years"),
         (changed("/alerts/0/endsAt", json!("soon")), "field `alerts[0].endsAt`"),
         (changed("/alerts/0/status", json!("pending")), "field `alerts[0].status`"),
-        (changed("/alerts/0/labels/service", json!(7)), "field `alerts[0].labels.service`"),
+        (changed("/alerts/0/labels", json!(7)), "field `alerts[0].labels`"),
         (changed("/alerts/0", json!({})), "field `alerts[0]`: missing field `status`"),
         (
-            with(pagerduty("incident.triggered"), "/event/data/created_at", json!(""))
+            with(pagerduty("incident.triggered"), "/event/data/created_at", json!("today"))
                 .to_string()
                 .into_bytes(),
             "field `event.data.created_at`",
