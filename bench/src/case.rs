@@ -26,6 +26,15 @@ pub fn signal_file(folder: &Path, signal: &str) -> PathBuf {
     folder.join(format!("{signal}.otlp.jsonl.gz"))
 }
 
+pub fn plain_signal_file(folder: &Path, signal: &str) -> PathBuf {
+    folder.join(format!("{signal}.otlp.jsonl"))
+}
+
+/// The case's file for the signal, compressed or plain.
+pub fn find_signal(folder: &Path, signal: &str) -> Option<PathBuf> {
+    [signal_file(folder, signal), plain_signal_file(folder, signal)].into_iter().find(|file| file.exists())
+}
+
 /// The cases of a set, or of each set in a folder.
 pub fn find(folder: &Path) -> Result<Vec<Case>> {
     let folder = folder.canonicalize().with_context(|| format!("cannot read {}", folder.display()))?;

@@ -3,9 +3,11 @@
 //! Invariant: the product runs as its real binary and is never shown the truth. Scores read structured
 //! fields, never prose, and a run that fails is a miss.
 
+pub mod generate;
 pub mod process;
 
 mod case;
+mod generated;
 mod leaks;
 mod live;
 mod replay;
@@ -19,7 +21,8 @@ mod truth;
 mod variant;
 mod waves;
 
-pub use replay::Replay;
+pub use generated::Batch;
+pub use replay::{Replay, Runner};
 pub use results::Results;
 pub use share::Share;
 pub use truth::Truth;

@@ -7,7 +7,7 @@ use std::{
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use demo_shop::Launcher;
-use inquest_bench::{Replay, Results, Schedule, process::inquest_binary};
+use inquest_bench::{Batch, Replay, Results, Schedule, process::inquest_binary};
 use tokio::runtime::Runtime;
 
 /// Scores Inquest on incidents whose cause is known. INQUEST_BIN names the binary to score, and
@@ -25,6 +25,8 @@ struct Cli {
 enum Command {
     /// Score recorded cases
     Cases(Replay),
+    /// Generate cases from simulated systems, and score them
+    Generated(Batch),
     /// Record cases from the demo shop, with no investigator
     Record(Schedule),
     /// Run the demo shop against `inquest serve`, approve its fixes, score it, and save the cases
@@ -38,6 +40,7 @@ fn main() -> Result<()> {
     let launcher = Launcher::this_program(&["shop"])?;
     let scores = match cli.command {
         Command::Cases(replay) => replay.score(&inquest_binary()?)?,
+        Command::Generated(batch) => batch.score(&inquest_binary()?)?,
         Command::Record(schedule) => return Runtime::new()?.block_on(schedule.record(&launcher)),
         Command::Live(schedule) => Runtime::new()?.block_on(schedule.score_live(&inquest_binary()?))?,
         Command::Shop(command) => return Runtime::new()?.block_on(command.run(launcher)),

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use crate::{
-    case::{self, ALERT, Case, SIGNALS, signal_file},
+    case::{self, ALERT, Case, SIGNALS, find_signal},
     live::SHOP_SETTINGS,
     process::{Measured, measure},
     score::{Answer, Score},
@@ -22,6 +22,13 @@ pub struct Replay {
     /// Sets of cases, or folders of sets
     #[arg(required = true, value_name = "DIR")]
     pub folders: Vec<PathBuf>,
+    #[command(flatten)]
+    pub runner: Runner,
+}
+
+/// How each case is run.
+#[derive(Debug, Default, clap::Args)]
+pub struct Runner {
     /// Alter every case first; several apply together
     #[arg(long = "variant", value_delimiter = ',', value_name = "NAME")]
     pub variants: Vec<Variant>,
@@ -39,11 +46,19 @@ impl Replay {
         for folder in &self.folders {
             cases.extend(case::find(folder)?);
         }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs).build()?;
-        Ok(pool.install(|| cases.into_par_iter().map(|case| self.score_case(binary, case)).collect()))
+        Ok(self
+            .runner
+            .pool()?
+            .install(|| cases.into_par_iter().map(|case| self.runner.score(binary, case)).collect()))
+    }
+}
+
+impl Runner {
+    pub(crate) fn pool(&self) -> Result<rayon::ThreadPool> {
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.jobs.max(1)).build()?)
     }
 
-    fn score_case(&self, binary: &Path, mut case: Case) -> Score {
+    pub(crate) fn score(&self, binary: &Path, mut case: Case) -> Score {
         let answer = self.investigate(binary, &mut case);
         let mut score = Score::of(&case, answer);
         if !self.variants.iter().all(|variant| variant.keeps_every_request()) {
@@ -65,9 +80,9 @@ impl Replay {
         }
         let mut command = Command::new(binary);
         command.args(["investigate", "--alert"]).arg(folder.join(ALERT)).arg("--json");
-        let files = SIGNALS.map(|signal| signal_file(&folder, signal));
-        ensure!(files.iter().any(|file| file.exists()), "the case has no telemetry");
-        for file in files.iter().filter(|file| file.exists()) {
+        let files = Vec::from_iter(SIGNALS.iter().filter_map(|signal| find_signal(&folder, signal)));
+        ensure!(!files.is_empty(), "the case has no telemetry");
+        for file in files {
             command.arg("--otlp").arg(file);
         }
         if let Some(config) = &self.config {

@@ -34,6 +34,8 @@ pub struct Results {
     pub all: Totals,
     pub sets: BTreeMap<String, Totals>,
     pub faults: BTreeMap<String, Totals>,
+    /// By which signals exist, for generated cases.
+    pub signals: BTreeMap<String, Totals>,
     pub cases: Vec<Score>,
 }
 
@@ -50,13 +52,16 @@ enum Figure {
 
 impl Results {
     pub fn of(cases: Vec<Score>) -> Self {
-        let by = |key: fn(&Score) -> &String| {
+        let by = |key: fn(&Score) -> Option<&String>| {
             let mut groups = BTreeMap::<_, Vec<_>>::new();
-            cases.iter().for_each(|score| groups.entry(key(score).clone()).or_default().push(score));
+            for (name, score) in cases.iter().filter_map(|score| Some((key(score)?, score))) {
+                groups.entry(name.clone()).or_default().push(score);
+            }
             groups.into_iter().map(|(name, scores)| (name, Totals::of(&scores))).collect()
         };
         let all = Totals::of(&Vec::from_iter(&cases));
-        Self { all, sets: by(|score| &score.set), faults: by(|score| &score.fault), cases }
+        let (sets, faults) = (by(|score| Some(&score.set)), by(|score| Some(&score.fault)));
+        Self { all, sets, faults, signals: by(|score| score.signals.as_ref()), cases }
     }
 }
 
@@ -140,14 +145,16 @@ impl fmt::Display for Results {
         let applies = |totals: &Totals, name: &str| totals.share(name).filter(|share| share.of > 0);
         let names: Vec<_> =
             MARKS.iter().map(|(name, _)| *name).filter(|name| applies(&self.all, name).is_some()).collect();
-        let rows = self.faults.iter().map(|(fault, totals)| {
-            let count = |share: Share| format!("{}/{}", share.hits, share.of);
-            (
-                fault.as_str(),
-                names.iter().map(|name| applies(totals, name).map_or("-".into(), count)).collect(),
-            )
-        });
-        table(out, &names, rows)?;
+        for groups in [&self.faults, &self.signals].into_iter().filter(|groups| !groups.is_empty()) {
+            let rows = groups.iter().map(|(fault, totals)| {
+                let count = |share: Share| format!("{}/{}", share.hits, share.of);
+                (
+                    fault.as_str(),
+                    names.iter().map(|name| applies(totals, name).map_or("-".into(), count)).collect(),
+                )
+            });
+            table(out, &names, rows)?;
+        }
 
         writeln!(out, "Misses:\n")?;
         self.cases.iter().filter_map(miss).try_for_each(|line| writeln!(out, "- {line}"))

@@ -32,6 +32,7 @@ pub struct Score {
     pub set: String,
     pub case: PathBuf,
     pub fault: String,
+    pub signals: Option<String>,
     /// Empty for a control.
     pub expected: Vec<String>,
     /// Why there is no report.
@@ -86,6 +87,7 @@ impl Score {
             set: case.set.clone(),
             case: case.folder.clone(),
             fault: truth.shop.as_ref().map_or(truth.fault.clone(), |shop| shop.scenario.to_string()),
+            signals: truth.signals.clone(),
             expected: truth.root_cause_services.clone(),
             failure: read.as_ref().err().map(|error| format!("{error:#}")),
             marks: Marks::of(truth, read.as_ref().ok().map(|(report, _)| report)),

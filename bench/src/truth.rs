@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub const TRUTH_FORMAT: u32 = 1;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Truth {
     /// Any one of them is right. None in a healthy control.
     pub root_cause_services: Vec<String>,
@@ -15,6 +15,15 @@ pub struct Truth {
     pub fault: String,
     #[serde(default)]
     pub injected_at: Option<Timestamp>,
+    /// The names are separate causes, and all must be listed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub independent: bool,
+    /// Which signals a generated case has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signals: Option<String>,
+    /// For whoever studies a miss.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
     /// What only a run of the demo shop can tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shop: Option<ShopTruth>,
@@ -54,7 +63,7 @@ impl Truth {
         Self {
             root_cause_services: causes.iter().map(|cause| cause.service.clone()).collect(),
             fault: if causes.is_empty() { "none".to_owned() } else { scenario.to_string() },
-            injected_at: None,
+            independent: causes.len() > 1,
             shop: Some(ShopTruth {
                 format: TRUTH_FORMAT,
                 scenario,
@@ -65,6 +74,7 @@ impl Truth {
                 books: Summary::default(),
                 secret: None,
             }),
+            ..Self::default()
         }
     }
 

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use clap::ValueEnum;
 use demo_shop::Scenario;
-use inquest_bench::{Replay, Results, Share, Truth};
+use inquest_bench::{Replay, Results, Runner, Share, Truth};
 use inquest_core::{CauseKind, Confidence, Entity, Impact, Outcome, ProposedAction, Report, Suspect};
 
 /// Scores an agent on five seeds of every scenario: 80 faults and 20 controls.
@@ -29,7 +29,7 @@ fn score(agent: impl Fn(&Truth) -> Option<Report>) -> Results {
         truths.insert(id, serde_json::json!(truth));
     }
     fs::write(set.path().join("truth.json"), serde_json::to_vec(&truths).unwrap()).unwrap();
-    let replay = Replay { folders: vec![set.path().into()], variants: Vec::new(), config: None, jobs: 1 };
+    let replay = Replay { folders: vec![set.path().into()], runner: Runner::default() };
     Results::of(replay.score(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/bench/agent.sh")).unwrap())
 }
 
