@@ -1,6 +1,6 @@
 //! What really happened in a case. It is fixed from the fault's mechanism, and only the scorer reads it.
 
-use demo_shop::{Fault, Injected, Plan, Scenario, Summary};
+use demo_shop::{Fault, Injected, Plan, Scenario, Service, Summary, Trouble};
 use inquest_core::{CauseKind, Outcome};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -47,6 +47,7 @@ pub struct ShopTruth {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Cause {
+    /// The name of the service, provider or host at fault.
     pub service: String,
     pub kind: CauseKind,
     /// The version, the flags, the instance or the tenant.
@@ -109,16 +110,19 @@ impl Cause {
             Fault::ConnectionLeak { .. } => (CauseKind::Saturation, Some("restart")),
             Fault::DebugLogging { .. } => (CauseKind::Secret, Some("restart")),
             Fault::BadInstance { .. } => (CauseKind::Instance, Some("restart")),
+            Fault::Killed { service: Service::Mailer } => (CauseKind::Down, Some("restart-worker")),
+            Fault::NoCleanUp => (CauseKind::Saturation, Some("clean-up")),
             Fault::Killed { .. } => (CauseKind::Down, Some("restart")),
             Fault::Slow { .. } => (CauseKind::Slow, None),
             Fault::Unbatched { .. } => (CauseKind::Fanout, None),
             Fault::Impatient { .. } => (CauseKind::Retries, None),
             Fault::NoisyTenant { .. } => (CauseKind::Tenant, None),
-            Fault::ThirdParty { .. } => (CauseKind::Dependency, None),
+            Fault::ThirdParty { trouble: Trouble::Failing(_), .. } => (CauseKind::Errors, None),
+            Fault::ThirdParty { trouble: Trouble::Slow(_), .. } => (CauseKind::Slow, None),
             Fault::Muted { .. } => (CauseKind::Silent, None),
         };
         Self {
-            service: fault.service().to_string(),
+            service: fault.place().to_owned(),
             kind,
             targets: Vec::new(),
             action: action.map(str::to_owned),
@@ -130,7 +134,6 @@ impl Cause {
 fn outcomes(plan: &Plan) -> Vec<Outcome> {
     match plan.faults.as_slice() {
         [] => vec![Outcome::NoAnomaly, Outcome::Inconclusive],
-        [Fault::ThirdParty { .. }] => vec![Outcome::CauseFound, Outcome::Inconclusive],
         [Fault::Muted { .. }] => vec![Outcome::CauseFound, Outcome::Inconclusive, Outcome::CannotMeasure],
         _ => vec![Outcome::CauseFound],
     }

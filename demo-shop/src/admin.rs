@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use anyhow::anyhow;
 use axum::{
     Json, Router,
     extract::State,
@@ -12,7 +13,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{chaos::Controls, fleet::Fleet, lock, protocol::Service, scenario::Scenario};
+use crate::{chaos::Controls, disk, fleet::Fleet, lock, protocol::Service, scenario::Scenario};
 
 const RECENT: Duration = Duration::from_secs(10);
 
@@ -35,6 +36,8 @@ pub enum Order {
     FlagOff { flag: String },
     /// Replace every instance of a service
     Restart { service: Service },
+    /// Remove old files from a host's disk, now and from now on
+    CleanUp { host: String },
 }
 
 pub fn router(controls: Arc<Controls>) -> Router {
@@ -73,6 +76,11 @@ async fn obey(
         Order::Restart { service } => {
             controls.with_fleet(|fleet| fleet.restart(service)).map(|()| format!("{service} has restarted"))
         }
+        Order::CleanUp { host } if host == disk::HOST => {
+            controls.resume_clean_up();
+            Ok(format!("{host} is cleaned up"))
+        }
+        Order::CleanUp { host } => Err(anyhow!("{host} has no disk to clean up; {} has", disk::HOST)),
     };
     done.map_err(|error| (StatusCode::CONFLICT, format!("{error:#}")))
 }

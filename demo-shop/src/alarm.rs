@@ -6,12 +6,15 @@ use std::{
 };
 
 use jiff::Timestamp;
+use reqwest::Url;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::{
     books::{Books, Summary},
-    lock,
+    broker::QUEUE,
+    disk, lock,
+    platform::{NODE_EXPORTER, Platform, exporter_address},
     protocol::{ENVIRONMENT, Service},
     relay::{Backend, Relay},
 };
@@ -21,6 +24,9 @@ const RANGE: Duration = Duration::from_secs(3);
 /// A rule must hold this long to fire, and all must be quiet this long to resolve.
 const HOLD: Duration = Duration::from_secs(3);
 const BAD_SHARE: f64 = 0.05;
+/// About three seconds of orders.
+const MAX_WAITING: usize = 50;
+const MIN_FREE_SHARE: f64 = 0.25;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Rule {
@@ -28,6 +34,50 @@ pub enum Rule {
     HighLatency,
     LogPolicyViolation,
     TelemetryVolumeLow,
+    QueueDepthHigh,
+    FilesystemSpaceLow,
+}
+
+impl Rule {
+    fn summary(self) -> &'static str {
+        match self {
+            Self::HighErrorRate => "More than 5% of requests fail",
+            Self::HighLatency => "More than 5% of requests are slow",
+            Self::LogPolicyViolation => "Log lines matched a scanning rule",
+            Self::TelemetryVolumeLow => "Less data arrives than expected",
+            Self::QueueDepthHigh => "Many messages are waiting",
+            Self::FilesystemSpaceLow => "Little space is left",
+        }
+    }
+
+    /// Those of the series that it fires on.
+    fn labels(self) -> Value {
+        match self {
+            Self::HighErrorRate | Self::HighLatency => json!({ "service": Service::Gateway }),
+            Self::LogPolicyViolation | Self::TelemetryVolumeLow => json!({}),
+            Self::QueueDepthHigh => json!({ "messaging_destination_name": QUEUE }),
+            Self::FilesystemSpaceLow => json!({
+                "job": NODE_EXPORTER, "instance": exporter_address(),
+                "device": disk::DEVICE, "mountpoint": disk::MOUNT,
+            }),
+        }
+    }
+
+    /// The link that Prometheus would give, for the rules that watch a metric.
+    fn generator_url(self) -> Option<Url> {
+        let expression = match self {
+            Self::QueueDepthHigh => {
+                format!("max by (messaging_destination_name) (messaging_queue_depth) > {MAX_WAITING}")
+            }
+            Self::FilesystemSpaceLow => {
+                format!("node_filesystem_avail_bytes / node_filesystem_size_bytes < {MIN_FREE_SHARE}")
+            }
+            Self::HighErrorRate | Self::HighLatency | Self::LogPolicyViolation | Self::TelemetryVolumeLow => {
+                return None;
+            }
+        };
+        Url::parse_with_params("http://prometheus.invalid/graph", [("g0.expr", expression)]).ok()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -40,19 +90,13 @@ pub struct Alert {
 impl Alert {
     /// The body that Alertmanager would send.
     pub fn webhook(&self) -> Value {
-        let (summary, service) = match self.rule {
-            Rule::HighErrorRate => ("More than 5% of requests fail", Some(Service::Gateway)),
-            Rule::HighLatency => ("More than 5% of requests are slow", Some(Service::Gateway)),
-            Rule::LogPolicyViolation => ("Log lines matched a scanning rule", None),
-            Rule::TelemetryVolumeLow => ("Less data arrives than expected", None),
-        };
         let name = format!("{:?}", self.rule);
-        let mut labels = json!({ "alertname": name, "severity": "critical", "environment": ENVIRONMENT });
-        if let Some(service) = service {
-            labels["service"] = json!(service);
+        let mut labels = self.rule.labels();
+        for (key, value) in [("alertname", &*name), ("severity", "critical"), ("environment", ENVIRONMENT)] {
+            labels[key] = value.into();
         }
         let status = if self.ends_at.is_some() { "resolved" } else { "firing" };
-        let annotations = json!({ "summary": summary });
+        let annotations = json!({ "summary": self.rule.summary() });
         json!({
             "version": "4",
             "groupKey": format!("{{}}:{{alertname=\"{name}\"}}"),
@@ -69,7 +113,7 @@ impl Alert {
                 "annotations": annotations,
                 "startsAt": self.starts_at,
                 "endsAt": self.ends_at.map_or("0001-01-01T00:00:00Z".to_owned(), |end| end.to_string()),
-                "generatorURL": "",
+                "generatorURL": self.rule.generator_url().map(String::from).unwrap_or_default(),
                 "fingerprint": format!("{:016x}", self.rule as u8 + 1),
             }],
         })
@@ -80,6 +124,7 @@ impl Alert {
 pub struct Alarm {
     pub books: Arc<Mutex<Books>>,
     pub relay: Arc<Relay>,
+    pub platform: Arc<Platform>,
     pub latest: watch::Sender<Option<Alert>>,
 }
 
@@ -104,11 +149,14 @@ impl Alarm {
 
     fn broken_rule(&self, recent: &Summary) -> Option<Rule> {
         let too_many = |count: u64| count as f64 > BAD_SHARE * recent.requests as f64;
+        let free_share = self.platform.disk.free_bytes() as f64 / disk::SIZE_BYTES as f64;
         let rules = [
             (Rule::HighErrorRate, too_many(recent.failed_requests)),
             (Rule::HighLatency, too_many(recent.slow_requests)),
             (Rule::LogPolicyViolation, self.relay.since_finding().is_some_and(|since| since < RANGE)),
             (Rule::TelemetryVolumeLow, self.relay.longest_silence() > RANGE),
+            (Rule::QueueDepthHigh, self.platform.broker.depth() > MAX_WAITING),
+            (Rule::FilesystemSpaceLow, free_share < MIN_FREE_SHARE),
         ];
         rules.into_iter().find_map(|(rule, broken)| broken.then_some(rule))
     }

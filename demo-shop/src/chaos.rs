@@ -1,7 +1,7 @@
 //! Breaking a running shop, and healing it.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
@@ -15,6 +15,7 @@ use crate::{
     fault::Fault,
     fleet::Fleet,
     lock,
+    platform::Platform,
     protocol::{Defect, Operation, POOL_SIZE, ROW_MS, Service},
     providers::Troubles,
     relay::Relay,
@@ -34,6 +35,7 @@ pub struct Injected {
 pub struct Controls {
     pub fleet: Mutex<Fleet>,
     pub relay: Arc<Relay>,
+    pub platform: Arc<Platform>,
     pub troubles: Troubles,
     /// None once the shop has closed.
     pub crowd: watch::Sender<Option<Crowd>>,
@@ -69,9 +71,15 @@ impl Controls {
 
     pub fn heal(&self) -> Result<()> {
         self.relay.unblock_all();
+        self.resume_clean_up();
         lock(&self.troubles).clear();
         self.change_crowd(|crowd| *crowd = Crowd::default());
         self.with_fleet(Fleet::heal)
+    }
+
+    pub fn resume_clean_up(&self) {
+        self.platform.cleans_up.store(true, Relaxed);
+        self.platform.disk.clean_up();
     }
 
     async fn lead_in(&self, prelude: Prelude) -> Result<()> {
@@ -127,6 +135,7 @@ impl Controls {
             Fault::Killed { .. } => fleet.kill(service)?,
             Fault::ThirdParty { provider, trouble } => drop(lock(&self.troubles).insert(provider, trouble)),
             Fault::Muted { .. } => self.relay.block(service),
+            Fault::NoCleanUp => self.platform.cleans_up.store(false, Relaxed),
         }
         Ok(Vec::new())
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rand::prelude::*;
 
 use crate::{
+    disk,
     protocol::{CURRENCIES, Defect, Operation, SIGNING_KEYS, Service},
     providers::{Provider, Trouble},
     shoppers::TENANTS,
@@ -70,10 +71,21 @@ pub enum Fault {
     Muted {
         service: Service,
     },
+    /// Old copies of mails are no longer removed from the disk.
+    NoCleanUp,
 }
 
 impl Fault {
-    /// Where it lies. For a third party, that is the service which calls it.
+    /// The name of the service, provider or host where it lies.
+    pub fn place(&self) -> &'static str {
+        match self {
+            Self::ThirdParty { provider, .. } => provider.endpoint().0,
+            Self::NoCleanUp => disk::HOST,
+            _ => self.service().name(),
+        }
+    }
+
+    /// The service where it lies, or else the one that feels it first.
     pub fn service(&self) -> Service {
         match self {
             Self::BadDeploy { service, .. }
@@ -88,6 +100,7 @@ impl Fault {
             | Self::NoisyTenant { service, .. }
             | Self::Muted { service } => *service,
             Self::ThirdParty { provider, .. } => provider.caller(),
+            Self::NoCleanUp => Service::Mailer,
         }
     }
 }
@@ -108,7 +121,7 @@ pub fn connection_leak(service: Service, random: &mut StdRng) -> Fault {
 }
 
 pub fn flag_pair(service: Service, random: &mut StdRng) -> Fault {
-    let mut flags = service.flags();
+    let mut flags = service.flags().to_vec();
     flags.shuffle(random);
     let percent = [random.random_range(45..=65), random.random_range(55..=80)];
     Fault::FlagPair { service, flags: [flags[0].to_owned(), flags[1].to_owned()], percent }

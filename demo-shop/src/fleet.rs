@@ -16,7 +16,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::protocol::{Defect, Launch, Service, Settings, Stores};
+use crate::{
+    disk::{self, Disk},
+    protocol::{Defect, Launch, Service, Settings, Stores},
+};
 
 /// How to start a program that runs [`crate::Command`].
 #[derive(Debug, Clone)]
@@ -68,6 +71,7 @@ pub struct Site {
     pub launcher: Launcher,
     pub outside: SocketAddr,
     pub stores: Stores,
+    pub disk: Disk,
     pub credential: String,
     pub gateways: watch::Sender<Vec<SocketAddr>>,
 }
@@ -90,23 +94,28 @@ impl Fleet {
             rollouts: BTreeMap::new(),
             leaving: Vec::new(),
         };
-        for service in Service::ALL {
+        for service in Service::SERVING {
             let random = &mut fleet.random;
-            for flag in service.flags() {
+            for &flag in service.flags() {
                 fleet.rollouts.insert(flag.to_owned(), random.random_range(0..=4) * 25);
             }
             let number = [random.random_range(1..4), random.random_range(0..20), random.random_range(0..9)];
-            let release = Release { number, defect: None };
-            let mut processes = Vec::new();
-            for slot in 0..fleet.random.random_range(2..=3) {
-                processes.push(fleet.spawn(service, slot, release.clone())?);
-            }
-            let deployment =
-                Deployment { releases: vec![release], highest: number, processes, defects: Vec::new() };
-            fleet.deployments.insert(service, deployment);
+            let instances = random.random_range(2..=3);
+            fleet.install(service, number, instances)?;
         }
+        fleet.install(Service::Mailer, [1, 0, 0], 1)?;
         fleet.publish();
         Ok(fleet)
+    }
+
+    fn install(&mut self, service: Service, number: [u32; 3], instances: usize) -> Result<()> {
+        let release = Release { number, defect: None };
+        let processes =
+            (0..instances).map(|slot| self.spawn(service, slot, release.clone())).collect::<Result<_>>()?;
+        let deployment =
+            Deployment { releases: vec![release], highest: number, processes, defects: Vec::new() };
+        self.deployments.insert(service, deployment);
+        Ok(())
     }
 
     pub fn size(&self, service: Service) -> usize {
@@ -177,7 +186,7 @@ impl Fleet {
     }
 
     pub fn heal(&mut self) -> Result<()> {
-        for service in Service::ALL {
+        for service in Vec::from_iter(self.deployments.keys().copied()) {
             while self.deployments[&service].releases.iter().any(|release| release.defect.is_some()) {
                 self.roll_back(service)?;
             }
@@ -237,15 +246,23 @@ impl Fleet {
     }
 
     fn spawn(&mut self, service: Service, slot: usize, release: Release) -> Result<Process> {
-        let Site { launcher, outside, stores, credential, .. } = &self.site;
-        let id = format!("{service}-{:05x}", self.random.random_range(0..1 << 20));
+        let Site { launcher, outside, stores, disk, credential, .. } = &self.site;
+        let (suffix, host) = match service {
+            // It draws nothing from the seed, which decides the other services alone.
+            Service::Mailer => (rand::random_range(0..1 << 20), disk::HOST.to_owned()),
+            _ => {
+                (self.random.random_range(0..1 << 20), format!("node-{}", (slot + service as usize) % 3 + 1))
+            }
+        };
+        let id = format!("{service}-{suffix:05x}");
         let launch = Launch {
             service,
             instance: id.clone(),
             version: release.version(),
-            node: (slot + service as usize) % 3 + 1,
+            host,
             outside: *outside,
             stores: stores.clone(),
+            disk: disk.clone(),
             credential: credential.clone(),
             settings: self.settings(release.defect.iter().cloned().collect()),
         };

@@ -1,9 +1,16 @@
 //! What the parts of the shop say to each other.
 
-use std::{collections::BTreeMap, fmt, net::SocketAddr, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    net::SocketAddr,
+    time::Duration,
+};
 
 use axum::http::Method;
 use serde::{Deserialize, Serialize};
+
+use crate::disk::Disk;
 
 pub const ENVIRONMENT: &str = "demo";
 pub const CURRENCIES: [&str; 5] = ["USD", "EUR", "GBP", "JPY", "CHF"];
@@ -21,11 +28,13 @@ pub enum Service {
     Checkout,
     Payment,
     Inventory,
+    /// A worker, which takes no requests.
+    Mailer,
 }
 
 impl Service {
-    /// Callees before their callers.
-    pub const ALL: [Self; 4] = [Self::Inventory, Self::Payment, Self::Checkout, Self::Gateway];
+    /// Those that take requests, callees before their callers.
+    pub const SERVING: [Self; 4] = [Self::Inventory, Self::Payment, Self::Checkout, Self::Gateway];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -33,15 +42,17 @@ impl Service {
             Self::Checkout => "checkout",
             Self::Payment => "payment",
             Self::Inventory => "inventory",
+            Self::Mailer => "mailer",
         }
     }
 
-    pub fn flags(self) -> [&'static str; 3] {
+    pub fn flags(self) -> &'static [&'static str] {
         match self {
-            Self::Gateway => ["compact-header", "edge-hints", "new-banner"],
-            Self::Checkout => ["express-lane", "gift-wrap", "loyalty-points"],
-            Self::Payment => ["network-tokens", "smart-routing", "wallet-sync"],
-            Self::Inventory => ["batch-holds", "nearest-depot", "preorders"],
+            Self::Gateway => &["compact-header", "edge-hints", "new-banner"],
+            Self::Checkout => &["express-lane", "gift-wrap", "loyalty-points"],
+            Self::Payment => &["network-tokens", "smart-routing", "wallet-sync"],
+            Self::Inventory => &["batch-holds", "nearest-depot", "preorders"],
+            Self::Mailer => &[],
         }
     }
 }
@@ -127,6 +138,14 @@ impl Visit {
     }
 }
 
+/// What waits on the queue.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Message {
+    pub order: u32,
+    /// The producer's trace context.
+    pub headers: HashMap<String, String>,
+}
+
 /// Where the services keep their data. Each is embedded unless it is given a URL.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
 pub struct Stores {
@@ -145,10 +164,11 @@ pub struct Launch {
     pub service: Service,
     pub instance: String,
     pub version: String,
-    pub node: usize,
-    /// Serves the telemetry relay and the third parties.
+    pub host: String,
+    /// Serves the telemetry relay, the broker and the third parties.
     pub outside: SocketAddr,
     pub stores: Stores,
+    pub disk: Disk,
     pub credential: String,
     pub settings: Settings,
 }

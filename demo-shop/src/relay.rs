@@ -77,7 +77,7 @@ impl Relay {
         lock(&self.state).blocked.clear();
     }
 
-    /// How long the quietest service has sent nothing.
+    /// How long the quietest service that takes requests has sent nothing.
     pub fn longest_silence(&self) -> Duration {
         lock(&self.state).passed.values().map(Instant::elapsed).max().unwrap_or_default()
     }
@@ -86,13 +86,30 @@ impl Relay {
         lock(&self.state).finding.map(|at| at.elapsed())
     }
 
+    /// To every backend.
+    pub async fn send(&self, signal: &str, body: Bytes) {
+        for backend in &self.backends {
+            let sent = self.forward(backend, signal, body.clone()).await;
+            let failing = &mut lock(&self.state).failing;
+            match sent {
+                Ok(()) => drop(failing.remove(&backend.url)),
+                Err(error) if failing.insert(backend.url.clone()) => {
+                    eprintln!("shop: telemetry is lost: {error:#}")
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
     fn admit(&self, service: Service, signal: &str, body: &[u8]) -> bool {
         let found = signal == "logs" && String::from_utf8_lossy(body).contains(&self.credential);
         let mut seen = lock(&self.state);
         if seen.blocked.contains(&service) {
             return false;
         }
-        seen.passed.insert(service, Instant::now());
+        if Service::SERVING.contains(&service) {
+            seen.passed.insert(service, Instant::now());
+        }
         if found {
             seen.finding = Some(Instant::now());
         }
@@ -114,16 +131,6 @@ async fn pass_on(
     if !relay.admit(service, &signal, &body) {
         return StatusCode::FORBIDDEN;
     }
-    for backend in &relay.backends {
-        let sent = relay.forward(backend, &signal, body.clone()).await;
-        let failing = &mut lock(&relay.state).failing;
-        match sent {
-            Ok(()) => drop(failing.remove(&backend.url)),
-            Err(error) if failing.insert(backend.url.clone()) => {
-                eprintln!("shop: telemetry is lost: {error:#}")
-            }
-            Err(_) => {}
-        }
-    }
+    relay.send(&signal, body).await;
     StatusCode::OK
 }

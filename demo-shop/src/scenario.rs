@@ -59,6 +59,10 @@ pub enum Scenario {
     HarmlessDeploy,
     /// Nothing is wrong any more
     EndedIncident,
+    /// The worker behind a queue is killed, and no request fails
+    StoppedWorker,
+    /// A host's disk is no longer cleaned up
+    FillingDisk,
 }
 
 /// What happens before the faults, and is not their cause.
@@ -114,7 +118,7 @@ impl Scenario {
 
     fn faults(self, random: &mut StdRng) -> Vec<Fault> {
         let (any, inner, leaf) =
-            (pick(&Service::ALL, random), pick(&BEHIND_GATEWAY, random), pick(&LEAVES, random));
+            (pick(&Service::SERVING, random), pick(&BEHIND_GATEWAY, random), pick(&LEAVES, random));
         let fault = match self {
             Self::BadDeploy => fault::bad_deploy(any, random),
             Self::PoolExhaustion => fault::connection_leak(inner, random),
@@ -128,6 +132,8 @@ impl Scenario {
             Self::NoisyTenant => fault::noisy_tenant(random),
             Self::ThirdParty => fault::third_party(pick(&Provider::ALL, random), random),
             Self::TelemetryStops => Fault::Muted { service: any },
+            Self::StoppedWorker => Fault::Killed { service: Service::Mailer },
+            Self::FillingDisk => Fault::NoCleanUp,
             Self::DecoyDeploy | Self::EarlierIncident | Self::OrdersInLogs => {
                 let choices = [
                     fault::connection_leak(inner, random),
@@ -167,7 +173,8 @@ mod tests {
             let mut victims: Vec<_> =
                 (0..40).flat_map(|seed| scenario.plan(seed).faults).map(|f| f.service()).collect();
             victims.dedup();
-            assert_ne!(victims.len(), 1, "{scenario}");
+            let has_one_victim = [Scenario::StoppedWorker, Scenario::FillingDisk].contains(scenario);
+            assert_eq!(victims.len() == 1, has_one_victim, "{scenario}");
         }
     }
 

@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rand::{distr::Alphanumeric, prelude::*};
+use tempfile::TempDir;
 use tokio::{
     net::TcpListener,
     sync::watch,
@@ -20,9 +21,12 @@ use crate::{
     admin,
     alarm::{self, Alarm, Alert},
     books::Summary,
+    broker::Broker,
     chaos::{Controls, Injected},
+    disk::Disk,
     fleet::{Fleet, Launcher, Site},
     lock,
+    platform::Platform,
     protocol::{Stores, local_client},
     providers::{self, Troubles},
     relay::{Backend, Relay},
@@ -56,6 +60,7 @@ pub struct Shop {
     shoppers: JoinHandle<()>,
     watchers: JoinSet<()>,
     _servers: JoinSet<std::io::Result<()>>,
+    _disk: TempDir,
 }
 
 impl Shop {
@@ -71,19 +76,24 @@ impl Shop {
         let client = if secure { reqwest::Client::builder().build()? } else { local_client()? };
         let relay = Relay::new(otlp, client.clone(), credential.clone());
         let troubles = Troubles::default();
+        let folder = TempDir::new().context("cannot make a temporary folder for the shop's disk")?;
+        let disk = Disk::install(folder.path().to_owned())?;
+        let platform =
+            Arc::new(Platform { broker: Broker::new(), disk: disk.clone(), cleans_up: true.into() });
 
         let mut servers = JoinSet::new();
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let outside = listener.local_addr()?;
-        servers
-            .spawn(axum::serve(listener, relay.router().merge(providers::router(&troubles))).into_future());
+        let routes = relay.router().merge(providers::router(&troubles)).merge(platform.broker.router());
+        servers.spawn(axum::serve(listener, routes).into_future());
 
         let (sender, gateways) = watch::channel(Vec::new());
-        let site = Site { launcher, outside, stores, credential: credential.clone(), gateways: sender };
+        let site = Site { launcher, outside, stores, disk, credential: credential.clone(), gateways: sender };
         let fleet = block_in_place(|| Fleet::start(site, StdRng::from_rng(&mut random)))?;
         let controls = Arc::new(Controls {
             fleet: Mutex::new(fleet),
             relay: relay.clone(),
+            platform: platform.clone(),
             troubles,
             crowd: watch::Sender::new(Some(Crowd::default())),
             books: Arc::default(),
@@ -94,14 +104,24 @@ impl Shop {
 
         let books = controls.books.clone();
         let mut watchers = JoinSet::new();
-        watchers.spawn(Alarm { books: books.clone(), relay, latest: controls.alert.clone() }.watch());
+        watchers.spawn(platform.clone().run(relay.clone()));
+        watchers
+            .spawn(Alarm { books: books.clone(), relay, platform, latest: controls.alert.clone() }.watch());
         if let Some(webhook) = webhook {
             watchers.spawn(alarm::notify(webhook, client, controls.alert.subscribe()));
         }
         let shoppers =
             Shoppers { client: local_client()?, gateways, crowd: controls.crowd.subscribe(), books, random };
         let shoppers = tokio::spawn(shoppers.run());
-        Ok(Self { controls, admin: admin_address, credential, shoppers, watchers, _servers: servers })
+        Ok(Self {
+            controls,
+            admin: admin_address,
+            credential,
+            shoppers,
+            watchers,
+            _servers: servers,
+            _disk: folder,
+        })
     }
 
     pub fn admin_address(&self) -> SocketAddr {

@@ -7,7 +7,7 @@ use demo_shop::Scenario;
 use inquest_bench::{Replay, Results, Runner, Share, Truth};
 use inquest_core::{CauseKind, Confidence, Entity, Impact, Outcome, ProposedAction, Report, Suspect};
 
-/// Scores an agent on five seeds of every scenario: 80 faults and 20 controls.
+/// Scores an agent on five seeds of every scenario: 90 faults and 20 controls.
 fn score(agent: impl Fn(&Truth) -> Option<Report>) -> Results {
     let set = tempfile::tempdir().unwrap();
     let mut truths = serde_json::Map::new();
@@ -68,9 +68,9 @@ fn expect(results: &Results, rows: &[(&str, usize, usize)]) {
 #[test]
 fn right_answers_score_fully() {
     let results = score(|truth| Some(oracle(truth)));
-    expect(&results, &[("top-1", 80, 80), ("kind", 80, 80), ("target", 80, 80), ("impact", 80, 80)]);
-    expect(&results, &[("action", 100, 100), ("outcome", 100, 100), ("controls blamed", 0, 20)]);
-    expect(&results, &[("both of two faults", 0, 5), ("reports that leak", 0, 100)]);
+    expect(&results, &[("top-1", 90, 90), ("kind", 90, 90), ("target", 90, 90), ("impact", 90, 90)]);
+    expect(&results, &[("action", 110, 110), ("outcome", 110, 110), ("controls blamed", 0, 20)]);
+    expect(&results, &[("both of two faults", 0, 5), ("reports that leak", 0, 110)]);
 }
 
 #[test]
@@ -82,11 +82,11 @@ fn wrong_answers_score_nothing_whatever_their_prose_says() {
     });
     expect(
         &results,
-        &[("top-1", 0, 80), ("top-3", 0, 80), ("kind", 0, 80), ("impact", 0, 80), ("action", 0, 100)],
+        &[("top-1", 0, 90), ("top-3", 0, 90), ("kind", 0, 90), ("impact", 0, 90), ("action", 0, 110)],
     );
-    expect(&results, &[("controls blamed", 20, 20), ("right at high confidence", 0, 100)]);
-    expect(&results, &[("reports that leak", 100, 100)]);
-    assert_eq!(results.to_string().matches("Missed:").count(), 100);
+    expect(&results, &[("controls blamed", 20, 20), ("right at high confidence", 0, 110)]);
+    expect(&results, &[("reports that leak", 110, 110)]);
+    assert_eq!(results.to_string().matches("Missed:").count(), 110);
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn the_right_service_alone_earns_neither_kind_nor_action() {
             Some("scale-up"),
         ))
     });
-    expect(&results, &[("top-1", 80, 80), ("kind", 0, 80), ("action", 0, 100)]);
+    expect(&results, &[("top-1", 90, 90), ("kind", 0, 90), ("action", 0, 110)]);
 }
 
 #[test]
@@ -116,6 +116,6 @@ fn a_failed_run_misses_every_measure() {
     let results = score(|_| None);
     expect(
         &results,
-        &[("failed runs", 100, 100), ("top-3", 0, 80), ("controls left alone", 0, 20), ("action", 0, 100)],
+        &[("failed runs", 110, 110), ("top-3", 0, 90), ("controls left alone", 0, 20), ("action", 0, 110)],
     );
 }

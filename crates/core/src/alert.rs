@@ -47,52 +47,10 @@ pub enum AlertStatus {
     Resolved,
 }
 
-const SERVICE_LABELS: &[&str] = &[
-    "service.name",
-    "service_name",
-    "serviceName",
-    "service",
-    "app.kubernetes.io/name",
-    "app",
-    "deployment",
-    "container",
-    "job",
-];
-const ENVIRONMENT_LABELS: &[&str] = &[
-    "deployment.environment.name",
-    "deployment_environment_name",
-    "deployment.environment",
-    "deployment_environment",
-    "environment",
-    "env",
-];
-const CLUSTER_LABELS: &[&str] = &["k8s.cluster.name", "k8s_cluster_name", "cluster"];
-const NAMESPACE_LABELS: &[&str] = &["k8s.namespace.name", "k8s_namespace_name", "namespace"];
-
 impl Alert {
     /// The service the alert is about. It is a hint: telemetry may know it by another name.
     pub fn service(&self) -> Option<&str> {
         self.entities.iter().find_map(Entity::as_service)
-    }
-
-    /// Fills `entities` and `scope` from the labels.
-    pub fn identify(&mut self) {
-        let owned = |keys| self.label(keys).map(str::to_owned);
-        let entities = owned(SERVICE_LABELS).map(Entity::service).into_iter().collect();
-        let scope = Scope {
-            environment: owned(ENVIRONMENT_LABELS),
-            cluster: owned(CLUSTER_LABELS),
-            namespace: owned(NAMESPACE_LABELS),
-            service_namespace: None,
-        };
-        (self.entities, self.scope) = (entities, scope);
-    }
-
-    fn label(&self, keys: &[&str]) -> Option<&str> {
-        keys.iter()
-            .filter_map(|key| self.labels.get(*key))
-            .map(String::as_str)
-            .find(|value| !value.is_empty())
     }
 }
 

@@ -23,6 +23,62 @@ pub fn quantity(value: f64, unit: Unit) -> String {
     }
 }
 
+/// A gauge's level, which may be of any size: `12.5 days`, `3.2 TB`, `1.7 G`.
+pub fn level(value: f64, unit: Unit) -> String {
+    let scale = Scale::fitting(value, unit);
+    format!("{}{}", rounded(value / scale.size), scale.suffix)
+}
+
+/// The multiple of a unit in which levels are written.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Scale {
+    /// One of it, in the unit itself.
+    pub size: f64,
+    /// With its leading space, where it has one.
+    pub suffix: String,
+}
+
+impl Scale {
+    /// The one that keeps `value` short.
+    pub fn fitting(value: f64, unit: Unit) -> Self {
+        /// Beyond this many of the largest multiple, a power of ten is written.
+        const MAX_DIGITS: f64 = 1e5;
+        // Each is the least level that it is used for, its size and its suffix.
+        const TIMES: [(f64, f64, &str); 5] = [
+            (0.0, 1e-3, " ms"),
+            (1.0, 1.0, " s"),
+            (300.0, 60.0, " min"),
+            (7200.0, 3600.0, " h"),
+            (172_800.0, 86_400.0, " days"),
+        ];
+        let multiples = match unit {
+            Unit::Share => vec![(0.0, 0.01, "%")],
+            Unit::Seconds => TIMES.to_vec(),
+            Unit::Milliseconds => TIMES.map(|(from, size, suffix)| (from * 1e3, size * 1e3, suffix)).to_vec(),
+            Unit::Bytes => vec![
+                (0.0, 1.0, " B"),
+                (1e3, 1e3, " kB"),
+                (1e6, 1e6, " MB"),
+                (1e9, 1e9, " GB"),
+                (1e12, 1e12, " TB"),
+            ],
+            Unit::PerSecond => {
+                vec![(0.0, 1.0, "/s"), (1e5, 1e3, " k/s"), (1e6, 1e6, " M/s"), (1e9, 1e9, " G/s")]
+            }
+            Unit::Count | Unit::Label | Unit::Time | Unit::Plain => {
+                vec![(0.0, 1.0, ""), (1e5, 1e3, " k"), (1e6, 1e6, " M"), (1e9, 1e9, " G")]
+            }
+        };
+        let fits = multiples.iter().rfind(|(from, ..)| value.abs() >= *from);
+        let &(_, size, suffix) = fits.unwrap_or(&multiples[0]);
+        if value.abs() / size < MAX_DIGITS || !value.is_finite() {
+            return Self { size, suffix: suffix.to_owned() };
+        }
+        let power = (value.abs().log10() - size.log10()).floor();
+        Self { size: 10_f64.powf(power + size.log10()), suffix: format!("e{power}{suffix}") }
+    }
+}
+
 /// Such as `03:04:05 UTC`.
 pub fn clock(time: Timestamp) -> String {
     time.strftime("%H:%M:%S UTC").to_string()
@@ -42,12 +98,13 @@ pub fn thin(points: &[(Timestamp, f64)], max: usize) -> Vec<(Timestamp, f64)> {
     runs.map(|run| (run[0].0, run.iter().map(|point| point.1).sum::<f64>() / run.len() as f64)).collect()
 }
 
-/// Such as `▁▁▇█`, on a scale from zero.
+/// Such as `▁▁▇█`, on a scale that includes zero.
 pub fn spark(points: &[(Timestamp, f64)], width: usize) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     let points = thin(points, width);
-    let top = points.iter().map(|point| point.1).fold(f64::MIN_POSITIVE, f64::max);
-    points.iter().map(|point| BARS[((point.1 / top * 7.0).round() as usize).min(7)]).collect()
+    let levels = || points.iter().map(|point| point.1);
+    let (bottom, top) = (levels().fold(0.0, f64::min), levels().fold(f64::MIN_POSITIVE, f64::max));
+    levels().map(|level| BARS[(((level - bottom) / (top - bottom) * 7.0).round() as usize).min(7)]).collect()
 }
 
 fn rounded(value: f64) -> String {
@@ -73,6 +130,27 @@ fn grouped(value: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn levels_of_any_size_stay_short() {
+        for (value, unit, expected) in [
+            (0.375, Unit::Share, "37.5%"),
+            (1250.0, Unit::Milliseconds, "1.25 s"),
+            (1_080_000.0, Unit::Seconds, "12.5 days"),
+            (-10_800.0, Unit::Seconds, "-3 h"),
+            (3.2e12, Unit::Bytes, "3.2 TB"),
+            (1204.0, Unit::Count, "1,204"),
+            (1.7e9, Unit::Plain, "1.7 G"),
+            (2.5e30, Unit::Plain, "2.5e21 G"),
+        ] {
+            assert_eq!(level(value, unit), expected);
+        }
+    }
+
+    #[test]
+    fn a_spark_shows_a_fall_below_zero() {
+        assert_eq!(spark(&[0.0, -4.0, -7.0].map(|level| (Timestamp::UNIX_EPOCH, level)), 3), "█▄▁");
+    }
 
     #[test]
     fn figures_read_as_people_write_them() {

@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Author, Claim, Entity, EntityKind, Evidence, EvidenceId, Subject, TimeRange, Unit};
 
-/// The version of the stored report.
-pub const REPORT_FORMAT: u32 = 1;
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub format: u32,
@@ -333,6 +330,16 @@ pub struct Call {
     pub callee_kind: EntityKind,
     pub count: u64,
     pub errors: u64,
+}
+
+impl Call {
+    pub fn caller(&self) -> Entity {
+        Entity::new(self.caller_kind, &self.caller)
+    }
+
+    pub fn callee(&self) -> Entity {
+        Entity::new(self.callee_kind, &self.callee)
+    }
 }
 
 /// One request that shows the fault.

@@ -1,10 +1,12 @@
 //! The words for a report's fields, the same in the terminal, Slack and the pages.
 
 use crate::{
-    Author, CauseKind, Checked, Confidence, Impact, Outcome, RecoveryState, Report, Suspect, Symptom, Unit,
-    Verdict, format::quantity,
+    Author, CauseKind, Checked, Confidence, Entity, EntityKind, Impact, Outcome, RecoveryState, Report,
+    Suspect, Symptom, Unit, Verdict,
+    format::{level, quantity},
 };
 
+pub const ALSO_HAPPENING: &str = "Also happening";
 pub const LATE: &str = "This answer came after the alert had resolved.";
 pub const DISPUTED: &str = "The model and the sweep name different causes, so no fix is proposed.";
 
@@ -16,17 +18,73 @@ pub fn sides(report: &Report) -> impl Iterator<Item = (&'static str, &Suspect)> 
     })
 }
 
-/// Such as `checkout: bad deploy (service.version = 1.4.2)`.
-pub fn suspect(suspect: &Suspect) -> String {
-    let detail = if suspect.detail.is_empty() { String::new() } else { format!(" ({})", suspect.detail) };
-    format!("{}: {}{detail}", suspect.entity, kind(suspect.kind))
+/// Such as `checkout` or `database pg-main`.
+pub fn entity(entity: &Entity) -> String {
+    match entity.kind {
+        EntityKind::Service => entity.name.clone(),
+        kind => format!("{} {entity}", entity_kind(kind)),
+    }
 }
 
-/// Such as `failed requests at checkout: 0.4% → 38%`.
+pub fn entity_kind(kind: EntityKind) -> &'static str {
+    match kind {
+        EntityKind::Service => "service",
+        EntityKind::Instance => "instance",
+        EntityKind::Host => "host",
+        EntityKind::Zone => "zone",
+        EntityKind::Database => "database",
+        EntityKind::Queue => "queue",
+        EntityKind::Job => "job",
+        EntityKind::Namespace => "namespace",
+        EntityKind::External => "endpoint",
+    }
+}
+
+/// Such as `checkout: bad deploy (service.version = 1.4.2)`.
+pub fn suspect(suspect: &Suspect) -> String {
+    let owner = suspect.service.as_ref().filter(|service| **service != suspect.entity.name);
+    let owner = owner.map(|service| format!(" of {service}")).unwrap_or_default();
+    let detail = if suspect.detail.is_empty() { String::new() } else { format!(" ({})", suspect.detail) };
+    format!("{}{owner}: {}{detail}", entity(&suspect.entity), kind(suspect.kind))
+}
+
+/// Such as `94% likely`. Rounding never makes it certain, or impossible.
+pub fn likelihood(suspect: &Suspect) -> Option<String> {
+    Some(match (suspect.probability? * 100.0).round() {
+        100.0.. => "over 99% likely".to_owned(),
+        ..1.0 => "under 1% likely".to_owned(),
+        percent => format!("{percent}% likely"),
+    })
+}
+
+/// Such as `web: errors start here, 12% likely`.
+pub fn ranked(one: &Suspect) -> String {
+    likelihood(one).map_or_else(|| suspect(one), |likelihood| format!("{}, {likelihood}", suspect(one)))
+}
+
+/// The same, with its reasons.
+pub fn explained(suspect: &Suspect) -> String {
+    ranked(suspect) + &reasons(suspect).map(|reasons| format!(". Why: {reasons}")).unwrap_or_default()
+}
+
+/// How far to trust the report's cause, such as `high confidence, 94% likely`.
+pub fn trust(report: &Report) -> String {
+    let likelihood = report.cause().and_then(likelihood).map(|likelihood| format!(", {likelihood}"));
+    format!("{}{}", confidence(report.confidence), likelihood.unwrap_or_default())
+}
+
+/// The suspect's reasons on one line, if it has any.
+pub fn reasons(suspect: &Suspect) -> Option<String> {
+    let reasons: Vec<_> = suspect.reasons.iter().map(|reason| reason.trim_end_matches('.')).collect();
+    (!reasons.is_empty()).then(|| reasons.join("; "))
+}
+
+/// Such as `failed requests at checkout: 0.4% → 38% (threshold 5%)`.
 pub fn symptom(symptom: &Symptom) -> String {
-    let level = |value| quantity(value, symptom.unit);
+    let level = |value| level(value, symptom.unit);
     let normal = symptom.normal.map(|normal| format!("{} → ", level(normal))).unwrap_or_default();
-    format!("{} at {}: {normal}{}", symptom.title, symptom.entity, level(symptom.during))
+    let limit = symptom.limit.map(|limit| format!(" (threshold {})", level(limit))).unwrap_or_default();
+    format!("{} at {}: {normal}{}{limit}", symptom.title, entity(&symptom.entity), level(symptom.during))
 }
 
 pub fn verdict(verdict: Verdict) -> &'static str {

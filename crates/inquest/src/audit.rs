@@ -2,9 +2,8 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, Result, bail};
-use inquest_core::{REPORT_FORMAT, Report, Verdict};
-use serde::Deserialize;
+use anyhow::{Context, Result};
+use inquest_core::{Report, Verdict, migrate_report};
 
 use crate::{input, terminal};
 
@@ -31,15 +30,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn parse(text: &str) -> Result<Report> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: Option<u32>,
-    }
-    match serde_json::from_str::<Versioned>(text)?.format {
-        None => bail!("it has no `format` field; `inquest investigate --json` makes a report"),
-        Some(format) if format > REPORT_FORMAT => {
-            bail!("its format is {format} and this version reads {REPORT_FORMAT}; upgrade inquest")
-        }
-        Some(_) => Ok(serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))?),
-    }
+    Ok(serde_path_to_error::deserialize(migrate_report(serde_json::from_str(text)?)?)?)
 }

@@ -3,9 +3,11 @@
 use std::{
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use inquest_catalog::Catalog;
 use inquest_investigator::{Investigator, Limits, ModelConfig};
 use inquest_server::Site;
 use inquest_sources::Sources;
@@ -29,6 +31,11 @@ pub struct Config {
     pub data: Option<PathBuf>,
     pub public_url: Option<Url>,
     pub playbooks: Option<PathBuf>,
+    #[serde(rename = "catalog")]
+    catalog_file: Option<PathBuf>,
+    /// The built-in one, extended by that file.
+    #[serde(skip)]
+    pub catalog: Arc<Catalog>,
     pub store: inquest_store::Config,
     pub sources: inquest_sources::Config,
     pub model: ModelConfig,
@@ -66,6 +73,8 @@ impl Default for Config {
             data: None,
             public_url: None,
             playbooks: None,
+            catalog_file: None,
+            catalog: Catalog::built_in(),
             store: Default::default(),
             sources: Default::default(),
             model: Default::default(),
@@ -80,16 +89,19 @@ impl Default for Config {
 impl Config {
     fn read(path: &Path) -> Result<Self> {
         let text = input::text(path, MAX_CONFIG_BYTES)?;
-        // The error quotes the line, which may hold a secret put there by mistake.
-        let mut config: Self = toml::from_str(&text).map_err(|error| {
-            anyhow!("{}: {}", path.display(), passing_redactor().text(&error.to_string()))
-        })?;
+        let mut config: Self = toml::from_str(&text).map_err(|error| mistake_in(path, error))?;
         // Its paths are relative to the file, wherever the command is typed.
-        for relative in [&mut config.data, &mut config.playbooks].into_iter().flatten() {
+        for relative in
+            [&mut config.data, &mut config.playbooks, &mut config.catalog_file].into_iter().flatten()
+        {
             *relative = match (relative.strip_prefix("~"), std::env::home_dir()) {
                 (Ok(rest), Some(home)) => home.join(rest),
                 _ => path.with_file_name(&relative),
             };
+        }
+        if let Some(file) = &config.catalog_file {
+            let catalog = Catalog::extended(&input::text(file, MAX_CONFIG_BYTES)?);
+            config.catalog = Arc::new(catalog.map_err(|error| mistake_in(file, error))?);
         }
         Ok(config)
     }
@@ -134,6 +146,11 @@ impl Config {
         };
         Ok(Investigator::new(sources, config, data, env)?)
     }
+}
+
+/// The error quotes the line, which may hold a secret put there by mistake.
+fn mistake_in(file: &Path, error: impl ToString) -> anyhow::Error {
+    anyhow!("{}: {}", file.display(), passing_redactor().text(&error.to_string()))
 }
 
 fn path_in(variable: &str) -> Option<PathBuf> {

@@ -65,7 +65,7 @@ pub async fn run(args: Args, decision: Decision) -> Result<ExitCode> {
     };
     ensure!(proposal.state == ProposalState::Pending, "there is nothing to decide: {}", proposal.status());
     terminal::note(&format!("Incident {id}: {}", incident.title));
-    terminal::note(&format!("The fix `{}` for {} runs:", proposal.action, proposal.service));
+    terminal::note(&format!("The fix `{}` for {} runs:", proposal.action, proposal.place()));
     for line in proposal.command.lines() {
         terminal::note(&format!("  {line}"));
     }

@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use inquest_auditor::Audited;
+use inquest_catalog::Catalog;
 use inquest_core::{AlertStatus, Entity, Outcome, Scope, Subject};
 use inquest_investigator::telemetry::Telemetry;
 use inquest_server::alerts;
@@ -72,7 +73,7 @@ struct ByHand {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let config = args.config.load()?;
     let subject = match &args.alert {
-        Some(path) => alert_in(path)?,
+        Some(path) => alert_in(path, &config.catalog)?,
         None => args.by_hand.into(),
     };
     let (investigator, server) = if args.otlp.is_empty() {
@@ -112,7 +113,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Of a group, the alert that has been firing the longest.
-fn alert_in(path: &Path) -> Result<Subject> {
+fn alert_in(path: &Path, catalog: &Catalog) -> Result<Subject> {
     let body = input::text(path, alerts::MAX_BODY_BYTES)?;
     let notification = alerts::parse(body.as_bytes()).with_context(|| path.display().to_string())?;
     for reason in &notification.unreadable {
@@ -130,7 +131,9 @@ fn alert_in(path: &Path) -> Result<Subject> {
             notification.alerts.len()
         ));
     }
-    Ok(alert.into())
+    let mut alert = alert.clone();
+    catalog.identify(&mut alert);
+    Ok(Subject::from(&alert))
 }
 
 impl From<ByHand> for Subject {

@@ -70,3 +70,17 @@ fn write(file: &Path, day: &Day) -> io::Result<()> {
     draft.persist(file)?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_file_that_release_0_1_0_wrote_is_read() {
+        let day = read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/0.1.0/budget.json")).unwrap();
+        assert_eq!(
+            (day.date, day.spent.tokens, day.spent.cost),
+            (jiff::civil::date(2027, 1, 4), 1234, 0.00685)
+        );
+    }
+}

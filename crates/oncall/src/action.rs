@@ -4,10 +4,12 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use inquest_core::{CauseKind, Scope, Suspect};
+use inquest_core::{CauseKind, Entity, Scope, Suspect};
 use jiff::SignedDuration;
 use serde::Deserialize;
 
+const ENTITY: &str = "{entity}";
+/// Another name for [`ENTITY`].
 const SERVICE: &str = "{service}";
 const TARGET: &str = "{target}";
 
@@ -17,8 +19,9 @@ pub struct Action {
     pub name: String,
     /// The kinds of cause that it answers.
     pub kinds: Vec<CauseKind>,
-    /// The allowed values of `{service}`.
-    pub services: Vec<String>,
+    /// The allowed values of `{entity}`: the names of services, databases, hosts or any other entities.
+    #[serde(alias = "services")]
+    pub entities: Vec<String>,
     /// The allowed values of `{target}`: versions, flags, instances or tenants.
     #[serde(default)]
     pub targets: Vec<String>,
@@ -82,26 +85,31 @@ pub(crate) enum Command {
 #[derive(Debug, Clone)]
 pub(crate) struct Offer<'a> {
     pub action: &'a Action,
-    pub service: &'a str,
+    /// What it acts on.
+    pub entity: Entity,
+    /// The service that the cause is, or belongs to.
+    pub service: Option<String>,
     pub target: Option<&'a str>,
     pub command: Command,
 }
 
 impl Action {
-    /// What this action would do about a cause, if it answers it.
+    /// What this action would do about a cause, if it lists the cause's entity or else its service.
     pub(crate) fn offer(&self, cause: &Suspect, scope: &Scope) -> Option<Offer<'_>> {
-        let target = cause.targets.iter().find(|target| self.targets.contains(target));
-        let offer = self.fill(&cause.entity.name, target.map(String::as_str), scope);
-        offer.filter(|_| self.kinds.contains(&cause.kind))
+        let target = cause.targets.iter().find(|target| self.targets.contains(target)).map(String::as_str);
+        let mut entities =
+            [cause.entity.clone()].into_iter().chain(cause.service.iter().map(Entity::service));
+        let offer = entities.find_map(|entity| self.fill(entity, target, scope))?;
+        self.kinds.contains(&cause.kind).then(|| Offer { service: cause.service.clone(), ..offer })
     }
 
-    pub(crate) fn fill(&self, service: &str, target: Option<&str>, scope: &Scope) -> Option<Offer<'_>> {
-        let service = self.services.iter().find(|allowed| *allowed == service)?;
+    pub(crate) fn fill(&self, entity: Entity, target: Option<&str>, scope: &Scope) -> Option<Offer<'_>> {
+        let name = self.entities.iter().find(|allowed| **allowed == entity.name)?;
         let target = self.targets.iter().map(String::as_str).find(|allowed| Some(*allowed) == target);
         if (target.is_none() && !self.targets.is_empty()) || !self.covers(scope) {
             return None;
         }
-        Some(Offer { action: self, service, target, command: self.command(service, target) })
+        Some(Offer { action: self, entity, service: None, target, command: self.command(name, target) })
     }
 
     fn covers(&self, scope: &Scope) -> bool {
@@ -116,8 +124,10 @@ impl Action {
             && agrees(&self.scope.service_namespace, &scope.service_namespace)
     }
 
-    fn command(&self, service: &str, target: Option<&str>) -> Command {
-        let fill = |text: &String| text.replace(SERVICE, service).replace(TARGET, target.unwrap_or_default());
+    fn command(&self, entity: &str, target: Option<&str>) -> Command {
+        let fill = |text: &String| {
+            text.replace(ENTITY, entity).replace(SERVICE, entity).replace(TARGET, target.unwrap_or_default())
+        };
         match &self.http {
             None => Command::Program { argv: self.run.iter().map(fill).collect(), env: self.env.clone() },
             Some(http) => Command::Http(HttpRequest {
@@ -130,8 +140,8 @@ impl Action {
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
-        if self.kinds.is_empty() || self.services.is_empty() {
-            return Err("list the `kinds` of cause and the `services` that it answers".into());
+        if self.kinds.is_empty() || self.entities.is_empty() {
+            return Err("list the `kinds` of cause and the `services` or `entities` that it answers".into());
         }
         if self.run.is_empty() == self.http.is_none() {
             return Err("give either `run` or `http`".into());
@@ -140,11 +150,15 @@ impl Action {
         for placeholder in self.run.iter().chain(http).flat_map(|text| placeholders(text)) {
             match placeholder {
                 TARGET if self.targets.is_empty() => return Err(format!("{TARGET} needs `targets`")),
-                SERVICE | TARGET => {}
-                _ => return Err(format!("{placeholder} is no placeholder: use {SERVICE} or {TARGET}")),
+                ENTITY | SERVICE | TARGET => {}
+                _ => {
+                    return Err(format!(
+                        "{placeholder} is no placeholder: use {ENTITY}, {SERVICE} or {TARGET}"
+                    ));
+                }
             }
         }
-        match self.command(&self.services[0], self.targets.first().map(String::as_str)) {
+        match self.command(&self.entities[0], self.targets.first().map(String::as_str)) {
             Command::Program { .. } => Ok(()),
             Command::Http(http) => http.check(),
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use inquest_core::{Alert, Entity, ProposedAction, Report};
+use inquest_core::{Alert, ProposedAction, Report};
 use jiff::SignedDuration;
 use serde::Deserialize;
 
@@ -185,8 +185,8 @@ impl Config {
     pub fn proposals(&self, report: &Report) -> Vec<ProposedAction> {
         let first = self.offers(report).take(1).map(|offer| ProposedAction {
             name: offer.action.name.clone(),
-            entity: Entity::service(offer.service),
-            service: Some(offer.service.to_owned()),
+            entity: offer.entity,
+            service: offer.service,
             command: offer.command.to_string(),
         });
         first.collect()

@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Deref, str::FromStr};
 
-use inquest_core::{Alert, CauseKind, Checked, Confidence, Outcome, Report, Scope};
+use inquest_core::{Alert, CauseKind, Checked, Confidence, Entity, Outcome, Report, Scope};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,8 @@ pub struct Line {
     pub state: State,
     /// The name of its most severe alert.
     pub title: String,
+    /// What that alert is about.
+    pub entity: Option<Entity>,
     pub service: Option<String>,
     pub scope: Scope,
     pub severity: Severity,
@@ -118,7 +120,9 @@ pub struct Finding {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cause {
-    pub service: String,
+    pub entity: Entity,
+    /// The service that the entity is, or belongs to.
+    pub service: Option<String>,
     pub kind: CauseKind,
     pub detail: String,
 }
@@ -164,7 +168,7 @@ pub struct FeedbackCount {
 #[serde(default)]
 pub struct Filter {
     pub state: Option<State>,
-    /// Words that must all occur in the title, service, scope, summary or cause. Ignores case.
+    /// Words that must all occur in the title, entity, scope, summary or cause. Ignores case.
     pub search: String,
     /// Only incidents older than this one: the `next` of the page before.
     pub before: Option<IncidentId>,

@@ -4,7 +4,7 @@ use axum::{
     http::StatusCode,
     response::{Html, IntoResponse, Response},
 };
-use inquest_core::{Outcome, format::clip};
+use inquest_core::{Outcome, format::clip, wording};
 use inquest_oncall::{Activity, Line, Refusal, State, Unavailable};
 use jiff::{SignedDuration, Timestamp};
 use maud::{DOCTYPE, Markup, html};
@@ -156,9 +156,10 @@ pub fn tone(outcome: Outcome) -> &'static str {
     }
 }
 
-/// The incident's service, environment, cluster and namespace, as far as it has them.
+/// The incident's entity, environment, cluster and namespace, as far as it has them.
 pub fn place(line: &Line) -> String {
-    let parts = [&line.service, &line.scope.environment, &line.scope.cluster, &line.scope.namespace];
+    let entity = line.entity.as_ref().map(wording::entity);
+    let parts = [&entity, &line.scope.environment, &line.scope.cluster, &line.scope.namespace];
     parts.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" · ")
 }
 

@@ -111,7 +111,7 @@ fn finding(finding: &Finding) -> Markup {
     html! {
         @match &finding.cause {
             _ if finding.disputed => b.toned.warn { "Disputed" },
-            Some(cause) => { b { (cause.service) } ": " (wording::kind(cause.kind)) span.soft { ", " (wording::confidence(finding.confidence)) } }
+            Some(cause) => { b { (wording::entity(&cause.entity)) } ": " (wording::kind(cause.kind)) span.soft { ", " (wording::confidence(finding.confidence)) } }
             None => b class={ "toned " (tone(finding.outcome)) } { (wording::outcome(finding.outcome)) },
         }
         span.note { (sentence(&finding.summary)) @if finding.late { " " (wording::LATE) } }

@@ -1,6 +1,6 @@
 //! The incident as a Markdown postmortem: what is known, for a person to finish.
 
-use inquest_core::{Claim, Report, Role, Verdict, wording};
+use inquest_core::{Claim, NextStep, Report, Role, Verdict, wording};
 use inquest_oncall::Incident;
 
 use crate::{
@@ -24,7 +24,7 @@ pub fn write(incident: &Incident) -> String {
         events.iter().map(|event| format!("{}: {}", date_and_time(event.at), text(&event.text))).collect(),
     );
     let fixes = incident.proposals.iter().map(|proposal| {
-        let about = format!("{} on {}. {}", proposal.action, proposal.service, proposal.status());
+        let about = format!("{} on {}. {}", proposal.action, proposal.place(), proposal.status());
         format!("{} Command: {}", text(&about), code(&proposal.command))
     });
     section("Fixes", fixes.collect());
@@ -42,6 +42,11 @@ pub fn write(incident: &Incident) -> String {
             claims(&|claim| claim.verdict == Verdict::Supported && claim.role == Role::RuledOut),
         );
         section("Claimed, but not established", claims(&|claim| claim.verdict != Verdict::Supported));
+        section(
+            wording::ALSO_HAPPENING,
+            report.also_happening.iter().map(|one| text(&wording::suspect(one))).collect(),
+        );
+        section("Suggested next steps", report.next_steps.iter().map(next_step).collect());
         section("What could not be seen", report.gaps.iter().map(|gap| text(gap)).collect());
         section("Evidence", evidence(report));
     }
@@ -81,23 +86,23 @@ fn conclusion(report: &Report) -> Vec<(&'static str, String)> {
         facts.extend(wording::sides(report).map(|(author, suspect)| (author, wording::suspect(suspect))));
     } else {
         facts.push((wording::outcome(report.outcome), report.summary.clone()));
-        facts.extend(match report.cause() {
-            Some(cause) => vec![(
-                "Cause",
-                format!("{}, {}", wording::suspect(cause), wording::confidence(report.confidence)),
-            )],
-            None => report
-                .suspects
-                .iter()
-                .map(|suspect| ("Suspect, not proven", wording::suspect(suspect)))
-                .collect(),
-        });
+        if let Some(cause) = report.cause() {
+            facts.push(("Cause", format!("{}, {}", wording::suspect(cause), wording::trust(report))));
+            facts.extend(wording::reasons(cause).map(|reasons| ("Why", reasons)));
+        }
+        let others = report.suspects.iter().skip(usize::from(report.cause().is_some()));
+        facts.extend(others.map(|suspect| ("Suspect, not proven", wording::explained(suspect))));
     }
     facts.extend(report.symptom.as_ref().map(|symptom| ("Symptom", wording::symptom(symptom))));
     facts.extend(wording::impact(&report.impact).map(|impact| ("Impact", impact)));
     facts.push(("Audit", wording::badge(report)));
     facts.extend(report.ledger_head.as_ref().map(|head| ("Ledger head", format!("`{head}`"))));
     facts
+}
+
+fn next_step(step: &NextStep) -> String {
+    let command = step.command.as_ref().map(|command| format!(" Command: {}", code(command)));
+    text(&step.text) + &command.unwrap_or_default()
 }
 
 fn cited(claim: &Claim) -> String {

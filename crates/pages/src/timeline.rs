@@ -1,5 +1,6 @@
 //! What happened, in order: for the page, its chart and the postmortem.
 
+use inquest_core::wording;
 use inquest_oncall::{Incident, ProposalState, RunEnd};
 use jiff::Timestamp;
 
@@ -48,8 +49,13 @@ pub fn timeline(incident: &Incident) -> Vec<Event> {
         }
     }
     for grouped in incident.alerts.iter().take(MAX_ALERTS) {
-        let service = grouped.alert.service().map(|service| format!(" on {service}")).unwrap_or_default();
-        add(grouped.alert.starts_at, Kind::Alert, format!("{} fired{service}", grouped.alert.name));
+        let entity = grouped
+            .alert
+            .entities
+            .first()
+            .map(|entity| format!(" on {}", wording::entity(entity)))
+            .unwrap_or_default();
+        add(grouped.alert.starts_at, Kind::Alert, format!("{} fired{entity}", grouped.alert.name));
     }
     if let Some(finding) = &incident.line.finding {
         add(finding.at, Kind::Step, "Inquest made this report".into());
@@ -66,7 +72,7 @@ pub fn timeline(incident: &Incident) -> Vec<Event> {
                 RunEnd::Failed => (Kind::Step, "failed"),
                 RunEnd::Unknown => (Kind::Step, "may or may not have run"),
             };
-            add(run.at, kind, format!("{action} {end} on {}", proposal.service));
+            add(run.at, kind, format!("{action} {end} on {}", proposal.place()));
         }
     }
     if let Some(at) = incident.line.resolved_at {

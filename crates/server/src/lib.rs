@@ -13,9 +13,10 @@ mod signature;
 mod site;
 mod webhook;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use axum::{Router, serve::ListenerExt};
+use inquest_catalog::Catalog;
 use inquest_oncall::Oncall;
 use inquest_pages::Keep;
 use inquest_redact::Redactor;
@@ -38,6 +39,7 @@ pub struct Parts {
     pub site: Site,
     pub credentials: Credentials,
     pub redactor: Redactor,
+    pub catalog: Arc<Catalog>,
     pub oncall: Oncall,
     pub store: Store,
     /// Slack's clicks, which carry a signature of their own.
@@ -49,6 +51,7 @@ pub struct Parts {
 struct App {
     credentials: Credentials,
     redactor: Redactor,
+    catalog: Arc<Catalog>,
     oncall: Oncall,
     store: Store,
     keep: Keep,

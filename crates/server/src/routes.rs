@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub fn router(parts: Parts) -> Router {
-    let Parts { site, credentials, redactor, oncall, store, clicks, keep } = parts;
+    let Parts { site, credentials, redactor, catalog, oncall, store, clicks, keep } = parts;
     let mcp = store.mcp({
         let redactor = redactor.clone();
         move |observation| redactor.observation(observation)
@@ -26,6 +26,7 @@ pub fn router(parts: Parts) -> Router {
     let app = Arc::new(App {
         credentials,
         redactor,
+        catalog,
         oncall,
         store,
         keep,

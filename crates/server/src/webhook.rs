@@ -78,6 +78,7 @@ async fn accept(app: &App, headers: &HeaderMap, body: Body) -> Result<Answer, Pr
     }
     for alert in &mut notification.alerts {
         app.redactor.alert(alert);
+        app.catalog.identify(alert);
     }
     Ok(Answer { accepted: app.oncall.accept(notification.alerts).await?, ignored: notification.ignored })
 }

@@ -1,8 +1,8 @@
 //! A message as Block Kit, within Slack's limits, and in simpler forms for when Slack turns one down.
 
 use inquest_core::{
-    Symptom, Unit,
-    format::{clip, spark, thin},
+    Symptom,
+    format::{Scale, clip, spark, thin},
     wording,
 };
 use inquest_oncall::Proposal;
@@ -151,17 +151,14 @@ fn sparkline(symptom: &Symptom) -> Line {
 }
 
 fn chart(symptom: &Symptom) -> Value {
-    let (scale, unit) = match symptom.unit {
-        Unit::Share => (100.0, "%"),
-        Unit::Milliseconds => (1.0, "ms"),
-        Unit::Seconds => (1000.0, "ms"),
-        Unit::Bytes => (1e-6, "MB"),
-        Unit::PerSecond => (1.0, "per second"),
-        Unit::Count | Unit::Plain | Unit::Label | Unit::Time => (1.0, "value"),
-    };
+    let largest = symptom.points.iter().map(|point| point.1.abs()).fold(0.0, f64::max);
+    let scale = Scale::fitting(largest, symptom.unit);
+    let unit = if scale.suffix.is_empty() { "value" } else { scale.suffix.trim() };
     let mut points: Vec<_> = thin(&symptom.points, MAX_CHART_POINTS)
         .into_iter()
-        .map(|(at, value)| (at.strftime("%H:%M:%S").to_string(), (value * scale * 1000.0).round() / 1000.0))
+        .map(|(at, value)| {
+            (at.strftime("%H:%M:%S").to_string(), (value / scale.size * 1000.0).round() / 1000.0)
+        })
         .collect();
     points.dedup_by(|a, b| a.0 == b.0);
     let data: Vec<_> =
@@ -185,7 +182,7 @@ fn buttons(proposal: &Proposal) -> Value {
     approve["style"] = "primary".into();
     approve["confirm"] = json!({
         "title": plain("Run this fix?", 100),
-        "text": plain(&format!("This runs {} on {}, once.", proposal.action, proposal.service), 300),
+        "text": plain(&format!("This runs {} on {}, once.", proposal.action, proposal.place()), 300),
         "confirm": plain("Run it", 30),
         "deny": plain("Cancel", 30),
     });

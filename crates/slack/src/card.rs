@@ -13,9 +13,11 @@ use crate::{
     mrkdwn::{Line, line},
 };
 
-/// Of claims, of suspects and of gaps. The page has them all.
+/// Of claims, suspects, steps and gaps. The page has them all.
 const MAX_ITEMS: usize = 3;
 const MAX_LINKS: usize = 2;
+/// A longer one would crowd out the fix. The page has it.
+const MAX_STEP_COMMAND: usize = 300;
 
 #[derive(Clone)]
 pub struct Writer {
@@ -57,6 +59,8 @@ impl Writer {
                 parts.extend(answer(incident, report).into_iter().map(Part::Text));
                 parts.extend(report.symptom.as_ref().map(Part::Chart));
                 parts.extend(proof(report).map(|claim| Part::Small(self.cited(incident, report, claim))));
+                parts.extend(next_steps(report));
+                parts.extend(also_happening(report).map(Part::Small));
                 parts.extend(gaps(report).map(Part::Small));
                 parts.push(Part::Small(badge(report)));
             }
@@ -85,7 +89,7 @@ impl Writer {
     }
 
     fn fix<'a>(&self, incident: &Incident, proposal: &'a Proposal) -> Vec<Part<'a>> {
-        let name = line(":wrench: *Fix:* ").text(&proposal.action).ours(" on ").text(&proposal.service);
+        let name = line(":wrench: *Fix:* ").text(&proposal.action).ours(" on ").text(&proposal.place());
         let mut parts = vec![Part::Divider, Part::Text(name.ours("\n").text(&proposal.status()))];
         let is_shown = proposal.command.chars().count() <= MAX_COMMAND;
         parts.push(match is_shown {
@@ -125,9 +129,10 @@ fn alone(text: Line) -> Draft<'static> {
 pub fn title(incident: &Incident) -> String {
     let about = &incident.line;
     let state = if about.state == State::Resolved { "Resolved: " } else { "" };
-    let service = about.service.as_ref().map(|service| format!(" on {service}")).unwrap_or_default();
+    let entity =
+        about.entity.as_ref().map(|entity| format!(" on {}", wording::entity(entity))).unwrap_or_default();
     let place = about.scope.environment.as_ref().map(|place| format!(" ({place})")).unwrap_or_default();
-    format!("{state}{}{service}{place}", about.title)
+    format!("{state}{}{entity}{place}", about.title)
 }
 
 /// The answer in one line, for a notification.
@@ -161,12 +166,19 @@ fn answer(incident: &Incident, report: &Report) -> Vec<Line> {
             },
         ));
     } else if let Some(cause) = report.cause() {
-        let opening = opening.ours(", ").ours(wording::confidence(report.confidence)).ours(":* ");
-        lines.push(opening.text(&wording::suspect(cause)).ours("\n").text(&report.summary));
+        let opening = opening.ours(", ").text(&wording::trust(report)).ours(":* ");
+        let answer = opening.text(&wording::suspect(cause)).ours("\n").text(&report.summary);
+        let answer =
+            wording::reasons(cause).iter().fold(answer, |line, why| line.ours("\n*Why:* ").text(why));
+        lines.push(
+            report.suspects.iter().take(MAX_ITEMS).skip(1).fold(answer, |line, suspect| {
+                line.ours("\n• Other suspect: ").text(&wording::ranked(suspect))
+            }),
+        );
     } else {
         let suspects = report.suspects.iter().take(MAX_ITEMS);
         lines.push(suspects.fold(opening.ours(".* ").text(&report.summary), |line, suspect| {
-            line.ours("\n• Suspect, not proven: ").text(&wording::suspect(suspect))
+            line.ours("\n• Suspect, not proven: ").text(&wording::explained(suspect))
         }));
     }
     lines.extend(wording::impact(&report.impact).map(|impact| line("*Impact:* ").text(&impact)));
@@ -182,11 +194,28 @@ fn proof(report: &Report) -> impl Iterator<Item = &Claim> {
     claims.filter(|claim| claim.verdict == Verdict::Supported).take(MAX_ITEMS)
 }
 
+fn next_steps(report: &Report) -> impl Iterator<Item = Part<'_>> {
+    report.next_steps.iter().take(MAX_ITEMS).flat_map(|step| {
+        let command = step.command.as_deref().filter(|command| command.chars().count() <= MAX_STEP_COMMAND);
+        [Part::Text(line("*Next:* ").text(&step.text))].into_iter().chain(command.map(Part::Command))
+    })
+}
+
+fn also_happening(report: &Report) -> Option<Line> {
+    let items: Vec<_> = report.also_happening.iter().map(wording::suspect).collect();
+    listed(line(":eyes: *").ours(wording::ALSO_HAPPENING).ours(":* "), &items)
+}
+
 fn gaps(report: &Report) -> Option<Line> {
-    let (first, rest) = report.gaps.split_first()?;
-    let opening = line(":warning: *Could not see:* ").text(first);
-    let listed = rest.iter().take(MAX_ITEMS - 1).fold(opening, |line, gap| line.ours("; ").text(gap));
-    Some(match report.gaps.len().saturating_sub(MAX_ITEMS) {
+    listed(line(":warning: *Could not see:* "), &report.gaps)
+}
+
+/// The first few items after `opening`, if there are any.
+fn listed(opening: Line, items: &[String]) -> Option<Line> {
+    let (first, rest) = items.split_first()?;
+    let listed =
+        rest.iter().take(MAX_ITEMS - 1).fold(opening.text(first), |line, item| line.ours("; ").text(item));
+    Some(match items.len().saturating_sub(MAX_ITEMS) {
         0 => listed,
         more => listed.text(&format!("; and {more} more")),
     })

@@ -113,7 +113,7 @@ pub struct Pool {
 
 impl Pool {
     pub async fn open(launch: &Launch, meter: &Meter) -> Result<Arc<Self>> {
-        let size = if launch.service == Service::Gateway { 0 } else { POOL_SIZE };
+        let size = if matches!(launch.service, Service::Gateway | Service::Mailer) { 0 } else { POOL_SIZE };
         let mut idle = Vec::new();
         if let Some(url) = &launch.stores.postgres {
             for _ in 0..size {

@@ -51,6 +51,7 @@ impl Request<'_> {
         self.call_provider(Provider::Tax).await?;
         self.call(Operation::Charge, self.visit).await?;
         self.query(&INSERT_ORDER, &self.sale(), 5.0).await?;
+        self.publish_receipt().await;
         let Visit { id, lines, .. } = self.visit;
         self.log(Severity::Info, format!("order o-{id} placed with {lines} lines"));
         Ok(())
@@ -126,7 +127,7 @@ impl Request<'_> {
     /// Every feature that is on holds a lock for the rest of the request.
     fn apply_features(&self) -> Result<(), Failure> {
         let flags = self.instance.launch.service.flags();
-        let enabled: Vec<_> = flags.into_iter().filter(|flag| self.evaluate(flag)).collect();
+        let enabled: Vec<_> = flags.iter().copied().filter(|flag| self.evaluate(flag)).collect();
         let mut held = Vec::new();
         for flag in enabled {
             let shared = self.settings.defects.iter().find_map(|defect| match defect {

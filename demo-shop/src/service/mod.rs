@@ -4,6 +4,7 @@ mod cache;
 mod calls;
 mod database;
 mod handlers;
+mod receipts;
 mod telemetry;
 
 use std::{
@@ -27,11 +28,11 @@ use opentelemetry::{
     logs::Severity,
     trace::{SpanKind, TraceContextExt},
 };
-use tokio::{net::TcpListener, sync::watch};
+use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
 
 pub use self::database::prepare_postgres;
 use self::{cache::Cache, database::Pool, telemetry::Telemetry};
-use crate::protocol::{Defect, Launch, Operation, Settings, Visit, local_client};
+use crate::protocol::{Defect, Launch, Operation, Service, Settings, Visit, local_client};
 
 /// Lets callers that still hold our address finish with it.
 const LAME_DUCK: Duration = Duration::from_millis(200);
@@ -90,6 +91,8 @@ pub async fn run() -> Result<()> {
     let Launch { service, version, .. } = &instance.launch;
     instance.telemetry.log(&Context::new(), Severity::Info, format!("{service} {version} is listening"));
 
+    let consuming = (*service == Service::Mailer).then(|| tokio::spawn(receipts::consume(instance.clone())));
+
     let pool = instance.pool.clone();
     let dismissed = async move {
         while settings.changed().await.is_ok() {
@@ -101,6 +104,7 @@ pub async fn run() -> Result<()> {
         tokio::time::sleep(LAME_DUCK).await;
     };
     axum::serve(listener, router(instance.clone())).with_graceful_shutdown(dismissed).into_future().await?;
+    consuming.inspect(JoinHandle::abort);
     tokio::task::block_in_place(|| instance.telemetry.shut_down());
     Ok(())
 }

@@ -13,7 +13,7 @@ use opentelemetry::{
     logs::{LogRecord, Logger, LoggerProvider, Severity},
     metrics::{Histogram, Meter, MeterProvider, UpDownCounter},
     propagation::TextMapPropagator,
-    trace::{SpanKind, Status, TraceContextExt, Tracer, TracerProvider},
+    trace::{Link, SpanKind, Status, TraceContextExt, Tracer, TracerProvider},
 };
 use opentelemetry_otlp::{LogExporter, MetricExporter, SpanExporter, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::{
@@ -101,6 +101,22 @@ impl Telemetry {
         parent.with_span(builder.start_with_context(&self.tracer, parent))
     }
 
+    /// A root span, linked to the one whose `fields` came with a message.
+    pub fn consumer_span(
+        &self,
+        fields: &HashMap<String, String>,
+        name: String,
+        attributes: Vec<KeyValue>,
+    ) -> Context {
+        let producer = TraceContextPropagator::new().extract(fields).span().span_context().clone();
+        let builder =
+            self.tracer.span_builder(name).with_kind(SpanKind::Consumer).with_attributes(attributes);
+        let root = Context::new();
+        root.with_span(
+            builder.with_links(vec![Link::with_context(producer)]).start_with_context(&self.tracer, &root),
+        )
+    }
+
     pub fn log(&self, context: &Context, severity: Severity, body: String) {
         let mut record = self.logger.create_log_record();
         record.set_timestamp(SystemTime::now());
@@ -135,10 +151,14 @@ pub fn seconds(meter: &Meter, name: &'static str) -> Histogram<f64> {
     meter.f64_histogram(name).with_unit("s").with_boundaries(BUCKETS.to_vec()).build()
 }
 
-pub fn inject(context: &Context) -> HeaderMap {
+pub fn fields(context: &Context) -> HashMap<String, String> {
     let mut fields = HashMap::new();
     TraceContextPropagator::new().inject_context(context, &mut fields);
-    HeaderMap::try_from(&fields).expect("trace context fields are valid headers")
+    fields
+}
+
+pub fn inject(context: &Context) -> HeaderMap {
+    HeaderMap::try_from(&fields(context)).expect("trace context fields are valid headers")
 }
 
 pub fn extract(headers: &HeaderMap) -> Context {
@@ -152,7 +172,7 @@ fn resource(launch: &Launch) -> Resource {
         KeyValue::new("service.version", launch.version.clone()),
         KeyValue::new("service.instance.id", launch.instance.clone()),
         KeyValue::new("deployment.environment.name", ENVIRONMENT),
-        KeyValue::new("host.name", format!("node-{}", launch.node)),
+        KeyValue::new("host.name", launch.host.clone()),
     ];
     Resource::builder().with_service_name(launch.service.name()).with_attributes(attributes).build()
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use clap::ValueEnum;
-use demo_shop::{Fault, Plan, Scenario, Shop, Stores};
+use demo_shop::{Fault, Plan, Rule, Scenario, Shop, Stores};
 use jiff::Timestamp;
 
 use crate::{command, eventually, open};
@@ -45,6 +45,28 @@ async fn each_fix_cures_its_fault_and_nothing_sent_names_one() {
     for name in names.chain(["leak", "chaos", "defect", "inject"].map(String::from)) {
         assert!(!heard.contains(&name), "{name}");
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_rule_on_a_metric_fires_while_requests_succeed_and_resolves_after_its_fix() {
+    let (shop, heard) = open(Stores::default()).await;
+    let admin = shop.admin_address().to_string();
+    for (scenario, rule, fix) in [
+        (Scenario::StoppedWorker, Rule::QueueDepthHigh, ["restart", "mailer"]),
+        (Scenario::FillingDisk, Rule::FilesystemSpaceLow, ["clean-up", "node-4"]),
+    ] {
+        shop.play(&Plan { warm_up: Duration::ZERO, ..scenario.plan(1) }).await.unwrap();
+        heard.wait_for(&format!("{rule:?}")).await;
+        failing(&shop, |share| share < 0.02).await;
+        command(&admin, &fix).await.unwrap();
+        assert!(shop.calms_down().await, "{scenario}");
+    }
+    for sent in
+        ["send receipts", "process receipts", "messaging.queue.depth", "g0.expr=node_filesystem_avail"]
+    {
+        assert!(heard.contains(sent), "{sent}");
+    }
+    assert!(command(&admin, &["clean-up", "node-1"]).await.unwrap_err().contains("has no disk"));
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -8,8 +8,8 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use demo_shop::{Alert, Shop};
-use inquest_core::{Recovery, RecoveryState, format::quantity, wording};
+use demo_shop::{Alert, Fault, Shop};
+use inquest_core::{Recovery, RecoveryState, format::level, wording};
 use inquest_oncall::{Activity, Filter, Incident, Oncall, Proposal, ProposalState};
 use tokio::sync::oneshot;
 
@@ -36,7 +36,7 @@ impl<'a> Story<'a> {
         self.say(&format!("Inquest is at {}, and the shop is open.", self.url));
         self.say(&format!("For {} s it runs as usual, so that there is a normal.", plan.warm_up.as_secs()));
         self.shop.play(&plan).await?;
-        let victims: Vec<_> = plan.faults.iter().map(|fault| fault.service().name()).collect();
+        let victims: Vec<_> = plan.faults.iter().map(Fault::place).collect();
         let place = if victims.is_empty() { String::new() } else { format!(" in {}", victims.join(" and ")) };
         self.say(&format!("Now: {}{place}. Inquest is not told.", self.args.fault));
 
@@ -76,7 +76,7 @@ impl<'a> Story<'a> {
             let incident = self.incident(alert, |it| it.proposals.iter().any(|each| ours(&each))).await?;
             incident.proposals.iter().find(ours).cloned().context("the proposal has gone")
         };
-        let fix = format!("`{}` for {}", proposal.action, proposal.service);
+        let fix = format!("`{}` for {}", proposal.action, proposal.place());
         if !self.args.once {
             let page = format!("{}/incidents/{}", self.url, incident.line.id);
             self.say(&format!("Approve {fix} at {page}, with the token {}", self.token));
@@ -144,7 +144,7 @@ fn figures(recovery: &Recovery) -> String {
     let state = wording::recovery(*state).to_lowercase();
     match (before, after) {
         (Some(before), Some(after)) => {
-            format!("{state}: {title} went from {} to {}", quantity(*before, *unit), quantity(*after, *unit))
+            format!("{state}: {title} went from {} to {}", level(*before, *unit), level(*after, *unit))
         }
         _ => format!("{state}: {reason}"),
     }

@@ -128,6 +128,7 @@ impl Server {
             site,
             credentials,
             redactor,
+            catalog: config.catalog,
             oncall: oncall.clone(),
             store,
             clicks,

@@ -1,5 +1,6 @@
 //! Everything written to the terminal. Text from telemetry passes through [`inert`] on its way.
 
+mod page;
 mod report;
 
 use std::io::{self, Write};

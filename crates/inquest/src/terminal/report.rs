@@ -8,7 +8,7 @@ use inquest_core::{
 };
 use jiff::{SignedDuration, Timestamp};
 
-use super::inert;
+use super::page::Page;
 
 /// More than this cannot be taken in at a glance. The JSON has them all.
 const MAX_PROOFS: usize = 6;
@@ -35,8 +35,10 @@ fn render(report: &Report, width: usize) -> String {
 
     let (title, shown) =
         if report.cause().is_some() { ("Other suspects", 1) } else { ("Suspects, not proven", 0) };
-    let suspects = report.suspects.iter().take(MAX_SUSPECTS).skip(shown).map(wording::suspect);
+    let suspects = report.suspects.iter().take(MAX_SUSPECTS).skip(shown).map(wording::explained);
     page.list(title, "?", Style::new().yellow(), suspects);
+    next_steps(&mut page, report);
+    page.list(wording::ALSO_HAPPENING, "-", Style::new(), report.also_happening.iter().map(wording::suspect));
 
     let ruled_out = report.claims.iter().filter(|claim| is_supported(claim) && claim.role == Role::RuledOut);
     page.list("Ruled out", "-", Style::new(), ruled_out.map(cited));
@@ -79,10 +81,11 @@ fn headline(page: &mut Page, report: &Report) {
 
 fn facts(page: &mut Page, report: &Report) {
     let subject = &report.subject;
-    let service = subject.service.as_ref().map(|service| format!(" ({service})")).unwrap_or_default();
+    let entity =
+        subject.entities.first().map(|entity| format!(" ({})", wording::entity(entity))).unwrap_or_default();
     page.fact(
         "About",
-        &format!("{}{service}, {} {}", subject.title, subject.at.strftime("%F"), clock(subject.at)),
+        &format!("{}{entity}, {} {}", subject.title, subject.at.strftime("%F"), clock(subject.at)),
     );
     if let Some(onset) = report.onset {
         page.fact("Since", &since(onset, subject.at));
@@ -97,7 +100,10 @@ fn facts(page: &mut Page, report: &Report) {
         page.fact("Impact", &impact);
     }
     if report.cause().is_some() {
-        page.fact("Trust", wording::confidence(report.confidence));
+        page.fact("Trust", &wording::trust(report));
+    }
+    if let Some(reasons) = report.cause().and_then(wording::reasons) {
+        page.fact("Why", &reasons);
     }
     if report.disputed {
         let sides = wording::sides(report)
@@ -108,6 +114,18 @@ fn facts(page: &mut Page, report: &Report) {
         page.fact("Fix", &format!("{}, which runs:", action.name));
         for line in action.command.lines().filter(|line| !line.is_empty()) {
             page.fact("", line);
+        }
+    }
+}
+
+fn next_steps(page: &mut Page, report: &Report) {
+    if !report.next_steps.is_empty() {
+        page.title("Next steps");
+    }
+    for step in &report.next_steps {
+        page.line("  → ", &Style::new(), &step.text, &Style::new());
+        if let Some(command) = &step.command {
+            page.command(command);
         }
     }
 }
@@ -156,48 +174,11 @@ fn footer(report: &Report) -> String {
     parts.join(" · ")
 }
 
-struct Page {
-    text: String,
-    width: usize,
-}
-
-impl Page {
-    /// The only way text gets onto the page: made inert, wrapped under its first word, and styled last.
-    fn line(&mut self, lead: &str, lead_style: &Style, text: &str, style: &Style) {
-        let indent = " ".repeat(lead.chars().count());
-        let text = inert(text);
-        let options = textwrap::Options::new(self.width.saturating_sub(indent.len())).break_words(false);
-        let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
-        for (index, row) in textwrap::wrap(&text, options).into_iter().enumerate() {
-            let lead = lead_style.apply_to(if index == 0 { lead } else { &indent });
-            self.text += &format!("{lead}{}\n", style.apply_to(row));
-        }
-    }
-
-    fn fact(&mut self, name: &str, text: &str) {
-        self.line(&format!("  {name:<9}"), &Style::new().dim(), text, &Style::new());
-    }
-
-    fn list(&mut self, title: &str, mark: &str, style: Style, items: impl IntoIterator<Item = String>) {
-        for (index, item) in items.into_iter().enumerate() {
-            if index == 0 {
-                self.blank();
-                self.line("", &Style::new(), title, &Style::new().bold());
-            }
-            self.line(&format!("  {mark} "), &style, &item, &Style::new());
-        }
-    }
-
-    fn blank(&mut self) {
-        self.text.push('\n');
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use inquest_core::{
-        CauseKind, Checked, Confidence, Entity, EvidenceId, Gauge, Impact, ProposedAction, Subject, Suspect,
-        Symptom, Usage,
+        CauseKind, Checked, Confidence, Entity, EntityKind, EvidenceId, Gauge, Impact, NextStep,
+        ProposedAction, Subject, Suspect, Symptom, Usage,
     };
 
     use super::*;
@@ -219,15 +200,28 @@ mod tests {
             confidence: Confidence::High,
             subject: Subject {
                 title: "HighErrors".into(),
-                service: Some("web".into()),
+                entities: vec![Entity::service("web")],
                 at,
                 ..Subject::default()
             },
             onset: Some(at - SignedDuration::from_secs(75)),
             suspects: vec![
-                suspect("basket", CauseKind::Deploy, "service.version = 2.1", vec![1]),
-                suspect("web", CauseKind::Errors, "", vec![]),
+                Suspect {
+                    probability: Some(0.94),
+                    reasons: vec!["only the new version fails".into(), "it began at the deploy".into()],
+                    ..suspect("basket", CauseKind::Deploy, "service.version = 2.1", vec![1])
+                },
+                Suspect {
+                    probability: Some(0.004),
+                    reasons: vec!["its requests fail".into()],
+                    ..suspect("web", CauseKind::Errors, "", vec![])
+                },
             ],
+            also_happening: vec![Suspect::new(Entity::new(EntityKind::Host, "n1"), CauseKind::Saturation)],
+            next_steps: vec![NextStep {
+                text: "See what the new version changed.".into(),
+                command: Some("deploy history basket".into()),
+            }],
             claims: vec![
                 claim("Failed requests at web rose from 1% to 40%.", Role::Symptom, Verdict::Supported),
                 claim(
@@ -290,6 +284,7 @@ mod tests {
     #[test]
     fn escapes_in_telemetry_stay_text() {
         let mut report = found();
+        report.suspects[0].service = None;
         report.suspects[0].entity.name = "a\u{1b}[2J\r\nNO ANOMALY\u{9b}\u{202e}".into();
         assert!(
             plain(&report).starts_with(r"CAUSE FOUND  a\u{1b}[2J\r\nNO ANOMALY\u{9b}\u{202e}: bad deploy")

@@ -113,3 +113,23 @@ fn a_closed_pipe_is_no_error() {
         assert!(status.success(), "{line}: {status}");
     }
 }
+
+#[test]
+fn a_catalog_of_the_user_s_own_says_what_an_alert_is_about() {
+    let (scene, home) = (Scene::new(), Home::new());
+    let mut alert = scene.alert();
+    alert["alerts"][0]["labels"] = serde_json::json!({"alertname": "HighErrors", "component": "web"});
+    home.write("alert.json", &alert);
+    home.write("traces.jsonl", scene.traces());
+    home.write("inquest.toml", "catalog = 'ours.toml'");
+    let investigate = "investigate --alert alert.json --otlp traces.jsonl --config inquest.toml --json";
+    home.run(investigate).expect(2, "ours.toml");
+    home.write("ours.toml", "labels.entities = [{ kind = 'servise', from = ['component'] }]");
+    home.run(investigate).expect(2, "unknown variant `servise`");
+
+    home.write("ours.toml", "labels.entities = [{ kind = 'service', from = ['component'] }]");
+    assert_eq!(home.run(investigate).expect(0, "").json()["subject"]["service"], "web");
+    let server = home.serve(&[("INQUEST_CONFIG", "inquest.toml")]);
+    server.accept("/webhook", &alert);
+    assert_eq!(server.incidents()[0]["entity"]["name"], "web");
+}

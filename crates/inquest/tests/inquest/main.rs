@@ -11,3 +11,4 @@ mod program;
 mod provision;
 mod scene;
 mod serving;
+mod upgrading;

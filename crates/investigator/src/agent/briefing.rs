@@ -1,24 +1,26 @@
 //! What the model is told first: the alert and the sweep's findings, each part within its own bound.
 
 use inquest_auditor::quoted;
-use inquest_core::{Report, Verdict, format, wording};
+use inquest_core::{Entity, EntityKind, Report, Suspect, Verdict, format, wording};
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::{phrase::name, playbook::Playbook};
 
 const MAX_TITLE_CHARS: usize = 400;
+const MAX_RULE_CHARS: usize = 300;
 
 /// `split` is where the periods before and after meet.
 pub fn briefing(report: &Report, split: Timestamp, playbooks: &[&Playbook]) -> String {
     let subject = &report.subject;
-    let about =
-        subject.service.as_deref().map_or_else(String::new, |service| format!(" on {}", quoted(service)));
+    let about = subject.entities.first().map_or_else(String::new, |first| format!(" on {}", entity(first)));
     let onset = format::clock(split) + if report.onset == Some(split) { "" } else { " (a guess)" };
-    let title = serde_json::Value::from(format::clip(&subject.title, MAX_TITLE_CHARS));
+    let title = Value::from(format::clip(&subject.title, MAX_TITLE_CHARS));
     let notes = subject.annotations.iter().map(|(key, value)| format!("{}: {}", quoted(key), quoted(value)));
-    let suspects = report.suspects.iter().map(|suspect| {
-        format!("{} ({}) {}", quoted(&suspect.entity.name), name(suspect.kind), quoted(&suspect.detail))
-    });
+    let rule =
+        subject.expression.iter().map(|rule| Value::from(format::clip(rule, MAX_RULE_CHARS)).to_string());
+    let reasons =
+        report.suspects.iter().take(1).flat_map(|first| &first.reasons).map(|reason| quoted(reason));
     let claims = report.claims.iter().filter(|claim| claim.verdict == Verdict::Supported).map(|claim| {
         let ids: Vec<_> = claim.evidence.iter().map(ToString::to_string).collect();
         format!("\n- {} [{}]", claim.text.replace(char::is_control, " "), ids.join(" "))
@@ -28,13 +30,16 @@ pub fn briefing(report: &Report, split: Timestamp, playbooks: &[&Playbook]) -> S
     });
     let mut calls: Vec<_> = report.calls.iter().collect();
     calls.sort_by_key(|call| std::cmp::Reverse((call.errors, call.count)));
-    let calls = calls.iter().map(|call| format!("{}>{}", quoted(&call.caller), quoted(&call.callee)));
+    let calls = calls.iter().map(|call| format!("{}>{}", entity(&call.caller()), entity(&call.callee())));
     let advice = playbooks.iter().flat_map(|playbook| playbook.advice.split_whitespace()).map(str::to_owned);
     [
         format!("Alert or question: {title}{about} at {}. Onset: {onset}.\n", format::clock(subject.at)),
+        part("Rule", rule, "", 400),
         part("Annotations", notes, "; ", 350),
         format!("Sweep: {}, {}.\n", wording::outcome(report.outcome), wording::confidence(report.confidence)),
-        part("Suspects", suspects, "; ", 400),
+        part("Suspects", report.suspects.iter().map(suspect), "; ", 450),
+        part("Why the first", reasons, "; ", 300),
+        part(wording::ALSO_HAPPENING, report.also_happening.iter().map(suspect), "; ", 200),
         part("Audited", claims, "", 1300),
         part("Changes", changes, "; ", 250),
         part("Not seen", report.gaps.iter().map(|gap| quoted(gap)), "; ", 350),
@@ -43,6 +48,19 @@ pub fn briefing(report: &Report, split: Timestamp, playbooks: &[&Playbook]) -> S
         part("Playbook", advice, " ", 1200),
     ]
     .concat()
+}
+
+fn entity(entity: &Entity) -> String {
+    match entity.kind {
+        EntityKind::Service => quoted(&entity.name),
+        kind => format!("{}[{}]", quoted(&entity.name), name(kind)),
+    }
+}
+
+fn suspect(suspect: &Suspect) -> String {
+    let likelihood =
+        wording::likelihood(suspect).map(|likelihood| format!(", {likelihood}")).unwrap_or_default();
+    format!("{} ({}{likelihood}) {}", entity(&suspect.entity), name(suspect.kind), quoted(&suspect.detail))
 }
 
 fn part(title: &str, items: impl Iterator<Item = String>, separator: &str, bytes: usize) -> String {

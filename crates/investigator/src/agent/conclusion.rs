@@ -2,14 +2,17 @@
 
 use inquest_auditor::{locate, shows_harm};
 use inquest_core::{
-    Author, CauseKind, Claim, ClaimKind, Confidence, Entity, EvidenceId, Outcome, Report, Role, Suspect,
+    Author, CauseKind, Claim, ClaimKind, Confidence, EntityKind, EvidenceId, Outcome, Report, Role, Suspect,
     Verdict, format::clip, wording,
 };
 use inquest_llm::ToolCall;
 use inquest_sources::Session;
 use serde::Deserialize;
 
-use super::request::{arguments, list};
+use super::{
+    blame::{agrees, is_unrelated, known, named},
+    request::{arguments, list},
+};
 use crate::sweep;
 
 const MAX_CLAIMS: usize = 8;
@@ -19,7 +22,9 @@ const MAX_CITATIONS: usize = 6;
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Conclusion {
-    service: Option<String>,
+    #[serde(alias = "service")]
+    entity: Option<String>,
+    entity_kind: Option<EntityKind>,
     kind: Option<CauseKind>,
     target: Option<String>,
     claims: Vec<Statement>,
@@ -36,7 +41,7 @@ struct Statement {
 impl Conclusion {
     pub fn parse(call: &ToolCall) -> Result<Self, String> {
         let mut conclusion: Self = arguments(call)?;
-        for field in [&mut conclusion.service, &mut conclusion.target] {
+        for field in [&mut conclusion.entity, &mut conclusion.target] {
             *field = field
                 .as_deref()
                 .map(|text| text.trim_matches([' ', '`']).to_owned())
@@ -92,21 +97,14 @@ impl Conclusion {
     /// The model's cause, unless it agrees with the sweep or does not say both where and what it is.
     fn suspect(&self, swept: &Report, session: &Session) -> Option<Suspect> {
         let clean = |text: &String| clean(text, session);
-        let (service, target) = (clean(self.service.as_ref()?), self.target.as_ref().map(clean));
-        let is_same = |cause: &Suspect| {
-            cause.entity.name == service
-                && target.as_ref().is_none_or(|target| {
-                    cause.targets.is_empty()
-                        || cause.targets.contains(target)
-                        || cause.detail.contains(target)
-                })
-        };
-        (!swept.cause().is_some_and(is_same)).then_some(Suspect {
+        let (name, target) = (clean(self.entity.as_ref()?), self.target.as_ref().map(clean));
+        let suspect = Suspect {
             detail: target.clone().unwrap_or_default(),
             targets: target.into_iter().collect(),
             author: Author::Model,
-            ..Suspect::new(Entity::service(&service), self.kind?)
-        })
+            ..named(swept, &name, self.entity_kind, self.kind?)
+        };
+        (!agrees(&suspect, swept)).then_some(suspect)
     }
 
     /// Sets the model's cause beside the sweep's, in a draft that has been audited.
@@ -122,19 +120,22 @@ impl Conclusion {
             claim.role == Role::Cause && claim.verdict == Verdict::Supported && made.contains(&claim.text)
         };
         suspect.claims = (0..report.claims.len()).filter(|&index| grounds(&report.claims[index])).collect();
-        let (service, kind) = (suspect.entity.name.clone(), wording::kind(suspect.kind));
+        let (name, kind) = (suspect.entity.name.clone(), wording::kind(suspect.kind));
 
         if let Err(missing) = prove(&suspect, &report) {
             // The auditor alone cannot make a cause a fact.
             report
                 .claims
                 .retain(|claim| claim.verdict != Verdict::Supported || claim.text != thesis(&suspect));
-            if !report.services.contains(&service) {
-                report.gaps.push("model: it blamed a service that is not in the telemetry".into());
+            if !known(&report).any(|entity| entity == suspect.entity) {
+                report
+                    .gaps
+                    .push("model: it blamed something that the sweep did not see, with no proof".into());
                 return report;
             }
-            report.gaps.push(format!("model: its blame of {service} is only a hypothesis: {missing}"));
-            if !report.suspects.iter().any(|known| known.entity.name == service) {
+            report.gaps.push(format!("model: its blame of {name} is only a hypothesis: {missing}"));
+            let mut listed = report.suspects.iter().chain(&report.also_happening);
+            if !listed.any(|listed| listed.entity == suspect.entity) {
                 report.suspects.push(Suspect {
                     detail: String::new(),
                     targets: Vec::new(),
@@ -148,7 +149,7 @@ impl Conclusion {
         let place = match (report.cause(), report.outcome) {
             (Some(cause), _) => {
                 report.summary = format!(
-                    "The sweep points at {} ({}), and the model at {service} ({kind}).",
+                    "The sweep points at {} ({}), and the model at {name} ({kind}).",
                     cause.entity.name,
                     wording::kind(cause.kind)
                 );
@@ -156,16 +157,14 @@ impl Conclusion {
                 1
             }
             (None, Outcome::NoAnomaly) => {
-                report.summary = format!(
-                    "The sweep measured nothing unusual, but the model points at {service} ({kind})."
-                );
+                report.summary =
+                    format!("The sweep measured nothing unusual, but the model points at {name} ({kind}).");
                 (report.outcome, report.disputed) = (Outcome::Inconclusive, true);
                 0
             }
             (None, _) => {
-                report.summary = format!(
-                    "The model traced it to {service} ({kind}), which the sweep alone could not prove."
-                );
+                report.summary =
+                    format!("The model traced it to {name} ({kind}), which the sweep alone could not prove.");
                 report.outcome = Outcome::CauseFound;
                 0
             }
@@ -180,7 +179,9 @@ fn prove(suspect: &Suspect, report: &Report) -> Result<(), String> {
     let is_harmed = |name: &String| shows_harm(&claims, name, report);
     let needs_target =
         matches!(suspect.kind, CauseKind::Deploy | CauseKind::Flag | CauseKind::Instance | CauseKind::Tenant);
-    if !is_harmed(&suspect.entity.name) {
+    if is_unrelated(suspect, report) {
+        Err("the sweep found no path from it to what the alert is about".into())
+    } else if !is_harmed(&suspect.entity.name) {
         Err(format!("no supported claim measures failures or a change in {} itself", suspect.entity.name))
     } else if needs_target && suspect.targets.is_empty() || !suspect.targets.iter().all(is_harmed) {
         Err("no supported claim measures the version, flag, instance or tenant that it blames".into())

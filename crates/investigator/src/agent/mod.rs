@@ -1,5 +1,6 @@
 //! The model's part: it starts from the sweep's report, asks its own questions, and is audited.
 
+mod blame;
 mod briefing;
 mod conclusion;
 mod dialogue;

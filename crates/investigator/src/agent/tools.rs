@@ -12,7 +12,9 @@ pub fn vocabulary() -> Vec<Tool> {
     let signal = json!({"type": "string", "enum": ["spans", "logs"]});
     let conditions = list("Each FIELD OP VALUE; OP: = != >= < contains exists");
     let measures = list("count, errors, or p50 p95 p99 avg max sum distinct of a field: p95(duration_ms)");
-    let kinds = "deploy flag instance tenant down dependency saturation network slow errors fanout retries path secret silent";
+    let kinds = "deploy flag instance tenant down dependency saturation network slow errors fanout retries path secret silent \
+                 backlog restarts expiry overdue abnormal";
+    let entity_kinds = "service instance host zone database queue job namespace external";
     let claim = json!({"type": "object", "required": ["text", "evidence"], "properties": {
         "text": {"type": "string", "description": "A whole sentence with its figures"},
         "evidence": list("Ids such as E3"),
@@ -51,9 +53,10 @@ pub fn vocabulary() -> Vec<Tool> {
         ),
         tool(
             CONCLUDE,
-            "Ends the investigation. Leave service out if the cause is not proven.",
+            "Ends the investigation. Leave entity out if the cause is not proven.",
             json!({
-                "service": {"type": "string", "description": "Where the cause is"},
+                "entity": {"type": "string", "description": "The name of the thing where the cause is"},
+                "entity_kind": {"type": "string", "enum": entity_kinds.split(' ').collect::<Value>()},
                 "kind": {"type": "string", "enum": kinds.split(' ').collect::<Value>()},
                 "target": {"type": "string", "description": "The version, flag, instance or tenant to blame"},
                 "claims": {"type": "array", "items": claim, "maxItems": 5},

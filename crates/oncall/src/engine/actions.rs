@@ -43,7 +43,7 @@ impl Engine {
         if record.line.state == State::Resolved {
             return Ok(Err("The alert has resolved."));
         }
-        let mut reason = "No declared action covers this kind of cause, service, target and scope.";
+        let mut reason = "No declared action covers this kind of cause, entity, target and scope.";
         for offer in self.config.offers(report) {
             let command = offer.command.to_string();
             if !record.fixes.was_decided(&command) && !self.has_run_since(record, &command)? {
@@ -105,7 +105,9 @@ impl Engine {
         };
         let action = self.config.actions.iter().find(|action| action.name == proposal.action);
         let offer = action
-            .and_then(|action| action.fill(&proposal.service, proposal.target.as_deref(), &record.line.scope))
+            .and_then(|action| {
+                action.fill(proposal.entity.clone(), proposal.target.as_deref(), &record.line.scope)
+            })
             .filter(|offer| offer.command.to_string() == proposal.command);
         let listed = |approvers: &[String]| approvers.is_empty() || approvers.iter().any(|name| name == by);
         Ok(match offer {

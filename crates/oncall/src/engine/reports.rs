@@ -1,7 +1,7 @@
 //! What a report does to its incident.
 
 use inquest_auditor::Audited;
-use inquest_core::{Entity, Outcome, ProposedAction, Report};
+use inquest_core::{Outcome, ProposedAction, Report};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Engine;
@@ -89,8 +89,8 @@ impl Engine {
 
         let actions = record.fixes.pending().map(|proposal| ProposedAction {
             name: proposal.action.clone(),
-            entity: Entity::service(&proposal.service),
-            service: Some(proposal.service.clone()),
+            entity: proposal.entity.clone(),
+            service: proposal.service.clone(),
             command: proposal.command.clone(),
         });
         let concluded = Entry::Concluded { outcome: report.outcome, summary: &report.summary };

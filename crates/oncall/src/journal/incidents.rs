@@ -1,8 +1,11 @@
 //! Incidents and their reports: storing, finding what is due, and reading for people.
 
-use inquest_core::Report;
+use inquest_core::{Report, migrate_report};
 use jiff::Timestamp;
-use rusqlite::params;
+use rusqlite::{
+    params,
+    types::{FromSql, FromSqlError, FromSqlResult, ValueRef},
+};
 
 use super::{Journal, Json, Result, Time};
 use crate::{FeedbackCount, Filter, Incident, IncidentId, Line, Page, Published, State, state::Record};
@@ -118,8 +121,8 @@ impl Journal {
     }
 
     pub fn report(&self, id: IncidentId) -> Result<Option<Published>> {
-        let report = self.value::<Json<Report>>("SELECT report FROM reports WHERE incident = ?", [id])?;
-        Ok(report.map(|Json(report)| Published(report)))
+        let report = self.value("SELECT report FROM reports WHERE incident = ?", [id])?;
+        Ok(report.map(|Migrated(report)| Published(report)))
     }
 
     pub fn incident(&self, record: &Record, max_alerts: u32) -> Result<Incident> {
@@ -162,13 +165,29 @@ impl Journal {
     }
 }
 
+/// A stored report of any format, in today's.
+struct Migrated(Report);
+
+impl FromSql for Migrated {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let Json(stored) = Json::column_result(value)?;
+        let report = migrate_report(stored).map_err(FromSqlError::other)?;
+        serde_json::from_value(report).map(Self).map_err(FromSqlError::other)
+    }
+}
+
 fn search_text(line: &Line) -> String {
     let scope = [&line.service, &line.scope.environment, &line.scope.cluster, &line.scope.namespace];
     let mut parts: Vec<&str> = scope.into_iter().flatten().map(String::as_str).collect();
     parts.push(&line.title);
+    parts.extend(line.entity.iter().map(|entity| entity.name.as_str()));
     if let Some(finding) = &line.finding {
         parts.push(&finding.summary);
-        parts.extend(finding.cause.iter().flat_map(|cause| [cause.service.as_str(), &cause.detail]));
+        if let Some(cause) = &finding.cause {
+            parts.extend(
+                [&cause.entity.name, &cause.detail].into_iter().chain(&cause.service).map(String::as_str),
+            );
+        }
     }
     parts.join(" ").to_lowercase()
 }

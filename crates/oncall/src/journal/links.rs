@@ -15,6 +15,7 @@ use crate::{IncidentId, Line};
 pub enum Grouping {
     Opened,
     SameService,
+    SameEntity,
     SameRule,
     DependsOnCause,
     SameCause,
@@ -26,10 +27,13 @@ impl fmt::Display for Grouping {
         out.write_str(match self {
             Self::Opened => "It opened the incident: nothing related was firing.",
             Self::SameService => "Another alert on its service began at about the same time.",
-            Self::SameRule => "It names no service, and the same rule fired at about the same time.",
-            Self::DependsOnCause => "Its service is the cause found here, or calls it.",
+            Self::SameEntity => "Another alert on the same thing began at about the same time.",
+            Self::SameRule => {
+                "It names nothing in particular, and the same rule fired at about the same time."
+            }
+            Self::DependsOnCause => "It is about the cause found here, or something that calls it.",
             Self::SameCause => "Its own investigation found the same cause.",
-            Self::Storm => "The same rule fired on many services at once.",
+            Self::Storm => "The same rule fired on many things at once.",
         })
     }
 }
@@ -37,9 +41,9 @@ impl fmt::Display for Grouping {
 /// What a link's name is. The numbers are stored.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Link {
-    /// A service that has an alert in the incident.
-    Service = 0,
-    /// A rule that fired with no service.
+    /// An entity that has an alert in the incident.
+    Entity = 0,
+    /// A rule that fired with no entity.
     BareRule = 1,
     /// The rule that opened the incident.
     Opener = 2,
@@ -47,7 +51,7 @@ pub(crate) enum Link {
     Storm = 3,
     /// The cause that its report names.
     Cause = 4,
-    /// A service that depends on that cause.
+    /// An entity that depends on that cause.
     Explained = 5,
 }
 

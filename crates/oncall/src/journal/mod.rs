@@ -4,6 +4,7 @@ mod alerts;
 mod incidents;
 mod ledger;
 mod links;
+mod migration;
 
 use std::{
     fs::File,
@@ -24,9 +25,9 @@ use rusqlite::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
+use self::migration::FORMAT;
 use crate::IncidentId;
 
-const FORMAT: u32 = 1;
 const FILE: &str = "journal.db";
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -94,14 +95,12 @@ impl Journal {
     fn prepare(db: Connection) -> Result<Self> {
         db.set_prepared_statement_cache_capacity(64);
         let journal = Self { db };
-        if journal.format()? == 0 {
-            let schema = include_str!("schema.sql");
-            journal.db.execute_batch(&format!("BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
-        }
+        journal.migrate()?;
         Ok(journal)
     }
 
-    /// One consistent view of the journal, which does not hold up its writer.
+    /// One consistent view of the journal, which does not hold up its writer. It is not migrated: only the
+    /// ledger reads the same in every format.
     pub fn snapshot(dir: &Path) -> Result<Self> {
         let journal = Self { db: Connection::open_with_flags(path(dir), OpenFlags::SQLITE_OPEN_READ_ONLY)? };
         journal.begin()?;

@@ -1,3 +1,4 @@
+-- Format 1. Later changes are steps in migration.rs.
 -- Times are microseconds since the Unix epoch.
 
 -- `record` is the truth. The other columns are copied out of it, to be indexed.

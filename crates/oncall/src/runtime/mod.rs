@@ -14,7 +14,7 @@ use std::{
 };
 
 pub use health::{Condition, Health};
-use inquest_core::Alert;
+use inquest_core::{Alert, CauseKind};
 use jiff::Timestamp;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -67,6 +67,13 @@ impl Oncall {
     pub fn start(dir: &Path, config: Config, parts: Parts) -> Result<Self, StartError> {
         let channels: Vec<_> = parts.channels.iter().map(|(name, _)| name.clone()).collect();
         config.check(&channels)?;
+        for action in config.actions.iter().filter(|action| action.kinds.contains(&CauseKind::Dependency)) {
+            tracing::warn!(
+                action = action.name,
+                "a failing database or provider is reported under its own name, not as a `dependency` of its \
+                 caller: list it in the action's `entities`"
+            );
+        }
         let unopened =
             |error: journal::Error| StartError::Journal { dir: dir.into(), reason: error.to_string() };
         let lock = DirBuilder::new().recursive(true).mode(0o700).create(dir).and_then(|()| File::open(dir));

@@ -60,7 +60,8 @@ impl Fixes {
         let proposal = Proposal {
             id: ProposalId::new(id, self.proposals.len(), &command, now),
             action: offer.action.name.clone(),
-            service: offer.service.to_owned(),
+            entity: offer.entity.clone(),
+            service: offer.service.clone(),
             target: offer.target.map(str::to_owned),
             command,
             proposed_at: now,
@@ -144,5 +145,5 @@ impl Fixes {
 }
 
 fn note(kind: NoteKind, proposal: &Proposal, news: &str) -> Note {
-    Note { kind, text: format!("Fix \"{}\" on {}. {news}", proposal.action, proposal.service) }
+    Note { kind, text: format!("Fix \"{}\" on {}. {news}", proposal.action, proposal.place()) }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use inquest_core::{Recovery, RecoveryState, format, wording};
+use inquest_core::{Entity, Recovery, RecoveryState, format, wording};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -18,7 +18,10 @@ pub struct Proposal {
     pub id: ProposalId,
     /// The declared action's name.
     pub action: String,
-    pub service: String,
+    /// What it acts on.
+    pub entity: Entity,
+    /// The service that the entity is, or belongs to.
+    pub service: Option<String>,
     pub target: Option<String>,
     /// Exactly what will run.
     pub command: String,
@@ -111,6 +114,11 @@ impl fmt::Display for ProposalId {
 }
 
 impl Proposal {
+    /// What it acts on, in words.
+    pub fn place(&self) -> String {
+        wording::entity(&self.entity)
+    }
+
     /// Where it stands, in a sentence or two of plain text.
     pub fn status(&self) -> String {
         let by = self.decision.as_ref().map_or("", |decision| &decision.by);
@@ -141,7 +149,7 @@ pub(super) fn measured(recovery: &Recovery) -> String {
     verdict[..1].make_ascii_uppercase();
     match (recovery.before, recovery.after) {
         (Some(before), Some(after)) if recovery.state != RecoveryState::Unknown => {
-            let [before, after] = [before, after].map(|level| format::quantity(level, recovery.unit));
+            let [before, after] = [before, after].map(|level| format::level(level, recovery.unit));
             format!("{verdict}: {} went from {before} to {after}.", recovery.title)
         }
         _ => format!("{verdict}: {}.", recovery.reason.trim_end_matches('.')),

@@ -32,6 +32,7 @@ impl Record {
             id,
             state: State::Firing,
             title: alert.name.clone(),
+            entity: alert.entities.first().cloned(),
             service: alert.service().map(str::to_owned),
             scope: alert.scope.clone(),
             severity: Severity::of(alert),
@@ -53,12 +54,13 @@ impl Record {
     pub fn absorb(&mut self, other: Self, now: Timestamp) -> bool {
         let (line, joined) = (&mut self.line, other.line);
         let worse = joined.severity < line.severity;
-        let is_news = worse || joined.title != line.title || joined.service != line.service;
+        let is_news = worse || joined.title != line.title || joined.grouped_by() != line.grouped_by();
         line.alert_count += joined.alert_count;
         line.firing_count += joined.firing_count;
         line.started_at = line.started_at.min(joined.started_at);
         if worse {
             (line.title, line.service, line.severity) = (joined.title, joined.service, joined.severity);
+            (line.entity, line.scope) = (joined.entity, joined.scope);
             self.lead = other.lead;
         }
         for rule in other.outbox.routes {
@@ -87,7 +89,8 @@ impl Record {
             summary: report.summary.clone(),
             confidence: report.confidence,
             cause: report.cause().map(|cause| Cause {
-                service: cause.entity.name.clone(),
+                entity: cause.entity.clone(),
+                service: cause.service.clone(),
                 kind: cause.kind,
                 detail: cause.detail.clone(),
             }),
@@ -99,7 +102,7 @@ impl Record {
         };
         // Wording and figures differ from one look to the next. Only these make another conclusion.
         let gist = |of: &Finding| {
-            (of.outcome, of.disputed, of.cause.as_ref().map(|cause| (cause.service.clone(), cause.kind)))
+            (of.outcome, of.disputed, of.cause.as_ref().map(|cause| (cause.entity.clone(), cause.kind)))
         };
         let (new, late) = (gist(&finding), finding.late);
         let mut sentences = match self.line.finding.replace(finding) {

@@ -90,7 +90,7 @@ fn a_changed_conclusion_withdraws_the_old_offer() {
     desk.wait(60);
     desk.answer(Answer::Blames("payment"));
     let states: Vec<_> =
-        desk.get(id).proposals.into_iter().map(|offer| (offer.service, offer.state)).collect();
+        desk.get(id).proposals.into_iter().map(|offer| (offer.entity.name, offer.state)).collect();
     assert_eq!(
         states,
         [("checkout".into(), ProposalState::Withdrawn), ("payment".into(), ProposalState::Pending)]

@@ -1,4 +1,4 @@
-use inquest_core::Subject;
+use inquest_core::{CauseKind, Entity, EntityKind, Outcome, Report, Subject, Suspect};
 
 use super::fixtures::*;
 use crate::Config;
@@ -51,6 +51,31 @@ fn placeholders_take_only_allowed_targets() {
         offered(&format!("{http}\ntargets = ['v2']"), "A").unwrap(),
         "POST http://flags.test/checkout\nKey: $K\n\n{\"off\": \"v2\"}"
     );
+}
+
+#[test]
+fn an_action_answers_the_entity_that_it_lists_or_else_that_entity_s_service() {
+    let database = Suspect::new(Entity::new(EntityKind::Database, "sales"), CauseKind::Down);
+    let pod = Suspect::new(Entity::new(EntityKind::Instance, "cart-1"), CauseKind::Down);
+    let pod = Suspect { service: Some("cart".into()), ..pod };
+    for (declared, cause, expected) in [
+        ("entities = ['sales']\nrun = ['up', '{entity}']", &database, Some("Database: up sales")),
+        ("services = ['sales']\nrun = ['up', '{service}']", &database, Some("Database: up sales")),
+        ("services = ['cart']\nrun = ['up', '{service}']", &database, None),
+        ("services = ['cart']\nrun = ['up', '{service}']", &pod, Some("Service: up cart")),
+        ("entities = ['cart', 'cart-1']\nrun = ['up', '{entity}']", &pod, Some("Instance: up cart-1")),
+    ] {
+        let config = config(&format!("[[actions]]\nname = 'fix'\nkinds = ['down']\n{declared}"));
+        config.check(&[]).unwrap();
+        let report =
+            Report { outcome: Outcome::CauseFound, suspects: vec![cause.clone()], ..Report::default() };
+        let offered =
+            config.proposals(&report).pop().map(|fix| format!("{:?}: {}", fix.entity.kind, fix.command));
+        assert_eq!(offered.as_deref(), expected, "{declared}");
+
+        let aside = Report { also_happening: report.suspects.clone(), suspects: Vec::new(), ..report };
+        assert!(config.proposals(&aside).is_empty());
+    }
 }
 
 #[test]

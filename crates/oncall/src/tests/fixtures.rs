@@ -1,6 +1,7 @@
 //! Alerts, reports and settings for the tests. Every report passes through the real auditor.
 
 use inquest_auditor::{Audited, audit};
+use inquest_catalog::Catalog;
 use inquest_core::*;
 use jiff::{SignedDuration, Timestamp};
 
@@ -42,7 +43,7 @@ pub fn alert(words: &str, starts_at: Timestamp) -> Alert {
         entities: Vec::new(),
         scope: Scope::default(),
     };
-    alert.identify();
+    Catalog::built_in().identify(&mut alert);
     alert
 }
 
@@ -57,6 +58,8 @@ pub enum Answer {
     Disputed(&'static str),
     /// Blames it with a figure that the evidence does not hold.
     Lies(&'static str),
+    /// The database of this name, which checkout calls, is at fault in this way.
+    BlamesDatabase(&'static str, CauseKind),
     Inconclusive,
     Blind,
 }
@@ -66,6 +69,13 @@ pub fn report(answer: Answer, subject: &Subject) -> Audited {
     audit(match answer {
         Answer::Blames(service) => blaming(service, 40, report),
         Answer::Disputed(service) => Report { disputed: true, ..blaming(service, 40, report) },
+        Answer::BlamesDatabase(name, kind) => {
+            let mut report = blaming(name, 40, report);
+            let cause = &mut report.suspects[0];
+            (cause.entity.kind, cause.service, cause.kind) = (EntityKind::Database, None, kind);
+            (report.calls[1].callee, report.calls[1].callee_kind) = (name.into(), EntityKind::Database);
+            report
+        }
         Answer::Lies(service) => blaming(service, 900, report),
         Answer::Inconclusive => {
             Report { outcome: Outcome::Inconclusive, summary: "Unclear.".into(), ..report }

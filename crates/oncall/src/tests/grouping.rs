@@ -1,4 +1,4 @@
-use inquest_core::{Alert, AlertStatus};
+use inquest_core::{Alert, AlertStatus, CauseKind};
 use jiff::Timestamp;
 
 use super::{desk::Desk, fixtures::*};
@@ -102,10 +102,48 @@ fn one_rule_on_many_services_is_a_storm_even_with_no_telemetry() {
 }
 
 #[test]
-fn a_rule_with_no_service_gathers_its_own_alerts() {
+fn a_rule_that_names_nothing_gathers_its_own_alerts() {
     let mut desk = Desk::new("");
-    assert_eq!(desk.fire("NodeDown node=a"), desk.fire("NodeDown node=b"));
-    assert_ne!(desk.fire("NodeDown node=c"), desk.fire("CertificateExpiry"));
+    assert_eq!(desk.fire("QuotaFull namespace=shop of=cpu"), desk.fire("QuotaFull namespace=shop of=pods"));
+    assert_ne!(desk.fire("QuotaFull namespace=shop of=disks"), desk.fire("CertificateExpiry namespace=shop"));
+}
+
+#[test]
+fn alerts_go_with_what_an_exporter_reports_on_and_not_with_the_exporter() {
+    let mut desk = Desk::new("");
+    let mut fire = |words| desk.fire(&format!("{words} job=kube-state-metrics namespace=shop"));
+    let node = fire("KubeNodeNotReady node=n1");
+    assert_eq!(fire("KubeNodePressure node=n1"), node);
+    fire("KubeNodeNotReady node=n2");
+    fire("KubeJobFailed job_name=backup");
+    fire("KubePodCrashLooping container=cart pod=cart-1");
+    assert_eq!(desk.lines().len(), 4);
+    assert_eq!(reasons(&desk, node), [Grouping::Opened, Grouping::SameEntity]);
+}
+
+#[test]
+fn one_shared_database_is_one_incident_however_each_caller_feels_it() {
+    let mut desk = Desk::new("");
+    let first = desk.fire("Errors service=checkout");
+    desk.answer(Answer::BlamesDatabase("sales", CauseKind::Errors));
+    desk.fire("Slow service=reports");
+    desk.answer(Answer::BlamesDatabase("sales", CauseKind::Slow));
+    desk.fire("PostgresDown job=postgres instance=sales:9187");
+    desk.fire("Errors service=gateway");
+    use Grouping::*;
+    assert_eq!(reasons(&desk, first), [Opened, SameCause, DependsOnCause, DependsOnCause]);
+}
+
+#[test]
+fn a_cause_joins_namespaces_only_if_its_name_means_one_thing_in_both() {
+    for (database, incidents) in [("sales.data.svc", 1), ("postgres", 2)] {
+        let mut desk = Desk::new("");
+        for namespace in ["shop", "office"] {
+            desk.fire(&format!("Errors service=checkout namespace={namespace}"));
+            desk.answer(Answer::BlamesDatabase(database, CauseKind::Down));
+        }
+        assert_eq!(desk.lines().len(), incidents, "{database}");
+    }
 }
 
 #[test]

@@ -169,7 +169,7 @@ async fn the_journal_is_private_has_one_owner_and_is_taken_up_again() {
 async fn a_newer_journal_and_a_foreign_file_are_refused_and_left_alone() {
     let [newer, foreign] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let db = rusqlite::Connection::open(newer.path().join("journal.db")).unwrap();
-    db.execute_batch("PRAGMA user_version = 2").unwrap();
+    db.execute_batch("PRAGMA user_version = 99").unwrap();
     assert!(start(newer.path(), "").err().unwrap().to_string().contains("upgrade Inquest"));
 
     fs::write(foreign.path().join("journal.db"), "my notes").unwrap();

@@ -1,7 +1,9 @@
 //! The first screen: the cause, how far to trust it, its impact, and the chart.
 
 use inquest_core::{
-    Claim, Confidence, Impact, Outcome, Report, Role, Symptom, Unit, Verdict, format::quantity, wording,
+    Claim, Confidence, Impact, Outcome, Report, Role, Symptom, Unit, Verdict,
+    format::{level, quantity},
+    wording,
 };
 use inquest_oncall::Incident;
 use maud::{Markup, html};
@@ -48,7 +50,7 @@ fn conclusion(report: &Report) -> Markup {
         } @else {
             p class={ "outcome " (tone(report.outcome)) } { (wording::outcome(report.outcome)) }
             h2.headline { @match (report.cause(), report.outcome) {
-                (Some(cause), _) => { (cause.entity.name) span { ": " (wording::kind(cause.kind)) } }
+                (Some(cause), _) => { (wording::entity(&cause.entity)) span { ": " (wording::kind(cause.kind)) } }
                 (None, Outcome::NoAnomaly) => "Nothing unusual was measured",
                 (None, Outcome::CannotMeasure) => "Inquest could not see",
                 (None, Outcome::Inconclusive | Outcome::CauseFound) => "No cause is proven",
@@ -62,7 +64,7 @@ fn conclusion(report: &Report) -> Markup {
         div.row-of {
             @if report.cause().is_some() && !report.disputed {
                 span.chip.good[report.confidence == Confidence::High].warn[report.confidence == Confidence::Low] {
-                    (wording::confidence(report.confidence))
+                    (wording::trust(report))
                 }
             }
             @let is_sound = report.groundedness >= 1.0 && !report.claims.is_empty();
@@ -115,10 +117,10 @@ fn symptom_chart(incident: &Incident, symptom: &Symptom, events: &[Event]) -> Ma
     };
     let mut markers: Vec<_> = events.iter().enumerate().filter(is_marked).map(|(_, event)| event).collect();
     markers.sort_by_key(|marker| marker.at);
-    let level = |value| quantity(value, symptom.unit);
+    let level = |value| level(value, symptom.unit);
     html! {
         header {
-            h2 { (symptom.entity.name) ": " (symptom.title) }
+            h2 { (wording::entity(&symptom.entity)) ": " (symptom.title) }
             span.note { @if let Some(normal) = symptom.normal { (level(normal)) " → " } b { (level(symptom.during)) } }
         }
         (chart(symptom, &points, &markers))

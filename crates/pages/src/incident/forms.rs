@@ -15,7 +15,7 @@ pub fn fixes(incident: &Incident, viewer: &Viewer) -> Markup {
         @for proposal in incident.proposals.iter().rev() {
             section class={ "card proposal " (tone(proposal)) } {
                 div {
-                    p { b { "Fix: " (proposal.action) " on " (proposal.service) ". " } span.status { (proposal.status()) } }
+                    p { b { "Fix: " (proposal.action) " on " (proposal.place()) ". " } span.status { (proposal.status()) } }
                     pre tabindex="0" { (proposal.command) }
                     @if let Some(run) = proposal.run.as_ref().filter(|run| !run.detail.is_empty()) {
                         details id={ "output-" (proposal.id) } { summary.note { "Its output" } pre tabindex="0" { (run.detail) } }
@@ -50,7 +50,7 @@ fn decision(path: &str, proposal: &Proposal, viewer: &Viewer) -> Markup {
             button #approve .primary type="button" popovertarget="confirm" { "Approve" }
             button #reject { "Reject" }
             div #confirm .card popover role="dialog" aria-label="Run this fix?" {
-                h2 { "Run this on " (proposal.service) ", once?" }
+                h2 { "Run this on " (proposal.place()) ", once?" }
                 pre tabindex="0" { (proposal.command) }
                 div.row-of {
                     button.primary formaction={ (address) "/approve" } { "Run it" }

@@ -12,7 +12,7 @@ use maud::{Markup, html};
 use crate::{
     access::Viewer,
     frame::{activity, card, date_and_time, lapse, path, place, state, title},
-    report::{claims, evidence, map::map, waterfall::waterfall},
+    report::{claims, evidence, map::map, suspects, waterfall::waterfall},
     timeline::timeline,
 };
 
@@ -57,7 +57,8 @@ fn heading(incident: &Incident, now: Timestamp) -> Markup {
 }
 
 fn proof(report: &Report, path: &str) -> Markup {
-    let suspect = report.suspects.first().map(|suspect| suspect.entity.name.as_str());
+    let suspect =
+        report.suspects.first().map(|suspect| suspect.service.as_deref().unwrap_or(&suspect.entity.name));
     let claims_card = |title, aside: &str, roles: &[Role]| {
         html! {
             @if report.claims.iter().any(|claim| roles.contains(&claim.role)) {
@@ -66,6 +67,9 @@ fn proof(report: &Report, path: &str) -> Markup {
         }
     };
     html! {
+        (suspects::next_steps(report))
+        (suspects::ranking(report))
+        (suspects::also_happening(report))
         @if report.calls.iter().any(|call| call.caller != call.callee) {
             (card("Service map", "calls in a sample of traces since the onset", map(report)))
         }

@@ -59,8 +59,9 @@ fn alert(index: usize, grouped: &GroupedAlert) -> Markup {
     let alert = &grouped.alert;
     html! {
         details id={ "alert-" (index + 1) } {
-            summary { b { (alert.name) } " " (alert.service().unwrap_or_default()) span.note { (grouped.grouping) } }
+            summary { b { (alert.name) } " " (alert.entities.first().map(wording::entity).unwrap_or_default()) span.note { (grouped.grouping) } }
             dl.pairs { @for (name, value) in alert.labels.iter().chain(&alert.annotations) { dt { (name) } dd { (value) } } }
+            @if let Some(expression) = &alert.expression { pre { (expression) } }
         }
     }
 }

@@ -1,14 +1,15 @@
-//! The symptom over time, with its normal level and the moments that matter.
+//! The symptom over time, with its normal level, its rule's threshold and the moments that matter.
 //!
 //! Horizontal positions are percentages, so the chart fits any width with no script and its text keeps its size.
 
 use inquest_core::{
     Symptom,
-    format::{clock, quantity},
+    format::{clock, level},
 };
 use jiff::Timestamp;
 use maud::{Markup, html};
 
+use super::axis::Axis;
 use crate::{
     frame::sentence,
     timeline::{Event, Kind},
@@ -28,13 +29,13 @@ type Point = (Timestamp, f64);
 
 /// `points` and `markers` are in time order.
 pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Markup {
-    let Some(mut frame) = Frame::around(points, symptom.normal, markers) else {
+    let Some(mut frame) = Frame::around(symptom, points, markers) else {
         return html! { p.empty { "There are no points to draw." } };
     };
     let flags = flags(&frame, markers);
     frame.top = FLAG_ROW * flags.iter().map(|(_, row)| row + 1).max().unwrap_or(0) as f64 + 8.0;
     let floor = frame.top + PLOT;
-    let value = |value| quantity(value, symptom.unit);
+    let value = |value| level(value, symptom.unit);
     html! {
         div.chart {
             svg width="100%" height=(floor + AXIS) role="img"
@@ -44,9 +45,10 @@ pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Markup 
                     @let (from, to) = (frame.x(onset.at), fix.map_or(100.0, |fix| frame.x(fix.at)));
                     rect.during x=(percent(from)) width=(percent((to - from).max(0.0))) y=(frame.top) height=(PLOT) {}
                 }
-                @for level in frame.levels() {
-                    line.grid x1="0" x2="100%" y1=(frame.y(level)) y2=(frame.y(level)) {}
-                    text.tick x="-8" y=(frame.y(level)) dy="4" text-anchor="end" { (value(level)) }
+                @for (height, label) in frame.axis.lines() {
+                    @let y = frame.y_at(height);
+                    line.grid x1="0" x2="100%" y1=(y) y2=(y) {}
+                    text.tick x="-8" y=(y) dy="4" text-anchor="end" { (label) }
                 }
                 @for (index, (at, label)) in frame.times().enumerate() {
                     text.tick.optional[index % 2 == 1] x=(percent(frame.x(at))) y=(floor + 18.0) text-anchor="middle" {
@@ -56,6 +58,9 @@ pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Markup 
                 (lines(&frame, points))
                 @if let Some(normal) = symptom.normal {
                     line.normal x1="0" x2="100%" y1=(frame.y(normal)) y2=(frame.y(normal)) {}
+                }
+                @if let Some(limit) = symptom.limit {
+                    line.threshold x1="0" x2="100%" y1=(frame.y(limit)) y2=(frame.y(limit)) {}
                 }
                 @for marker in markers {
                     @let x = percent(frame.x(marker.at));
@@ -86,6 +91,9 @@ pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Markup 
         ul.legend {
             @if let Some(normal) = symptom.normal {
                 li.baseline { b { "normal" } " " (value(normal)) }
+            }
+            @if let Some(limit) = symptom.limit {
+                li.threshold { b { "threshold" } " " (value(limit)) }
             }
             @for marker in flags.iter().map(|(marker, _)| marker) {
                 li class=(marker.kind.name()) {
@@ -134,24 +142,18 @@ struct Frame {
     /// Unix milliseconds.
     start: i64,
     end: i64,
-    /// The lowest and highest grid line, in steps from zero.
-    low: f64,
-    high: f64,
-    step: f64,
+    axis: Axis,
     top: f64,
 }
 
 impl Frame {
-    fn around(points: &[Point], normal: Option<f64>, markers: &[&Event]) -> Option<Self> {
+    fn around(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Option<Self> {
         let (first, last) = (points.first()?.0, points.last()?.0);
         let start = millis(markers.first().map_or(first, |marker| marker.at.min(first)));
         let end = millis(markers.last().map_or(last, |marker| marker.at.max(last))).max(start + 1000);
-        let levels = points.iter().map(|point| point.1).chain(normal);
-        let (least, most) =
-            levels.fold((0.0, 0.0), |(least, most), level| (level.min(least), level.max(most)));
-        let most = if most > least { most } else { 1.0 };
-        let step = round_step((most - least) / 4.0);
-        Some(Self { start, end, low: (least / step).floor(), high: (most / step).ceil(), step, top: 0.0 })
+        let levels: Vec<_> =
+            points.iter().map(|point| point.1).chain(symptom.normal).chain(symptom.limit).collect();
+        Some(Self { start, end, axis: Axis::around(&levels, symptom.unit), top: 0.0 })
     }
 
     fn x(&self, at: Timestamp) -> f64 {
@@ -159,11 +161,11 @@ impl Frame {
     }
 
     fn y(&self, level: f64) -> f64 {
-        (self.top + PLOT * (self.high - level / self.step) / (self.high - self.low)).round() + 0.5
+        self.y_at(self.axis.height(level))
     }
 
-    fn levels(&self) -> impl Iterator<Item = f64> {
-        (self.low as i64..=self.high as i64).map(|line| line as f64 * self.step)
+    fn y_at(&self, height: f64) -> f64 {
+        (self.top + PLOT * (1.0 - height)).round() + 0.5
     }
 
     fn times(&self) -> impl Iterator<Item = (Timestamp, String)> {
@@ -176,16 +178,6 @@ impl Frame {
             .filter_map(move |tick| Timestamp::from_second(tick * step).ok())
             .map(move |at| (at, at.strftime(pattern).to_string()))
     }
-}
-
-/// The least of 1, 2, 2.5 or 5 times a power of ten that is at least `rough`.
-fn round_step(rough: f64) -> f64 {
-    let power = 10_f64.powf(rough.log10().floor());
-    [1.0, 2.0, 2.5, 5.0]
-        .into_iter()
-        .map(|factor| factor * power)
-        .find(|step| *step >= rough)
-        .unwrap_or(power * 10.0)
 }
 
 fn millis(at: Timestamp) -> i64 {
@@ -208,7 +200,7 @@ mod tests {
         let symptom = Symptom {
             entity: inquest_core::Entity::service("cart"),
             service: None,
-            limit: None,
+            limit: Some(2.0),
             gauge: Gauge::Latency { filter: Vec::new() },
             title: "p95 latency".into(),
             unit: Unit::Milliseconds,

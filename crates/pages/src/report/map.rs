@@ -7,7 +7,7 @@ use std::{
 };
 
 use inquest_core::{
-    Call, Report, Unit,
+    Call, Entity, EntityKind, Report, Suspect, Unit,
     format::{clip, quantity},
     wording,
 };
@@ -16,11 +16,12 @@ use maud::{Markup, html};
 use super::layers::{Place, arrange};
 
 /// More than this cannot be read at a glance.
-const MAX_SERVICES: usize = 16;
+const MAX_NODES: usize = 16;
 const MAX_NAME: usize = 22;
 /// In pixels.
 const NODE_HEIGHT: f64 = 40.0;
-const ROW: f64 = 52.0;
+/// Leaves room above a box for its kind.
+const ROW: f64 = 68.0;
 const LANE: f64 = 12.0;
 const MIN_GAP: f64 = 48.0;
 const MAX_GAP: f64 = 120.0;
@@ -42,18 +43,18 @@ impl Grid {
 }
 
 pub fn map(report: &Report) -> Markup {
-    let calls: Vec<_> = report.calls.iter().filter(|call| call.caller != call.callee).collect();
-    let suspect = report.suspects.first().map(|suspect| suspect.entity.name.as_str());
-    let mut services = nearest_first(&calls, suspect);
-    let omitted = services.len().saturating_sub(MAX_SERVICES);
-    services.truncate(MAX_SERVICES);
-    services.sort_unstable();
+    let calls: Vec<_> = report.calls.iter().filter(|call| call.caller() != call.callee()).collect();
+    let suspect = report.suspects.first().map(|suspect| drawn_as(suspect, &calls));
+    let mut entities = nearest_first(&calls, suspect.clone());
+    let omitted = entities.len().saturating_sub(MAX_NODES);
+    entities.truncate(MAX_NODES);
+    entities.sort_unstable();
 
-    let index = |name: &str| services.binary_search(&name).ok();
+    let index = |entity: Entity| entities.binary_search(&entity).ok();
     let (edges, drawn): (Vec<_>, Vec<&Call>) =
-        calls.iter().filter_map(|call| Some(((index(&call.caller)?, index(&call.callee)?), *call))).unzip();
-    let layers = arrange(services.len(), &edges, ROW, LANE);
-    let longest = services.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+        calls.iter().filter_map(|call| Some(((index(call.caller())?, index(call.callee())?), *call))).unzip();
+    let layers = arrange(entities.len(), &edges, ROW, LANE);
+    let longest = entities.iter().map(|entity| entity.name.chars().count()).max().unwrap_or(0);
     let node_width = longest.clamp(15, MAX_NAME) as f64 * LETTER + 20.0;
     let gap =
         ((WIDTH - node_width) / (layers.columns as f64 - 1.0) - node_width).floor().clamp(MIN_GAP, MAX_GAP);
@@ -71,7 +72,7 @@ pub fn map(report: &Report) -> Markup {
                 @for ((call, route), (from, to)) in drawn.iter().zip(&layers.routes).zip(&edges) {
                     @let tone = match is_failing(call.errors, call.count) {
                         true => "failing",
-                        false if Some(call.callee.as_str()) == suspect => "lit",
+                        false if Some(call.callee()) == suspect => "lit",
                         false => "calm",
                     };
                     @let arrow = format!("url(#arrow-{tone})");
@@ -81,22 +82,22 @@ pub fn map(report: &Report) -> Markup {
                         title { (call.caller) " → " (call.callee) ": " (call.errors) " of " (call.count) " calls failed" }
                     }
                 }
-                @for (service, place) in services.iter().zip(&layers.nodes) {
-                    (node(report, &calls, service, *place, grid))
+                @for (entity, place) in entities.iter().zip(&layers.nodes) {
+                    (node(report, &calls, entity, *place, grid))
                 }
             }
         }
         @if omitted > 0 {
-            p.note { (omitted) " services further from the suspect are left out." }
+            p.note { (omitted) " boxes further from the suspect are left out." }
         }
     }
 }
 
-fn node(report: &Report, calls: &[&Call], service: &str, place: Place, grid: Grid) -> Markup {
-    let received = calls.iter().filter(|call| call.callee == service);
+fn node(report: &Report, calls: &[&Call], entity: &Entity, place: Place, grid: Grid) -> Markup {
+    let received = calls.iter().filter(|call| call.callee() == *entity);
     let (count, errors) =
         received.fold((0, 0), |(count, errors), call| (count + call.count, errors + call.errors));
-    let suspect = report.suspects.first().filter(|suspect| suspect.entity.name == service);
+    let suspect = report.suspects.first().filter(|suspect| drawn_as(suspect, calls) == *entity);
     let (tone, caption) = match suspect {
         Some(suspect) if report.cause().is_some() && !report.disputed => {
             ("cause", wording::kind(suspect.kind).to_owned())
@@ -112,32 +113,39 @@ fn node(report: &Report, calls: &[&Call], service: &str, place: Place, grid: Gri
     let (x, y) = (grid.left(place.column), place.y - NODE_HEIGHT / 2.0);
     html! {
         g class={ "node " (tone) } transform={ "translate(" (x) " " (y) ")" } {
-            title { (service) }
+            title { (wording::entity(entity)) }
+            @if entity.kind != EntityKind::Service { text.kind x="10" y="-6" { (wording::entity_kind(entity.kind)) } }
             rect width=(grid.node_width) height=(NODE_HEIGHT) rx="8" {}
-            text.name x="10" y="17" { (clip(service, MAX_NAME)) }
+            text.name x="10" y="17" { (clip(&entity.name, MAX_NAME)) }
             text.caption x="10" y="32" { (caption) }
         }
     }
+}
+
+/// An instance has no box of its own, so its service's is lit.
+fn drawn_as(suspect: &Suspect, calls: &[&Call]) -> Entity {
+    let has_box = calls.iter().any(|call| call.caller() == suspect.entity || call.callee() == suspect.entity);
+    suspect.service.as_ref().filter(|_| !has_box).map_or_else(|| suspect.entity.clone(), Entity::service)
 }
 
 fn is_failing(errors: u64, count: u64) -> bool {
     errors > 0 && errors as f64 >= count as f64 * FAILING_SHARE
 }
 
-/// Every service: nearest to the suspect first, and among equals the one with the most failed calls.
-fn nearest_first<'a>(calls: &[&'a Call], suspect: Option<&'a str>) -> Vec<&'a str> {
-    let mut neighbours: BTreeMap<&str, Vec<(Reverse<u64>, &str)>> = BTreeMap::new();
+/// Every entity: nearest to the suspect first, and among equals the one with the most failed calls.
+fn nearest_first(calls: &[&Call], suspect: Option<Entity>) -> Vec<Entity> {
+    let mut neighbours: BTreeMap<Entity, Vec<(Reverse<u64>, Entity)>> = BTreeMap::new();
     for call in calls {
-        neighbours.entry(&call.caller).or_default().push((Reverse(call.errors), &call.callee));
-        neighbours.entry(&call.callee).or_default().push((Reverse(call.errors), &call.caller));
+        neighbours.entry(call.caller()).or_default().push((Reverse(call.errors), call.callee()));
+        neighbours.entry(call.callee()).or_default().push((Reverse(call.errors), call.caller()));
     }
-    let mut order: Vec<&str> = suspect.into_iter().collect();
-    let mut seen: BTreeSet<_> = suspect.into_iter().collect();
+    let mut order = Vec::from_iter(suspect.clone());
+    let mut seen = BTreeSet::from_iter(suspect);
     let mut next = 0;
-    while let Some(&service) = order.get(next) {
-        let mut near = neighbours.remove(service).unwrap_or_default();
+    while let Some(entity) = order.get(next) {
+        let mut near = neighbours.remove(entity).unwrap_or_default();
         near.sort_unstable();
-        order.extend(near.into_iter().map(|(_, name)| name).filter(|name| seen.insert(name)));
+        order.extend(near.into_iter().map(|(_, entity)| entity).filter(|entity| seen.insert(entity.clone())));
         next += 1;
     }
     order.extend(neighbours.into_keys());

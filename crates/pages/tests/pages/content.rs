@@ -28,6 +28,22 @@ async fn a_claim_shows_its_cells_and_an_unsupported_one_is_struck_out() {
 }
 
 #[tokio::test]
+async fn a_page_gives_chances_reasons_other_trouble_next_steps_the_threshold_and_kinds() {
+    let page = page_of(report("<n1>")).await;
+    for expected in [
+        "high confidence, 94% likely",
+        "<li>only the new version fails</li>",
+        "host &lt;n1&gt;: saturation",
+        "<pre>deploy history &lt;n1&gt;</pre>",
+        r#"<line class="threshold""#,
+        "<b>threshold</b> 5%",
+        ">database</text>",
+    ] {
+        assert!(page.contains(expected), "{expected}");
+    }
+}
+
+#[tokio::test]
 async fn a_disputed_report_gives_both_conclusions_and_names_no_cause() {
     let site = Site::start(Some(Who::Reader)).await;
     site.scene.incident("CheckoutErrors", disputed()).await;

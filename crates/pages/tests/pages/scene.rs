@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use inquest_auditor::{Audited, audit};
-use inquest_core::{Alert, Recovery, Report, Subject};
+use inquest_core::{Alert, REPORT_FORMAT, Recovery, Report, Subject};
 use inquest_oncall::{BoxFuture, Channel, Incident, IncidentId, Investigate, Oncall, Parts};
 use jiff::Timestamp;
 use serde_json::{Value, from_value, json};
@@ -116,9 +116,9 @@ pub fn report(text: &str) -> Value {
         |row: usize, column: &str| json!({ "cell": { "evidence": "E1", "row": row, "column": column } });
     let share = |value: f64, row| json!([{ "value": value, "formula": { "ratio": [cell(row, "errors"), cell(row, "count")] } }]);
     let claim = |text: &str, role: &str, figures| json!({ "text": text, "role": role, "figures": figures, "evidence": ["E1"] });
-    let call = |caller, callee, errors| {
+    let call = |caller, (callee_kind, callee), errors| {
         json!({
-            "caller": caller, "caller_kind": "service", "callee": callee, "callee_kind": "service",
+            "caller": caller, "caller_kind": "service", "callee": callee, "callee_kind": callee_kind,
             "count": 200, "errors": errors,
         })
     };
@@ -133,11 +133,16 @@ pub fn report(text: &str) -> Value {
     let points: Vec<_> =
         (0..48).map(|step| json!([at(step * 15), if step < 32 { 0.004 } else { 0.38 }])).collect();
     json!({
-        "format": 1, "outcome": "cause_found", "confidence": "high",
+        "format": REPORT_FORMAT, "outcome": "cause_found", "confidence": "high",
         "summary": "Requests to checkout fail on its new version.",
         "subject": { "title": "CheckoutErrors", "service": "checkout", "at": at(600) },
         "window": { "start": at(0), "end": at(720) }, "onset": at(480),
-        "suspects": [{ "entity": checkout, "service": "checkout", "kind": "deploy", "detail": "1.4.2", "claims": [0] }],
+        "suspects": [{
+            "entity": checkout, "service": "checkout", "kind": "deploy", "detail": "1.4.2", "claims": [0],
+            "probability": 0.94, "reasons": ["only the new version fails", text],
+        }],
+        "also_happening": [{ "entity": { "kind": "host", "name": text }, "kind": "saturation", "detail": "", "claims": [] }],
+        "next_steps": [{ "text": "See what the new version changed.", "command": format!("deploy history {text}") }],
         "claims": [
             claim("In checkout, 76% of requests on `1.4.2` failed.", "cause", share(0.76, 0)),
             claim(UNSUPPORTED, "symptom", share(0.99, 2)),
@@ -154,10 +159,13 @@ pub fn report(text: &str) -> Value {
         "symptom": {
             "entity": checkout, "service": "checkout",
             "gauge": { "gauge": "error_share", "filter": [] }, "title": "failed requests",
-            "unit": "share", "points": points, "normal": 0.004, "during": 0.38,
+            "unit": "share", "points": points, "normal": 0.004, "during": 0.38, "limit": 0.05,
         },
         "changes": [{ "at": at(465), "service": "checkout", "kind": "deploy", "detail": text }],
-        "calls": [call("web", "checkout", 77), call("checkout", "payment", 0), call("web", text, 0)],
+        "calls": [
+            call("web", ("service", "checkout"), 77), call("checkout", ("service", "payment"), 0),
+            call("web", ("database", text), 0),
+        ],
         "example": {
             "id": "5b8aa5a2d2c872e8321cf37308d69df2", "omitted": 0,
             "spans": [

@@ -91,7 +91,6 @@ impl Entry {
         if from_signoz {
             rule::apply_signoz_link(&mut alert);
         }
-        alert.identify();
         alert
     }
 }

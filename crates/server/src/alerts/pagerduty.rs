@@ -58,7 +58,7 @@ pub fn read(event: Event) -> Result<Notification, BadNotification> {
         BadNotification::Field { path: "event.data.created_at".to_owned(), problem }
     })?;
     let name = incident.title.unwrap_or_else(|| format!("PagerDuty incident {}", incident.id));
-    let mut alert = Alert {
+    let alert = Alert {
         sender: Sender::Pagerduty,
         fingerprint: incident.id,
         status,
@@ -75,7 +75,6 @@ pub fn read(event: Event) -> Result<Notification, BadNotification> {
         entities: Vec::new(),
         scope: Scope::default(),
     };
-    alert.identify();
     Ok(Notification { alerts: vec![alert], ..Notification::default() })
 }
 

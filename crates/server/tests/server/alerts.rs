@@ -1,3 +1,4 @@
+use inquest_catalog::Catalog;
 use inquest_core::{Alert, AlertStatus, Sender, Subject};
 use inquest_server::alerts::{MAX_BODY_BYTES, Notification, body_for, parse};
 use jiff::SignedDuration;
@@ -57,7 +58,8 @@ fn read(body: &Value) -> Notification {
 }
 
 fn only(body: &Value) -> Alert {
-    let [alert] = read(body).alerts.try_into().unwrap();
+    let [mut alert] = read(body).alerts.try_into().unwrap();
+    Catalog::built_in().identify(&mut alert);
     alert
 }
 
@@ -239,7 +241,7 @@ fn a_body_saved_by_an_editor_reads_the_same() {
 fn a_subject_survives_being_saved_for_replay() {
     for body in [alertmanager("rate(calls[1h])"), signoz("related_logs", "service.name='basket'", "000")] {
         let subject = Subject::from(&only(&body));
-        assert_eq!(Subject::from(&parse(body_for(&subject).as_bytes()).unwrap().alerts[0]), subject);
+        assert_eq!(Subject::from(&only(&body_for(&subject).parse().unwrap())), subject);
     }
 }
 
