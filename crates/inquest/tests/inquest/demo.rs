@@ -9,7 +9,7 @@ use std::{
 };
 
 use demo_shop::Scenario;
-use inquest_bench::{Replay, Results, Schedule, Share};
+use inquest_bench::{Replay, Results, Runner, Schedule, Share};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::Mutex;
 
@@ -60,7 +60,7 @@ async fn basic_faults_are_named_and_cured_and_named_again_in_replay() {
     let schedule =
         Schedule { set: home.path("set"), scenarios, first_seed: 1, seeds: 1, jobs: NonZeroUsize::MIN };
     let live = Results::of(schedule.score_live(binary).await.unwrap());
-    let replay = Replay { folders: vec![schedule.set], variants: Vec::new(), config: None, jobs: 1 };
+    let replay = Replay { folders: vec![schedule.set], runner: Runner::default() };
     let replayed = Results::of(replay.score(binary).unwrap());
 
     assert_eq!(live.all.share("recovered"), Some(Share { hits: 3, of: 3 }), "{live}");
