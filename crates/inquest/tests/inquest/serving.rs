@@ -63,8 +63,9 @@ fn bad_requests_are_named_and_lose_nothing() {
 
     let mut half_bad = scene.alert_about("other");
     half_bad["alerts"].as_array_mut().unwrap().push(json!({"startsAt": CARD}));
+    let ignored = server.accept("/webhook", &half_bad)["ignored"].to_string();
+    assert!(ignored.contains("alerts[1].startsAt") && !ignored.contains(CARD), "{ignored}");
     for (request, status, message) in [
-        (server.post("/webhook", &half_bad), 400, "alerts[1].startsAt"),
         (server.post("/webhook", &json!({"hello": 1})), 400, "unknown sender"),
         (server.post("/webhook", &Value::Null).body("{\"alerts\":["), 400, "not valid JSON"),
         (server.post("/webhook", &Value::Null).body(vec![b' '; 9 << 20]), 413, "larger than 8 MiB"),
@@ -78,7 +79,7 @@ fn bad_requests_are_named_and_lose_nothing() {
         assert!(got == status && body["error"].as_str().unwrap().contains(message), "{got} {body}");
     }
     let incidents = server.incidents();
-    assert_eq!((incidents.len(), &incidents[0]["alert_count"]), (1, &json!(1)));
+    assert_eq!((incidents.len(), &incidents[0]["alert_count"]), (2, &json!(1)));
     assert!(server.log().contains("refused a webhook") && !server.log().contains(CARD));
 }
 
