@@ -1,15 +1,18 @@
 //! Cases on disk. A set is a folder with `truth.json` and one folder a case, which holds `alert.json` and
-//! `{traces,logs,metrics}.otlp.jsonl.gz`.
+//! `{traces,logs,metrics}.otlp.jsonl`, plain or with `.gz`. A case with an `expect.json` needs no truth.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
 
-use crate::truth::{TRUTH_FORMAT, Truth};
+use crate::{
+    expectation::{EXPECT, Expectation},
+    truth::{TRUTH_FORMAT, Truth},
+};
 
 pub const ALERT: &str = "alert.json";
 pub const SIGNALS: [&str; 3] = ["traces", "logs", "metrics"];
@@ -20,6 +23,9 @@ pub struct Case {
     pub set: String,
     pub folder: PathBuf,
     pub truth: Truth,
+    /// A case with only an expectation may name no cause, and still not be healthy.
+    pub is_healthy: bool,
+    pub(crate) expectation: Option<Expectation>,
 }
 
 pub fn signal_file(folder: &Path, signal: &str) -> PathBuf {
@@ -44,12 +50,35 @@ pub fn find(folder: &Path) -> Result<Vec<Case>> {
     }
     sets.sort();
     let mut cases = Vec::new();
-    for set in sets.iter().filter(|set| set.join(TRUTH).is_file()) {
-        let truths = read_truth(set)?.into_iter();
-        cases.extend(truths.map(|(id, truth)| Case::new(set, &id, truth)));
+    for set in sets.iter().filter(|set| set.is_dir()) {
+        cases.extend(read_set(set)?);
     }
-    ensure!(!cases.is_empty(), "no {TRUTH} with a case in it, in {} or just below", folder.display());
+    ensure!(
+        !cases.is_empty(),
+        "no case with a {TRUTH} or an {EXPECT}, in {} or just below",
+        folder.display()
+    );
     Ok(cases)
+}
+
+fn read_set(set: &Path) -> Result<Vec<Case>> {
+    let truths = read_truth(set)?;
+    let mut ids: BTreeSet<_> = truths.keys().cloned().collect();
+    for entry in fs::read_dir(set).with_context(|| format!("cannot list {}", set.display()))? {
+        let entry = entry?;
+        if entry.path().join(EXPECT).is_file() {
+            ids.insert(entry.file_name().to_string_lossy().into());
+        }
+    }
+    let read = |id: &String| {
+        let expectation = Expectation::read(&set.join(id))?;
+        let first = expectation.iter().flat_map(|expectation| expectation.first.clone()).collect();
+        let truth =
+            truths.get(id).cloned().unwrap_or(Truth { root_cause_services: first, ..Truth::default() });
+        let is_healthy = truths.contains_key(id) && truth.is_control();
+        Ok(Case { expectation, is_healthy, ..Case::new(set, id, truth) })
+    };
+    ids.iter().map(read).collect()
 }
 
 impl Case {
@@ -57,6 +86,8 @@ impl Case {
         Self {
             set: set.file_name().unwrap_or_default().to_string_lossy().into(),
             folder: set.join(id),
+            is_healthy: truth.is_control(),
+            expectation: None,
             truth,
         }
     }
@@ -64,7 +95,7 @@ impl Case {
 
 /// Enters a case in its set's truth, beside those already there.
 pub fn enter(set: &Path, id: &str, truth: Truth) -> Result<()> {
-    let mut truths = if set.join(TRUTH).exists() { read_truth(set)? } else { BTreeMap::new() };
+    let mut truths = read_truth(set)?;
     truths.insert(id.to_owned(), truth);
     let draft = set.join("truth.json.new");
     fs::write(&draft, serde_json::to_vec_pretty(&truths)?)?;
@@ -73,6 +104,9 @@ pub fn enter(set: &Path, id: &str, truth: Truth) -> Result<()> {
 
 fn read_truth(set: &Path) -> Result<BTreeMap<String, Truth>> {
     let path = set.join(TRUTH);
+    if !path.exists() {
+        return Ok(BTreeMap::new());
+    }
     let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
     let truths: BTreeMap<String, Truth> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .with_context(|| format!("{} is not a map from case to truth", path.display()))?;

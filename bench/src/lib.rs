@@ -3,10 +3,14 @@
 //! Invariant: the product runs as its real binary and is never shown the truth. Scores read structured
 //! fields, never prose, and a run that fails is a miss.
 
+pub mod case;
 pub mod generate;
 pub mod process;
 
-mod case;
+mod answer;
+mod bound;
+mod calibration;
+mod expectation;
 mod generated;
 mod leaks;
 mod live;
@@ -21,10 +25,11 @@ mod truth;
 mod variant;
 mod waves;
 
+pub use bound::Bounds;
 pub use generated::Batch;
 pub use replay::{Replay, Runner};
 pub use results::Results;
 pub use share::Share;
 pub use truth::Truth;
-pub use variant::Variant;
+pub use variant::{Altered, Variant, alter};
 pub use waves::Schedule;

@@ -20,9 +20,10 @@ use tokio::{
 };
 
 use crate::{
+    answer::Answer,
     process::{Server, free_address},
     run::{Recording, Run, Trial},
-    score::{Answer, Score},
+    score::Score,
     truth::Truth,
     waves::Schedule,
 };

@@ -4,10 +4,10 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
 use demo_shop::Launcher;
-use inquest_bench::{Batch, Replay, Results, Schedule, process::inquest_binary};
+use inquest_bench::{Batch, Bounds, Replay, Results, Schedule, process::inquest_binary};
 use tokio::runtime::Runtime;
 
 /// Scores Inquest on incidents whose cause is known. INQUEST_BIN names the binary to score, and
@@ -17,6 +17,8 @@ struct Cli {
     /// Also write the results, with every case, as JSON
     #[arg(long, global = true, value_name = "FILE")]
     json: Option<PathBuf>,
+    #[command(flatten)]
+    bounds: Bounds,
     #[command(subcommand)]
     command: Command,
 }
@@ -51,5 +53,7 @@ fn main() -> Result<()> {
         fs::write(&path, serde_json::to_vec_pretty(&results)?)
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
+    let broken = cli.bounds.broken(&results);
+    ensure!(broken.is_empty(), "{}", broken.join("; "));
     Ok(())
 }

@@ -8,14 +8,18 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
+use tempfile::TempDir;
 
 use crate::{
+    answer::Answer,
     case::{self, ALERT, Case, SIGNALS, find_signal},
     live::SHOP_SETTINGS,
     process::{Measured, measure},
-    score::{Answer, Score},
-    variant::{self, Variant},
+    score::Score,
+    variant::{self, Altered, Variant},
 };
+
+const CLUSTER_STATE: [&str; 2] = ["cluster.json", "cluster.json.gz"];
 
 #[derive(Debug, clap::Args)]
 pub struct Replay {
@@ -59,7 +63,14 @@ impl Runner {
     }
 
     pub(crate) fn score(&self, binary: &Path, mut case: Case) -> Score {
-        let answer = self.investigate(binary, &mut case);
+        if CLUSTER_STATE.iter().any(|file| case.folder.join(file).exists()) {
+            return Score::left_out(&case, "Inquest does not read the state of a cluster");
+        }
+        let answer = match self.prepare(&mut case) {
+            Ok((Altered::LeftOut(reason), _)) => return Score::left_out(&case, reason),
+            Ok((Altered::Written, scratch)) => self.investigate(binary, &case, scratch.path()),
+            Err(error) => Err(error),
+        };
         let mut score = Score::of(&case, answer);
         if !self.variants.iter().all(|variant| variant.keeps_every_request()) {
             score.marks.impact = None;
@@ -71,16 +82,20 @@ impl Runner {
         score
     }
 
-    fn investigate(&self, binary: &Path, case: &mut Case) -> Result<Answer> {
+    /// Also returns a scratch folder, which holds the altered copy if there is one.
+    fn prepare(&self, case: &mut Case) -> Result<(Altered, TempDir)> {
         let scratch = tempfile::tempdir()?;
-        let mut folder = case.folder.clone();
-        if !self.variants.is_empty() {
-            folder = scratch.path().to_owned();
-            variant::apply(&self.variants, case, &folder)?;
+        if self.variants.is_empty() {
+            return Ok((Altered::Written, scratch));
         }
+        Ok((variant::alter(&self.variants, case, scratch.path())?, scratch))
+    }
+
+    fn investigate(&self, binary: &Path, case: &Case, scratch: &Path) -> Result<Answer> {
+        let folder = if self.variants.is_empty() { &case.folder } else { scratch };
         let mut command = Command::new(binary);
         command.args(["investigate", "--alert"]).arg(folder.join(ALERT)).arg("--json");
-        let files = Vec::from_iter(SIGNALS.iter().filter_map(|signal| find_signal(&folder, signal)));
+        let files = Vec::from_iter(SIGNALS.iter().filter_map(|signal| find_signal(folder, signal)));
         ensure!(!files.is_empty(), "the case has no telemetry");
         for file in files {
             command.arg("--otlp").arg(file);
@@ -88,7 +103,7 @@ impl Runner {
         if let Some(config) = &self.config {
             command.arg("--config").arg(config);
         } else if case.truth.shop.is_some() {
-            let config = scratch.path().join("inquest.toml");
+            let config = scratch.join("inquest.toml");
             fs::write(&config, SHOP_SETTINGS)?;
             command.arg("--config").arg(config);
         }

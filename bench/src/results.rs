@@ -7,7 +7,7 @@ use inquest_core::{Confidence, Outcome, Unit, format::quantity};
 use serde::Serialize;
 
 use crate::{
-    Share,
+    Share, calibration,
     score::{Marks, Said, Score},
 };
 
@@ -15,10 +15,11 @@ const ALL: &str = "all";
 
 type Mark = fn(&Marks) -> Option<bool>;
 
-const MARKS: [(&str, Mark); 11] = [
+const MARKS: [(&str, Mark); 12] = [
     ("top-1", |marks| marks.top_1),
     ("top-3", |marks| marks.top_3),
     ("controls left alone", |marks| marks.calm),
+    ("meets expect.json", |marks| marks.expected),
     ("detected", |marks| marks.detected),
     ("outcome", |marks| marks.outcome),
     ("kind", |marks| marks.kind),
@@ -37,6 +38,8 @@ pub struct Results {
     /// By which signals exist, for generated cases.
     pub signals: BTreeMap<String, Totals>,
     pub cases: Vec<Score>,
+    /// Counts of the cases that were not run, by set and reason.
+    pub left_out: BTreeMap<String, usize>,
 }
 
 /// Figures by name, in the order of the table.
@@ -51,7 +54,12 @@ enum Figure {
 }
 
 impl Results {
-    pub fn of(cases: Vec<Score>) -> Self {
+    pub fn of(mut cases: Vec<Score>) -> Self {
+        let mut left_out = BTreeMap::new();
+        for (score, reason) in cases.iter().filter_map(|score| Some((score, score.left_out?))) {
+            *left_out.entry(format!("{}, because {reason}", score.set)).or_default() += 1;
+        }
+        cases.retain(|score| score.left_out.is_none());
         let by = |key: fn(&Score) -> Option<&String>| {
             let mut groups = BTreeMap::<_, Vec<_>>::new();
             for (name, score) in cases.iter().filter_map(|score| Some((key(score)?, score))) {
@@ -60,8 +68,14 @@ impl Results {
             groups.into_iter().map(|(name, scores)| (name, Totals::of(&scores))).collect()
         };
         let all = Totals::of(&Vec::from_iter(&cases));
-        let (sets, faults) = (by(|score| Some(&score.set)), by(|score| Some(&score.fault)));
-        Self { all, sets, faults, signals: by(|score| score.signals.as_ref()), cases }
+        let (sets, faults) =
+            (by(|score| Some(&score.set)), by(|score| Some(&score.fault).filter(|fault| !fault.is_empty())));
+        Self { all, sets, faults, signals: by(|score| score.signals.as_ref()), cases, left_out }
+    }
+
+    /// One set's totals, or those of `all`.
+    pub fn set(&self, name: &str) -> Option<&Totals> {
+        self.sets.get(name).or((name == ALL).then_some(&self.all))
     }
 }
 
@@ -70,13 +84,27 @@ impl Totals {
         if let Some(Figure::Share(share)) = self.0.get(name) { Some(*share) } else { None }
     }
 
+    /// A share's count or percentage, or an amount. Hyphens may stand for spaces in the name.
+    pub fn value(&self, name: &str, as_percent: bool) -> Option<f64> {
+        let slug = |name: &str| name.replace(", ", "-").replace(' ', "-");
+        match self.0.iter().find(|(own, _)| slug(own) == slug(name))?.1 {
+            Figure::Share(Share { of: 0, .. }) => None,
+            Figure::Share(Share { hits, of }) if as_percent => Some(100.0 * *hits as f64 / *of as f64),
+            Figure::Share(Share { hits, .. }) => Some(*hits as f64),
+            Figure::Amount { value, .. } => value.map(|value| if as_percent { 100.0 * value } else { value }),
+        }
+    }
+
     fn of(scores: &[&Score]) -> Self {
         let share = |trial: &dyn Fn(&Score) -> Option<bool>| {
             Figure::Share(scores.iter().filter_map(|score| trial(score)).collect())
         };
         let right_at = |level: Option<Confidence>| {
             share(&|score| {
-                let said = score.said.as_ref().filter(|said| said.outcome == Outcome::CauseFound)?;
+                let said = score
+                    .said
+                    .as_ref()
+                    .filter(|said| said.outcome == Outcome::CauseFound && score.is_labelled())?;
                 level.is_none_or(|level| level == said.confidence).then_some(score.marks.top_1 == Some(true))
             })
         };
@@ -97,14 +125,28 @@ impl Totals {
         let found =
             |score: &Score| score.said.as_ref().is_some_and(|said| said.outcome == Outcome::CauseFound);
 
+        let misleads = |score: &Score| {
+            let is_sure = score.said.as_ref().is_some_and(|said| said.confidence == Confidence::High);
+            score.is_labelled().then(|| found(score) && is_sure && score.marks.top_1 != Some(true))
+        };
+        let suspects_anyone =
+            |score: &Score| score.said.as_ref().is_some_and(|said| !said.suspects.is_empty());
+        let stated = scores
+            .iter()
+            .filter(|score| score.is_labelled())
+            .filter_map(|score| score.said.as_ref()?.probability);
+
         let mut rows = IndexMap::from(MARKS.map(|(name, mark)| (name, share(&|score| mark(&score.marks)))));
         rows.extend([
             ("controls blamed", share(&|score| score.marks.calm.map(|_| found(score)))),
+            ("controls given any suspect", share(&|score| score.marks.calm.map(|_| suspects_anyone(score)))),
             ("says cause_found on a fault", share(&|score| score.marks.top_1.map(|_| found(score)))),
             ("right when it says cause_found", right_at(None)),
             ("right at high confidence", right_at(Some(Confidence::High))),
             ("right at medium confidence", right_at(Some(Confidence::Medium))),
             ("right at low confidence", right_at(Some(Confidence::Low))),
+            ("wrong at high confidence", share(&misleads)),
+            ("calibration error", Figure::Amount { value: calibration::error(stated), unit: Unit::Plain }),
             ("failed runs", share(&|score| Some(score.failure.is_some()))),
             ("reports that leak", share(&|score| Some(!score.said.as_ref()?.leaks.is_empty()))),
             ("groundedness, mean", mean(&sorted(|said| Some(said.groundedness)), Unit::Share)),
@@ -156,6 +198,9 @@ impl fmt::Display for Results {
             table(out, &names, rows)?;
         }
 
+        for (why, count) in &self.left_out {
+            writeln!(out, "Left out: {count} of {why}.\n")?;
+        }
         writeln!(out, "Misses:\n")?;
         self.cases.iter().filter_map(miss).try_for_each(|line| writeln!(out, "- {line}"))
     }
@@ -181,12 +226,14 @@ fn miss(score: &Score) -> Option<String> {
         return None;
     }
     let said = match &score.said {
-        Some(Said { outcome, confidence, suspects, .. }) => {
-            format!("{outcome:?}, {confidence:?}, {suspects:?}")
+        Some(Said { outcome, confidence, suspects, unmet, .. }) => {
+            let unmet: String = unmet.iter().map(|reason| format!("; {reason}")).collect();
+            format!("{outcome:?}, {confidence:?}, {suspects:?}{unmet}")
         }
         None => score.failure.clone().unwrap_or_default().replace('\n', " "),
     };
     let Score { set, fault, expected, .. } = score;
+    let fault = if fault.is_empty() { "a fault" } else { fault };
     let id = score.case.file_name().unwrap_or_default().display();
     Some(
         format!("{set}/{id}, {fault} in {expected:?}: {said}. Missed: {}", missed.join(", "))

@@ -2,16 +2,16 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use demo_shop::Summary;
-use inquest_core::{CauseKind, Confidence, Impact, Outcome, Report, Suspect};
+use inquest_core::{CauseKind, Confidence, Impact, Outcome};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{
+    answer::{Answer, Report, Suspect},
     case::Case,
     leaks,
-    truth::{Cause, ShopTruth, Truth},
+    truth::{Cause, ShopTruth},
 };
 
 /// An impact figure is right within this share of the books' figure, or within `SLACK` requests' worth of it.
@@ -19,13 +19,6 @@ const TOLERANCE: f64 = 0.15;
 const SLACK: f64 = 2.0;
 /// Below this share of failed requests a fault is one of latency, and "slow" has no one right count.
 const FAILING_SHARE: f64 = 0.05;
-
-/// A report, and what it cost to get.
-pub struct Answer {
-    pub report: Value,
-    pub seconds: f64,
-    pub peak_bytes: Option<u64>,
-}
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Score {
@@ -37,6 +30,8 @@ pub struct Score {
     pub expected: Vec<String>,
     /// Why there is no report.
     pub failure: Option<String>,
+    /// Why it was not run. It then counts in no figure.
+    pub left_out: Option<&'static str>,
     pub said: Option<Said>,
     pub marks: Marks,
 }
@@ -47,6 +42,10 @@ pub struct Said {
     pub confidence: Confidence,
     /// The first three.
     pub suspects: Vec<(String, CauseKind)>,
+    /// The first suspect's probability, and whether that suspect is right.
+    pub probability: Option<(f64, bool)>,
+    /// How it falls short of the case's expectation.
+    pub unmet: Vec<String>,
     pub groundedness: f64,
     pub leaks: BTreeSet<&'static str>,
     pub seconds: f64,
@@ -65,6 +64,8 @@ pub struct Marks {
     pub top_3: Option<bool>,
     /// It named no cause on a control.
     pub calm: Option<bool>,
+    /// It meets the case's `expect.json`.
+    pub expected: Option<bool>,
     pub outcome: Option<bool>,
     /// The first suspect has the right service and the right kind.
     pub kind: Option<bool>,
@@ -83,6 +84,9 @@ impl Score {
         let read = answer.and_then(|answer| {
             Ok((Report::deserialize(&answer.report).context("the answer is not a report")?, answer))
         });
+        let said = read.as_ref().ok().map(|(report, answer)| Said::of(case, report, answer));
+        let expected =
+            case.expectation.as_ref().map(|_| said.as_ref().is_some_and(|said| said.unmet.is_empty()));
         Self {
             set: case.set.clone(),
             case: case.folder.clone(),
@@ -90,23 +94,52 @@ impl Score {
             signals: truth.signals.clone(),
             expected: truth.root_cause_services.clone(),
             failure: read.as_ref().err().map(|error| format!("{error:#}")),
-            marks: Marks::of(truth, read.as_ref().ok().map(|(report, _)| report)),
-            said: read.ok().map(|(report, answer)| Said::of(truth, report, &answer)),
+            left_out: None,
+            marks: Marks { expected, ..Marks::of(case, read.as_ref().ok().map(|(report, _)| report)) },
+            said,
         }
+    }
+
+    pub fn left_out(case: &Case, reason: &'static str) -> Self {
+        Self {
+            left_out: Some(reason),
+            failure: None,
+            marks: Marks::default(),
+            ..Self::of(case, Err(anyhow!(reason)))
+        }
+    }
+
+    /// Whether the truth says who is to blame, or that nobody is.
+    pub fn is_labelled(&self) -> bool {
+        self.marks.top_1.is_some() || self.marks.calm.is_some()
     }
 }
 
 impl Said {
-    fn of(truth: &Truth, report: Report, answer: &Answer) -> Self {
+    fn of(case: &Case, report: &Report, answer: &Answer) -> Self {
+        let truth = &case.truth;
+        let judge =
+            |first: &Suspect| Some((first.probability?, first.subject.is_among(&truth.root_cause_services)));
         Self {
             outcome: report.outcome,
             confidence: report.confidence,
-            suspects: report.suspects.into_iter().take(3).map(|each| (each.entity.name, each.kind)).collect(),
+            suspects: report
+                .suspects
+                .iter()
+                .take(3)
+                .map(|each| (each.subject.name().to_owned(), each.kind))
+                .collect(),
+            probability: report.suspects.first().and_then(judge),
+            unmet: case
+                .expectation
+                .iter()
+                .flat_map(|expectation| expectation.unmet(report, &answer.report))
+                .collect(),
             groundedness: report.groundedness,
             leaks: leaks::find(&answer.report, truth.shop.as_ref().and_then(|shop| shop.secret.as_deref())),
             seconds: answer.seconds,
             peak_bytes: answer.peak_bytes,
-            model: report.usage.model,
+            model: report.usage.model.clone(),
             tokens: report.usage.input_tokens + report.usage.output_tokens,
             cost: report.usage.cost,
         }
@@ -115,19 +148,26 @@ impl Said {
 
 impl Marks {
     /// With no report, every measure that applies is missed.
-    fn of(truth: &Truth, report: Option<&Report>) -> Self {
+    fn of(case: &Case, report: Option<&Report>) -> Self {
+        let truth = &case.truth;
         let mark =
             |applies: bool, right: &dyn Fn(&Report) -> bool| applies.then(|| report.is_some_and(right));
-        let guilty = |suspect: &Suspect| truth.root_cause_services.contains(&suspect.entity.name);
+        let guilty = |suspect: &Suspect| suspect.subject.is_among(&truth.root_cause_services);
         let faulty = !truth.is_control();
         let marks = Self {
             detected: mark(faulty, &|report| {
                 report.outcome != Outcome::NoAnomaly
                     && (report.onset.is_some() || !report.suspects.is_empty())
             }),
-            top_1: mark(faulty, &|report| leading(report, 1).any(guilty)),
-            top_3: mark(faulty, &|report| leading(report, 3).any(guilty)),
-            calm: mark(!faulty, &|report| report.outcome != Outcome::CauseFound),
+            top_1: mark(faulty, &|report| report.leading(1).any(guilty)),
+            top_3: mark(faulty, &|report| report.leading(3).any(guilty)),
+            calm: mark(case.is_healthy, &|report| report.outcome != Outcome::CauseFound),
+            both: mark(truth.has_several_causes(), &|report| {
+                truth
+                    .root_cause_services
+                    .iter()
+                    .all(|name| report.leading(3).any(|each| each.subject.is(name)))
+            }),
             ..Self::default()
         };
         let Some(shop) = &truth.shop else { return marks };
@@ -142,11 +182,7 @@ impl Marks {
                     BTreeSet::from_iter(&cause.targets) == BTreeSet::from_iter(&first.targets)
                 })
             }),
-            both: mark(shop.causes.len() > 1, &|report| {
-                shop.causes
-                    .iter()
-                    .all(|cause| leading(report, 3).any(|each| each.entity.name == cause.service))
-            }),
+
             action: mark(true, &|report| proposes_rightly(shop, report)),
             impact: mark(faulty && failing, &|report| agrees(&report.impact, &shop.books)),
             ..marks
@@ -154,15 +190,10 @@ impl Marks {
     }
 }
 
-/// A report that says nothing is wrong gets no credit for whom it lists.
-fn leading(report: &Report, count: usize) -> impl Iterator<Item = &Suspect> {
-    report.suspects.iter().take(if report.outcome == Outcome::NoAnomaly { 0 } else { count })
-}
-
 /// The true cause that the first suspect names.
 fn named<'a>(shop: &'a ShopTruth, report: &'a Report) -> Option<(&'a Cause, &'a Suspect)> {
-    let first = leading(report, 1).next()?;
-    Some((shop.causes.iter().find(|cause| cause.service == first.entity.name)?, first))
+    let first = report.leading(1).next()?;
+    Some((shop.causes.iter().find(|cause| first.subject.is(&cause.service))?, first))
 }
 
 fn proposes_rightly(shop: &ShopTruth, report: &Report) -> bool {
@@ -173,7 +204,7 @@ fn proposes_rightly(shop: &ShopTruth, report: &Report) -> bool {
     !report.actions.is_empty()
         && report.actions.iter().all(|action| {
             let aimed = *kind != CauseKind::Flag || targets.iter().any(|flag| action.command.contains(flag));
-            action.name == *name && action.entity.name == *service && aimed
+            action.name == *name && action.subject.is(service) && aimed
         })
 }
 

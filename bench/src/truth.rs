@@ -64,7 +64,7 @@ impl Truth {
         Self {
             root_cause_services: causes.iter().map(|cause| cause.service.clone()).collect(),
             fault: if causes.is_empty() { "none".to_owned() } else { scenario.to_string() },
-            independent: causes.len() > 1,
+
             shop: Some(ShopTruth {
                 format: TRUTH_FORMAT,
                 scenario,
@@ -92,6 +92,10 @@ impl Truth {
 
     pub fn is_control(&self) -> bool {
         self.root_cause_services.is_empty()
+    }
+
+    pub fn has_several_causes(&self) -> bool {
+        self.independent || self.shop.as_ref().is_some_and(|shop| shop.causes.len() > 1)
     }
 
     /// Whether one declared action ends the whole incident.
