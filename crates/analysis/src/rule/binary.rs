@@ -72,9 +72,13 @@ pub fn is_scalar(expr: &Expr) -> bool {
     expr.value_type() == ValueType::Scalar
 }
 
+pub fn has_scalar(binary: &BinaryExpr) -> bool {
+    is_scalar(&binary.lhs) || is_scalar(&binary.rhs)
+}
+
 pub fn pairs(binary: &BinaryExpr, left: &Vector, right: &Vector) -> Vec<Pair> {
     let card = binary.modifier.as_ref().map(|modifier| &modifier.card);
-    let has_scalar = is_scalar(&binary.lhs) || is_scalar(&binary.rhs);
+    let has_scalar = has_scalar(binary);
     let is_right_many = is_scalar(&binary.lhs) || matches!(card, Some(VectorMatchCardinality::OneToMany(_)));
     let (many, one) = if is_right_many { (right, left) } else { (left, right) };
     let key = |series: &Series| if has_scalar { Labels::new() } else { matching(binary, series) };
@@ -181,7 +185,7 @@ fn apply(binary: &BinaryExpr, left: f64, right: f64) -> f64 {
 fn quantity(binary: &BinaryExpr, left: &Quantity, right: &Quantity) -> Quantity {
     let plain = Quantity::of(Unit::Plain);
     let is_number = |quantity: &Quantity| matches!(quantity.unit, Unit::Plain | Unit::Count);
-    let has_scalar = is_scalar(&binary.lhs) || is_scalar(&binary.rhs);
+    let has_scalar = has_scalar(binary);
     let known = Quantity { counter: None, ..if *left == plain { right } else { left }.clone() };
     match binary.op.id() {
         token::T_ADD | token::T_SUB => known,

@@ -8,7 +8,7 @@ use promql_parser::parser::{BinaryExpr, Expr, token};
 use super::{
     Labels, Rule, RuleError,
     aggregate::{largest, mean, smallest},
-    binary::{self, Pair},
+    binary::{self, Pair, has_scalar, is_scalar},
     evaluate::Evaluator,
     labels, names, range, syntax, title,
     vector::{ABSENT, Quantity, Series, first_present},
@@ -104,6 +104,12 @@ pub fn conditions(expr: &Expr) -> Vec<&Expr> {
                 left
             }
         }
+        // In `wanted != ready > 0`, the second comparison is only a guard.
+        Expr::Binary(binary)
+            if comparison(expr).and(comparison(&binary.lhs)).is_some_and(|inner| !has_scalar(inner)) =>
+        {
+            conditions(&binary.lhs)
+        }
         Expr::Aggregate(aggregate) => {
             conditions(&aggregate.expr).into_iter().filter(|its| comparison(its).is_some()).collect()
         }
@@ -119,6 +125,15 @@ pub fn comparison(expr: &Expr) -> Option<&BinaryExpr> {
     }
 }
 
+/// The `x` in `3 <= x`, which would otherwise hide some of its values from `3 <= x < 20`.
+fn unfiltered(expr: &Expr) -> &Expr {
+    match comparison(syntax::without_parens(expr)) {
+        Some(filter) if is_scalar(&filter.lhs) => unfiltered(&filter.rhs),
+        Some(filter) if is_scalar(&filter.rhs) => unfiltered(&filter.lhs),
+        _ => expr,
+    }
+}
+
 /// One for each series that the condition watches. `result` is that of the whole rule.
 fn measures(
     evaluator: &Evaluator<'_>,
@@ -127,7 +142,8 @@ fn measures(
     times: &[i64],
 ) -> Result<Vec<Measure>, RuleError> {
     let comparison = comparison(condition);
-    let watched = evaluator.vector(comparison.map_or(condition, |binary| &binary.lhs), times)?;
+    let left_side = comparison.map_or(condition, |binary| unfiltered(&binary.lhs));
+    let watched = evaluator.vector(left_side, times)?;
     watched.quantity.check_known()?;
     let (pairs, limit_quantity) = match comparison {
         Some(binary) => {
@@ -155,7 +171,7 @@ fn measures(
         });
         let (expr, mut values, limits, quantity) = match flipped {
             Some(binary) => (&*binary.rhs, right, left, &limit_quantity),
-            None => (comparison.map_or(condition, |binary| &binary.lhs), left, right, &watched.quantity),
+            None => (left_side, left, right, &watched.quantity),
         };
         if quantity.unit == Unit::Count {
             count_nothing_as_zero(evaluator, &mut values, &sources, times);

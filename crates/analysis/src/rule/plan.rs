@@ -64,6 +64,7 @@ impl Rule {
             by_alert.extend(by_rule.clone());
             let mut filters = vec![
                 [conditions(&by_alert, attribute_fields), conditions(&by_alert, resource_fields)].concat(),
+                [conditions(&by_alert, attribute_fields), conditions(&by_alert, place_fields)].concat(),
                 conditions(&by_alert, attribute_fields),
                 conditions(&by_rule, attribute_fields),
             ];
@@ -82,6 +83,11 @@ fn attribute_fields(label: &str) -> Vec<String> {
 
 fn resource_fields(label: &str) -> Vec<String> {
     labels::resource_field(label).map(str::to_owned).into_iter().collect()
+}
+
+/// The resource, but for the name of the scrape.
+fn place_fields(label: &str) -> Vec<String> {
+    if labels::names_the_scrape(label) { Vec::new() } else { resource_fields(label) }
 }
 
 /// Gives each selector those of the alert's labels that pass unchanged from its series to the result.

@@ -140,12 +140,13 @@ impl<'a> Range<'a> {
 
     /// The least-squares line: its slope a second, and its value at the end of the range.
     fn line(&self) -> (f64, f64) {
-        let count = self.within.len() as f64;
-        let points = || self.within.iter().map(|(time, value)| ((time - self.end) as f64, *value));
+        let fitted = &self.history[self.history.len().saturating_sub(self.within.len().max(2))..];
+        let count = fitted.len() as f64;
+        let points = || fitted.iter().map(|(time, value)| ((time - self.end) as f64, *value));
         let (mean_x, mean_y) =
             points().fold((0.0, 0.0), |sum, (x, y)| (sum.0 + x / count, sum.1 + y / count));
         // Measured from a real sample, so that a flat series has a slope of exactly zero.
-        let covariance: f64 = points().map(|(x, y)| (x - mean_x) * (y - self.within[0].1)).sum();
+        let covariance: f64 = points().map(|(x, y)| (x - mean_x) * (y - fitted[0].1)).sum();
         let slope = covariance / points().map(|(x, _)| (x - mean_x).powi(2)).sum::<f64>();
         (slope, mean_y - slope * mean_x)
     }

@@ -14,7 +14,7 @@ use super::{
 /// A metric with one of these words in its name is about requests.
 const REQUEST_WORDS: &[&str] =
     &["http", "rpc", "grpc", "request", "requests", "calls", "span", "spanmetrics", "slo", "sli"];
-/// Unless it also has one of these: Kubernetes' resource requests and own API, probes, sizes and queues.
+/// Unless it also has one of these: Kubernetes' resource requests and own API, probes, sizes, queues and calls made.
 const OTHER_WORDS: &[&str] = &[
     "kube",
     "kubelet",
@@ -30,6 +30,7 @@ const OTHER_WORDS: &[&str] = &[
     "inflight",
     "pending",
     "connections",
+    "client",
 ];
 const TIME_WORDS: &[&str] = &["duration", "latency", "seconds", "milliseconds"];
 const ERROR_WORDS: &[&str] = &["error", "errors", "failed", "failures", "5xx", "burnrate", "burn"];
@@ -51,7 +52,7 @@ impl Rule {
         let selectors = syntax::selectors(condition);
         let names: Vec<&str> = selectors.iter().copied().filter_map(syntax::metric_name).collect();
         let is_about_requests = |name: &&str| has_word(name, REQUEST_WORDS) && !has_word(name, OTHER_WORDS);
-        if !names.first().is_some_and(is_about_requests) {
+        if self.watches_absence() || !names.first().is_some_and(is_about_requests) {
             return None;
         }
 
@@ -60,7 +61,7 @@ impl Rule {
         let is_latency_objective = matchers
             .iter()
             .any(|matcher| matcher.name.contains("slo") && has_word(&matcher.value, TIME_WORDS));
-        let counts_only = |name: &&str| name.ends_with("_count") || name.ends_with("_total");
+        let counts_only = |name: &&str| has_word(name, &["count", "total"]);
         if is_latency_objective || names.iter().any(|name| has_word(name, TIME_WORDS) && !counts_only(name)) {
             return Some(RequestMeasure::Latency);
         }

@@ -176,7 +176,7 @@ fn one_slow_route_in_ten_sets_the_p95() {
 #[test]
 fn the_side_that_moves_is_watched() {
     let replicas = [gauge("wanted", "", 3.0, 3.0), gauge("ready", "", 3.0, 1.0)];
-    for rule in ["wanted > ready", "wanted != ready"] {
+    for rule in ["wanted > ready", "wanted != ready", "wanted != ready > 0"] {
         let measure = fires(rule, "", &replicas, 3.0, 1.0);
         assert_eq!(
             (measure.title.as_str(), measure.limit, measure.worse),
@@ -190,6 +190,7 @@ fn the_first_comparison_is_the_measure_and_the_whole_rule_decides_firing() {
     let all = [gauge("load", "service=a", 1.0, 9.0), gauge("muted", "service=a", 0.0, 1.0)];
     for rule in [
         "load > 5 and muted == 1",
+        "20 >= load > 5",
         "load > 5 and not_collected == 0",
         "not_collected > 1 or load > 5",
         "(load > 5) * on (instance) group_left (nodename) node_uname_info",

@@ -22,7 +22,11 @@ fn outline(expr: &Expr) -> String {
             let name = syntax::metric_name(selector).unwrap_or("series");
             let is_summary = syntax::label_matchers(selector)
                 .any(|matcher| matcher.name == "quantile" && matcher.value.parse() != Ok(quantile::STORED));
-            if is_summary { format!("a quantile of {name}") } else { name.to_owned() }
+            match &selector.offset {
+                _ if is_summary => format!("a quantile of {name}"),
+                Some(offset) => format!("{name} offset {offset}"),
+                None => name.to_owned(),
+            }
         }
         Expr::MatrixSelector(matrix) => syntax::metric_name(&matrix.vs).unwrap_or("series").to_owned(),
         Expr::Subquery(subquery) => match syntax::without_parens(&subquery.expr) {
