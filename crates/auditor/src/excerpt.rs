@@ -96,6 +96,7 @@ fn condition(Condition { field, test }: &Condition) -> String {
         Test::AtLeast(bound) => format!(">= {bound}"),
         Test::Below(bound) => format!("< {bound}"),
         Test::Contains(text) => format!("contains {}", quoted(text)),
+        Test::Matches(pattern) => format!("matches {}", quoted(pattern)),
         Test::Exists => "exists".into(),
     };
     format!("{} {test}", quoted(field))

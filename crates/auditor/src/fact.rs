@@ -113,7 +113,7 @@ impl Setting {
             match &condition.test {
                 Test::Is(value) | Test::IsOrAbsent(value) => label(value.to_string(), true),
                 Test::IsNot(value) => label(value.to_string(), false),
-                Test::Contains(text) => label(text.clone(), false),
+                Test::Contains(text) | Test::Matches(text) => label(text.clone(), false),
                 Test::In(values) => {
                     values.iter().for_each(|value| label(value.to_string(), values.len() == 1))
                 }

@@ -13,6 +13,9 @@ mod migration;
 mod query;
 mod report;
 mod sample;
+mod service;
+pub mod severity;
+pub mod status;
 mod table;
 mod window;
 pub mod wording;
@@ -26,6 +29,7 @@ pub use migration::*;
 pub use query::*;
 pub use report::*;
 pub use sample::*;
+pub use service::*;
 pub use table::*;
 pub use window::*;
 

@@ -9,7 +9,7 @@ use crate::{Cell, Column, Unit};
 
 /// Fields every backend has. Any other field is `resource.KEY`, `attribute.KEY` or, on spans, `event.KEY`.
 pub mod field {
-    /// `service.name`.
+    /// `service.name`, or [what stands in for it](crate::service_name).
     pub const SERVICE: &str = "service";
     pub const TIME: &str = "time";
     pub const TRACE_ID: &str = "trace_id";
@@ -20,7 +20,7 @@ pub mod field {
     /// Spans: `server`, `client`, `producer`, `consumer`, `internal` or `unspecified`.
     pub const KIND: &str = "kind";
     pub const DURATION_MS: &str = "duration_ms";
-    /// A boolean. Spans: the status is ERROR. Logs: the level is ERROR or worse.
+    /// A boolean. Spans: it [failed](crate::status). Logs: the level is ERROR or worse.
     pub const ERROR: &str = "error";
     /// Spans, a boolean: there is no parent id.
     pub const ROOT: &str = "root";
@@ -29,7 +29,7 @@ pub mod field {
 
     /// Logs: the body, or the event's name where there is none.
     pub const BODY: &str = "body";
-    /// Logs: OTLP's severity number (9 info, 13 warn, 17 error), from the level's text where it is unset.
+    /// Logs: OTLP's severity number (9 info, 13 warn, 17 error), from the level's text or the body where it is unset.
     pub const SEVERITY: &str = "severity";
 
     pub const RESOURCE: &str = "resource.";
@@ -207,6 +207,8 @@ pub enum Test {
     Below(f64),
     /// Ignores case.
     Contains(String),
+    /// A regular expression for the whole value.
+    Matches(String),
     Exists,
 }
 
@@ -216,7 +218,12 @@ impl Test {
         match self {
             Self::IsNot(_) | Self::IsOrAbsent(_) => true,
             Self::In(values) => values.contains(&Cell::Null),
-            Self::Is(_) | Self::AtLeast(_) | Self::Below(_) | Self::Contains(_) | Self::Exists => false,
+            Self::Is(_)
+            | Self::AtLeast(_)
+            | Self::Below(_)
+            | Self::Contains(_)
+            | Self::Matches(_)
+            | Self::Exists => false,
         }
     }
 }

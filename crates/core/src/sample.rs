@@ -30,7 +30,8 @@ pub struct Resource {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
-    /// Lowercase hex. Where a link joined two traces, the producer's.
+    /// Lowercase hex. Where a link joined two traces, the producer's. Where a trace held several requests,
+    /// each is a `Trace`, and has a hyphen and its root's id after that.
     pub id: String,
     pub spans: Vec<Span>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -100,9 +101,9 @@ pub struct Log {
 }
 
 impl Log {
-    /// Some SDKs record a flag's evaluation as a log. Other attributes of logs would only swell a sample.
+    /// Some SDKs record a flag's evaluation or an exception as a log. Other attributes of logs would only swell a sample.
     pub fn keeps(key: &str) -> bool {
-        key.starts_with("feature_flag")
+        key.starts_with("feature_flag") || matches!(key, "exception.type" | "exception.message")
     }
 }
 

@@ -84,8 +84,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     } else {
         let store = Store::in_memory();
         let sources = Sources::embedded(store.connect(), passing_redactor());
-        let investigator = config.investigator(sources, None, &variable)?;
-        terminal::note(&block_in_place(|| store.load(&args.otlp))?.to_string());
+        let investigator = config.investigator(sources.clone(), None, &variable)?;
+        let loaded = block_in_place(|| store.load(&args.otlp))?;
+        terminal::note(&loaded.to_string());
+        loaded.cut.iter().for_each(|cut| sources.add_gap(cut));
         // Freeing it would only hold up the exit.
         std::mem::forget(store);
         (investigator, None)

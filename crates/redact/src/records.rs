@@ -87,7 +87,7 @@ impl Redactor {
         match test {
             Test::Is(value) | Test::IsNot(value) | Test::IsOrAbsent(value) => self.cell(rule, value),
             Test::In(values) => values.iter_mut().for_each(|value| self.cell(rule, value)),
-            Test::Contains(text) => self.label(rule, text),
+            Test::Contains(text) | Test::Matches(text) => self.label(rule, text),
             Test::AtLeast(_) | Test::Below(_) | Test::Exists => {}
         }
         self.in_place(field);

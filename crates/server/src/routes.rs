@@ -5,7 +5,10 @@ use std::sync::Arc;
 use axum::{
     Router,
     extract::{Request, State},
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{
+        StatusCode,
+        header::{CONTENT_TYPE, WWW_AUTHENTICATE},
+    },
     middleware::{from_fn_with_state, map_request_with_state},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -89,7 +92,8 @@ async fn sender(State(app): State<Arc<App>>, request: Request) -> Result<Request
         ]
         .into_response()
     } else {
-        problem.into_response()
+        let refusal = inquest_store::refusal(request.headers(), StatusCode::UNAUTHORIZED, problem.message);
+        ([(WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
     })
 }
 

@@ -1,6 +1,6 @@
 //! Keeps an answer to the period that was asked about.
 
-use inquest_core::{Data, Observation, TimeRange, Unit};
+use inquest_core::{Data, Observation, TimeRange, Trace, Unit};
 use jiff::Timestamp;
 
 /// The first bucket of a series may start before the period does.
@@ -27,6 +27,12 @@ pub fn reject_outside(observation: Observation, range: TimeRange) -> Observation
     )
 }
 
+/// A trace is kept whole, though it may begin before the period or end after it.
+pub fn touches(trace: &Trace, range: TimeRange) -> bool {
+    let nanos = range.start.as_nanosecond()..range.end.as_nanosecond();
+    trace.spans.iter().any(|span| nanos.contains(&span.start.into()))
+}
+
 fn retain(data: &mut Data, range: TimeRange) {
     match data {
         Data::Table(table) => {
@@ -35,11 +41,7 @@ fn retain(data: &mut Data, range: TimeRange) {
                 table.rows.retain(|row| time(row).is_some_and(|time| range.contains(time)));
             }
         }
-        // A trace is kept whole, though it may begin before the period or end after it.
-        Data::Sample(sample) => {
-            let nanos = range.start.as_nanosecond()..range.end.as_nanosecond();
-            sample.traces.retain(|trace| trace.spans.iter().any(|span| nanos.contains(&span.start.into())));
-        }
+        Data::Sample(sample) => sample.traces.retain(|trace| touches(trace, range)),
         // Points carry whole seconds, so the second in which the range starts counts as inside it.
         Data::Metrics(all) => {
             let seconds =

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use inquest_core::{AggregateQuery, Cell, Column, Data, Observation, Table, Test, field};
 use jiff::Timestamp;
+use regex::Regex;
 
 /// The measures by the start of their bucket. An aggregate has one bucket, with no time.
 pub type Buckets = BTreeMap<Option<Timestamp>, Vec<Cell>>;
@@ -49,7 +50,7 @@ pub fn observe(
     Observation::of(Data::Table(table), too_many.or(cut))
 }
 
-/// For fields with so few values that each can be tried here.
+/// Whether a value that is present passes a test.
 pub fn holds(test: &Test, value: &Cell) -> bool {
     let same = |cell: &Cell| cell.to_string() == value.to_string();
     match test {
@@ -58,7 +59,10 @@ pub fn holds(test: &Test, value: &Cell) -> bool {
         Test::In(cells) => cells.iter().any(same),
         Test::AtLeast(bound) => value.number().is_some_and(|number| number >= *bound),
         Test::Below(bound) => value.number().is_some_and(|number| number < *bound),
-        Test::Contains(text) => value.to_string().contains(&text.to_lowercase()),
+        Test::Contains(text) => value.to_string().to_lowercase().contains(&text.to_lowercase()),
+        Test::Matches(pattern) => {
+            Regex::new(&format!("^(?:{pattern})$")).is_ok_and(|pattern| pattern.is_match(&value.to_string()))
+        }
         Test::Exists => true,
     }
 }

@@ -11,6 +11,7 @@ mod grafana;
 mod groups;
 mod own_span;
 mod promql;
+mod repair;
 mod scope;
 mod session;
 mod signoz;
@@ -19,7 +20,7 @@ mod tools;
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -48,6 +49,8 @@ struct Shared {
     all: Vec<Arc<Source>>,
     routes: BTreeMap<Signal, Arc<Source>>,
     redactor: Redactor,
+    /// Those of every session. Redacted.
+    gaps: Mutex<Vec<String>>,
 }
 
 /// The outcome of one harmless read.
@@ -91,13 +94,18 @@ impl Sources {
         if routes.values().any(|source| Arc::ptr_eq(source, &store)) {
             all.push(store);
         }
-        Ok(Self(Arc::new(Shared { all, routes, redactor })))
+        Ok(Self(Arc::new(Shared { all, routes, redactor, gaps: Mutex::default() })))
     }
 
     /// Starts an investigation's reading. Inquest's own telemetry is left out unless it is the `service`.
     /// The scope is matched exactly until [`Session::resolve_scope`] is called.
     pub fn pin(&self, window: Window, scope: Scope, service: Option<&str>) -> Session {
         Session::new(self.clone(), window, scope, service)
+    }
+
+    /// Has every report say what the sources are known to lack, such as the end of a file.
+    pub fn add_gap(&self, gap: &str) {
+        client::lock(&self.0.gaps).push(self.redactor().text(gap));
     }
 
     pub fn redactor(&self) -> &Redactor {

@@ -16,6 +16,8 @@ pub type KeyId = u32;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Part {
     Resource,
+    /// Worked out from the resource.
+    Service,
     Attribute,
     /// Starts an event. The event's attributes follow it.
     EventName,
@@ -39,20 +41,19 @@ pub struct Key<'a> {
 }
 
 impl<'a> Key<'a> {
-    pub const SERVICE_NAME: &'static str = "service.name";
-
     pub fn new(signal: Signal, part: Part, name: &'a str) -> Self {
         Self { signal, part, name: name.into() }
     }
 
-    pub fn is_service(&self) -> bool {
-        self.part == Part::Resource && self.name == Self::SERVICE_NAME
+    pub fn is_of_resource(&self) -> bool {
+        matches!(self.part, Part::Resource | Part::Service)
     }
 
-    /// What a query calls it, if it is an attribute.
+    /// What a query calls it, if it is an attribute. `service.name` is shown as the service.
     pub fn field(&self) -> Option<String> {
         let prefix = match self.part {
-            Part::Resource if self.is_service() => return Some(field::SERVICE.to_owned()),
+            Part::Service => return Some(field::SERVICE.to_owned()),
+            Part::Resource if self.name == "service.name" => return None,
             Part::Resource => field::RESOURCE,
             Part::Attribute => field::ATTRIBUTE,
             Part::Event => field::EVENT,

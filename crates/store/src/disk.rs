@@ -95,8 +95,13 @@ impl Folder {
         Ok(start + frame.len() as u64)
     }
 
-    /// Passes on each request up to the first damaged one, as a crash leaves it, and gives the file's length.
-    pub fn read(&self, number: u64, each: impl FnMut(&Request<'_>) -> io::Result<()>) -> Result<u64, Error> {
+    /// Passes on each request up to the first damaged one, as a crash leaves it, and gives the file's length
+    /// and whether it was damaged.
+    pub fn read(
+        &self,
+        number: u64,
+        each: impl FnMut(&Request<'_>) -> io::Result<()>,
+    ) -> Result<(u64, bool), Error> {
         let path = self.file(number);
         let file = File::open(&path).map_err(Error::at(&path))?;
         let length = file.metadata().map_err(Error::at(&path))?.len();
@@ -111,10 +116,10 @@ impl Folder {
             }
             _ => Err(io::Error::other("no header")),
         };
-        if let Err(error) = outcome {
+        if let Err(error) = &outcome {
             tracing::warn!("{}: skipped the rest of a damaged file: {error}", path.display());
         }
-        Ok(length)
+        Ok((length, outcome.is_err()))
     }
 
     pub fn dropped(&self) -> Extent {

@@ -6,10 +6,12 @@
 mod dictionary;
 mod disk;
 mod files;
+mod loss;
 mod mcp;
 mod otlp;
 mod query;
 mod receiver;
+mod repeats;
 mod segment;
 mod shelf;
 mod value;
@@ -26,7 +28,7 @@ use inquest_core::{Observation, Query, TimeRange};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-pub use self::{files::Loaded, shelf::Usage};
+pub use self::{files::Loaded, receiver::refusal, shelf::Usage};
 use self::{
     otlp::{Encoding, Malformed, Rejected},
     query::Snapshot,

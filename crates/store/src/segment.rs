@@ -47,6 +47,8 @@ pub struct Record {
     pub kind: SpanKind,
     pub severity: u8,
     pub error: bool,
+    /// A span's status code or a log's severity as it was sent, where the two above may be worked out.
+    pub declared: u8,
 }
 
 #[derive(Clone, Copy)]

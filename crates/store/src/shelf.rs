@@ -7,15 +7,15 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use foldhash::HashSet;
 use serde::Serialize;
 
 use crate::{
     Config, Error,
     disk::Folder,
-    lock, on_each_core,
+    lock, loss, on_each_core,
     otlp::{self, Encoding, Malformed, Rejected},
     query::Snapshot,
+    repeats::Recent,
     segment::{Extent, SECOND, SEGMENT_BYTES, Segment, total_rows},
     value::stable_hash,
 };
@@ -24,7 +24,9 @@ const HOUR: i64 = 3600 * SECOND;
 /// A segment is at most this part of each cap, so that making room never empties the store.
 const SLICES: u64 = 8;
 /// At least this many requests are recognised when their sender tries again.
-const REMEMBERED: usize = 20_000;
+const REMEMBERED_REQUESTS: usize = 20_000;
+/// And this many spans: as many as fit two tables of 4.7 MB.
+const REMEMBERED_SPANS: usize = 450_000;
 
 pub struct Request<'a> {
     pub body: &'a [u8],
@@ -61,19 +63,23 @@ pub struct Shelf {
     slots: VecDeque<Slot>,
     next_number: u64,
     dropped: Extent,
-    /// The digests of recent requests, in two generations.
-    recent: [HashSet<u64>; 2],
+    /// The times of what damaged or missing files held.
+    lost: Vec<Extent>,
+    requests: Recent,
+    spans: Recent,
     rejected: u64,
     disk_error: Option<String>,
 }
 
 /// A segment, and the file of the requests that filled it.
 #[derive(Default)]
-struct Slot {
-    number: u64,
-    segment: Arc<Segment>,
+pub struct Slot {
+    pub number: u64,
+    pub segment: Arc<Segment>,
     open: bool,
-    arrivals: Extent,
+    pub arrivals: Extent,
+    /// Its file could not be read to the end.
+    pub is_damaged: bool,
     disk_bytes: u64,
 }
 
@@ -86,7 +92,9 @@ impl Shelf {
             slots: VecDeque::new(),
             next_number: 0,
             dropped: Extent::default(),
-            recent: Default::default(),
+            lost: Vec::new(),
+            requests: Recent::new(REMEMBERED_REQUESTS),
+            spans: Recent::new(REMEMBERED_SPANS),
             rejected: 0,
             disk_error: None,
         }
@@ -104,11 +112,15 @@ impl Shelf {
         replayed.sort_by_key(|(slot, _)| slot.number);
 
         let mut shelf = Self { dropped: folder.dropped(), folder: Some(folder), ..Self::in_memory(config) };
-        for (slot, digests) in replayed {
-            digests.into_iter().for_each(|digest| shelf.remember(digest));
+        for (mut slot, digests) in replayed {
+            for digest in digests {
+                shelf.requests.insert(digest);
+            }
+            shelf.spans.drop_repeated_spans(Arc::make_mut(&mut slot.segment), 0);
             shelf.next_number = slot.number + 1;
             shelf.slots.push_back(slot);
         }
+        shelf.lost = loss::extents(shelf.slots.make_contiguous(), shelf.dropped, now);
         shelf.enforce_caps(now);
         Ok(shelf)
     }
@@ -127,12 +139,14 @@ impl Shelf {
         request: &Request<'_>,
         frame: Option<io::Result<Vec<u8>>>,
     ) -> Result<Rejected, Malformed> {
-        if self.recent.iter().any(|digests| digests.contains(&request.digest)) {
+        if self.requests.contains(request.digest) {
             return Ok(Rejected::default());
         }
         self.make_room(request.arrival);
         let slot = self.slots.back_mut().expect("room was just made");
+        let first = slot.segment.spans.len();
         let outcome = slot.add(request);
+        self.spans.drop_repeated_spans(Arc::make_mut(&mut slot.segment), first);
         if let (Ok(_), Some(folder), Some(frame)) = (&outcome, &self.folder, frame) {
             let written = frame.and_then(|frame| folder.append(slot.number, slot.disk_bytes, &frame));
             if let (Err(error), None) = (&written, &self.disk_error) {
@@ -144,7 +158,9 @@ impl Shelf {
         self.enforce_caps(request.arrival);
 
         let (rejected, digest) = outcome?;
-        digest.into_iter().for_each(|digest| self.remember(digest));
+        if let Some(digest) = digest {
+            self.requests.insert(digest);
+        }
         self.rejected += rejected.count;
         Ok(rejected)
     }
@@ -152,7 +168,7 @@ impl Shelf {
     pub fn snapshot(&mut self, now: i64) -> Snapshot {
         self.enforce_caps(now);
         let segments = self.loaded.iter().chain(self.slots.iter().map(|slot| &slot.segment));
-        Snapshot { segments: segments.cloned().collect(), dropped: self.dropped }
+        Snapshot { segments: segments.cloned().collect(), dropped: self.dropped, lost: self.lost.clone() }
     }
 
     pub fn usage(&mut self, now: i64) -> Usage {
@@ -167,13 +183,6 @@ impl Shelf {
             rejected: self.rejected,
             disk_error: self.disk_error.clone(),
         }
-    }
-
-    fn remember(&mut self, digest: u64) {
-        if self.recent[0].len() == REMEMBERED {
-            self.recent = [HashSet::default(), std::mem::take(&mut self.recent[0])];
-        }
-        self.recent[0].insert(digest);
     }
 
     /// Leaves an open slot last.
@@ -197,7 +206,10 @@ impl Shelf {
         let Config { max_memory_mb, max_disk_mb, max_age_hours, .. } = self.config;
         let oldest = now.saturating_sub(HOUR.saturating_mul(max_age_hours.get().into()));
         let total = |slots: &VecDeque<Slot>, size: fn(&Slot) -> u64| slots.iter().map(size).sum::<u64>();
-        while self.slots.front().is_some_and(|slot| slot.arrivals.end < oldest)
+        // A file with nothing left to read has no age. It is the sign of a loss, and stays as long as the next.
+        let first_arrivals =
+            |slots: &VecDeque<Slot>| slots.iter().map(|slot| slot.arrivals).find(|its| !its.is_empty());
+        while first_arrivals(&self.slots).is_some_and(|arrivals| arrivals.end < oldest)
             || total(&self.slots, |slot| slot.segment.bytes() as u64) > megabytes(max_memory_mb)
             || total(&self.slots, |slot| slot.disk_bytes) > megabytes(max_disk_mb)
         {
@@ -232,7 +244,7 @@ impl Slot {
 
     fn replay(folder: &Folder, number: u64) -> Result<(Self, Vec<u64>), Error> {
         let (mut slot, mut digests) = (Self { number, ..Self::default() }, Vec::new());
-        slot.disk_bytes = folder.read(number, |request| {
+        (slot.disk_bytes, slot.is_damaged) = folder.read(number, |request| {
             digests.extend(slot.add(request).map_err(io::Error::other)?.1);
             Ok(())
         })?;
@@ -274,6 +286,34 @@ mod tests {
         assert_eq!(shelf.usage(NOW + 49 * HOUR).logs, 1);
         assert_eq!(shelf.dropped, Extent { start: last_year, end: last_year + 1 });
         assert_eq!(shelf.usage(NOW + 59 * HOUR), Usage::default());
+    }
+
+    #[test]
+    fn only_the_time_of_a_damaged_or_missing_file_is_lost() {
+        let harms: [fn(&Path) -> io::Result<()>; 2] =
+            [|file| std::fs::remove_file(file), |file| std::fs::write(file, "?")];
+        for harm in harms {
+            let folder = tempfile::tempdir().unwrap();
+            let open = || {
+                Shelf::open(
+                    folder.path(),
+                    Config { min_free_disk_mb: 0, ..Config::default() },
+                    NOW + 9 * HOUR,
+                )
+                .unwrap()
+            };
+            let mut shelf = open();
+            (0..5).for_each(|hour| receive(&mut shelf, NOW + hour * HOUR, NOW + hour * HOUR));
+            drop(shelf);
+            assert!(open().lost.is_empty());
+
+            harm(&folder.path().join("0000000002.segment")).unwrap();
+            for _restart in 0..2 {
+                let lost = open().lost;
+                let is_lost = |hour| lost.iter().any(|extent| extent.contains(NOW + hour * HOUR));
+                assert_eq!([0, 2, 4].map(is_lost), [false, true, false]);
+            }
+        }
     }
 
     #[test]

@@ -46,6 +46,7 @@ impl Check<'_> {
         let window = Window::of(TimeRange { start, ..self.range }, self.since);
         let subject = &self.report.subject;
         let session = self.sources.pin(window, subject.scope.clone(), subject.service.as_deref());
+        session.resolve_scope(subject).await;
 
         let fields =
             session.ask(Period::Window, Query::Fields(FieldsQuery { signal: Signal::Metrics })).await;

@@ -176,6 +176,7 @@ fn condition(Condition { field, test }: &Condition) -> String {
         Test::AtLeast(value) => format!("{field} ≥ {value}"),
         Test::Below(value) => format!("{field} < {value}"),
         Test::Contains(text) => format!("{field} contains {text:?}"),
+        Test::Matches(pattern) => format!("{field} matches {pattern:?}"),
         Test::Exists => format!("{field} exists"),
     }
 }

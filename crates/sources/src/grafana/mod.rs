@@ -2,6 +2,7 @@
 //!
 //! Every expression is written here, so none can reach outside its range with `offset` or `@`.
 
+mod failures;
 mod labels;
 mod metrics;
 mod spans;

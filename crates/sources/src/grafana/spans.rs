@@ -9,7 +9,7 @@ use inquest_core::{
 };
 use jiff::Timestamp;
 
-use super::{Answer, Grafana, NAMES};
+use super::{Answer, Grafana, NAMES, failures};
 use crate::{
     Fault,
     groups::{self, Buckets, Group, holds},
@@ -17,7 +17,6 @@ use crate::{
 };
 
 const MEASURE: &str = "inquest_measure";
-const FAILED: &str = "STATUS_CODE_ERROR";
 const KINDS: [&str; 6] = ["server", "client", "producer", "consumer", "internal", "unspecified"];
 
 /// The counter of spans, the histogram of their durations, and the milliseconds in its unit.
@@ -66,12 +65,31 @@ impl Grafana<'_> {
             return Err(Fault::bad_query("this needs spans and a measure"));
         }
         let (family, labels) = tokio::try_join!(self.family(), self.labels())?;
-        let filter: Vec<Condition> = query.filter.iter().map(condition).collect::<Result<_, _>>()?;
+        let (on_error, others): (Vec<_>, Vec<_>) =
+            query.filter.iter().partition(|its| its.field == field::ERROR);
+        let filter: Vec<Condition> = others.into_iter().map(condition).collect::<Result<_, _>>()?;
         let by: Vec<String> = query.group_by.iter().map(|name| stored_as(name)).collect::<Result<_, _>>()?;
         let by_label: Vec<String> = by.iter().map(|name| labels.label(name)).collect::<Result<_, _>>()?;
         let selection = labels.selection(&filter, None)?;
+        // Of the spans whose `error` is one of these, those that the filter lets through.
+        let select = |errors: &[bool]| {
+            let passes = |error: &&bool| on_error.iter().all(|its| holds(&its.test, &Cell::from(**error)));
+            let alternatives = match errors.iter().filter(passes).collect::<Vec<_>>()[..] {
+                [_, _] => vec![Vec::new()],
+                [error] => failures::alternatives(&labels, *error),
+                _ => Vec::new(),
+            };
+            Selection { alternatives: Some(alternatives), ..selection.clone() }
+        };
         let grid = Grid::for_rates(self.range, step.unwrap_or(1))?;
-        let spans = Spans { selection, family, grid, is_total: step.is_none(), by: by_label.join(", ") };
+        let spans = Spans {
+            selection: select(&[true, false]),
+            failed: select(&[true]),
+            family,
+            grid,
+            is_total: step.is_none(),
+            by: by_label.join(", "),
+        };
 
         let count = spans.measure(&Measure::Count)?;
         let mut parts = vec![promql::tagged(&count, MEASURE, "count")];
@@ -113,6 +131,7 @@ impl Grafana<'_> {
 
 struct Spans {
     selection: Selection,
+    failed: Selection,
     family: Family,
     grid: Grid,
     is_total: bool,
@@ -131,11 +150,7 @@ impl Spans {
         };
         Ok(match (measure, measure.field()) {
             (Measure::Count, _) => self.increase(&self.selection, calls, "", ""),
-            (Measure::Errors, _) => {
-                let mut failed = self.selection.clone();
-                failed.matchers.push(promql::matcher("status_code", &Test::Is(FAILED.into()))?);
-                self.increase(&failed, calls, "", "")
-            }
+            (Measure::Errors, _) => self.increase(&self.failed, calls, "", ""),
             (Measure::Sum(_), Some(field::DURATION_MS)) => format!("{} * {millis}", total("_sum")),
             (Measure::Avg(_), Some(field::DURATION_MS)) => {
                 format!("{} / {} * {millis}", total("_sum"), total("_count"))
@@ -194,15 +209,6 @@ fn condition(Condition { field: name, test }: &Condition) -> Result<Condition, F
                 Test::In(kinds.map(|kind| format!("SPAN_KIND_{}", kind.to_uppercase()).into()).collect()),
             )
         }
-        field::ERROR => Condition::new(
-            "attribute.status_code",
-            match (holds(test, &true.into()), holds(test, &false.into())) {
-                (true, true) => Test::Exists,
-                (true, false) => Test::Is(FAILED.into()),
-                (false, true) => Test::IsNot(FAILED.into()),
-                (false, false) => Test::In(Vec::new()),
-            },
-        ),
         _ => Condition::new(stored_as(name)?, test.clone()),
     })
 }

@@ -18,6 +18,8 @@ const HOLD: i64 = 60;
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
     pub matchers: Vec<String>,
+    /// A series must also fit all the matchers of one of these.
+    pub alternatives: Option<Vec<Vec<String>>>,
     pub service_tests: Vec<Test>,
     /// The first of these that a series has names its service.
     pub service_labels: Vec<String>,
@@ -63,7 +65,15 @@ impl Selection {
         let escaped: Vec<String> = names.iter().map(|name| regex::escape(name)).collect();
         let suffix = regex::escape(suffix);
         let name = format!("__name__=~{}", json!(format!("({}){suffix}", escaped.join("|"))));
-        let variants = self.service_labels.iter().enumerate().map(|(index, service)| {
+        let alternatives = match self.alternatives.as_deref() {
+            None => &[Vec::new()],
+            // Every series has a name, so none fits.
+            Some([]) => &[vec!["__name__=\"\"".to_owned()]],
+            Some(alternatives) => alternatives,
+        };
+        let services = self.service_labels.iter().enumerate();
+        let variants = services.flat_map(|service| alternatives.iter().map(move |also| (service, also)));
+        let variants = variants.map(|((index, service), also)| {
             let earlier =
                 self.service_labels[..index].iter().map(|earlier| format!("{}=\"\"", label(earlier)));
             let present =
@@ -72,7 +82,7 @@ impl Selection {
             let prefix = if service == "job" { "(?:.*/)?" } else { "" };
             let tests = self.service_tests.iter().filter_map(|test| prefixed_matcher(service, prefix, test));
             let matchers = [name.clone()].into_iter().chain(earlier).chain(present).chain(tests);
-            let matchers: Vec<String> = matchers.chain(self.matchers.iter().cloned()).collect();
+            let matchers: Vec<String> = matchers.chain(self.matchers.iter().chain(also).cloned()).collect();
             let samples = format!("last_over_time({{{}}}[{}])", matchers.join(", "), window(seconds));
             let named = relabel(&samples, NAME, "$1", "__name__", &format!("(.+){suffix}"));
             relabel(&named, SERVICE, "$1", service, &format!("{prefix}(.+)"))
@@ -154,6 +164,7 @@ fn prefixed_matcher(name: &str, prefix: &str, test: &Test) -> Option<String> {
         Test::In(values) if values.is_empty() => ("!~", ".*".to_owned()),
         Test::In(values) => ("=~", values.iter().map(exactly).collect::<Vec<_>>().join("|")),
         Test::Contains(text) => ("=~", format!("(?i).*{}.*", regex::escape(text))),
+        Test::Matches(pattern) => ("=~", format!("{prefix}(?:{pattern})")),
         Test::Exists => ("=~", ".+".to_owned()),
         Test::AtLeast(_) | Test::Below(_) => return None,
     };

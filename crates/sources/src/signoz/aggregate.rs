@@ -5,13 +5,16 @@
 
 use std::collections::BTreeMap;
 
-use inquest_core::{AggregateQuery, Cell, Condition, Measure, Observation, Signal, Unit, field};
+use inquest_core::{
+    AggregateQuery, Cell, Condition, Measure, Observation, Signal, Unit, field,
+    severity::{self, LEVELS},
+};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
     MAX_ROWS, Signoz, check_limit,
-    filter::{ERROR_SEVERITY, IN_FILTERS, LEVELS, NANOS_PER_MS, all, text_level},
+    filter::{IN_FILTERS, NANOS_PER_MS, all, failed, text_level},
     reply::{Scalar, TimeSeries},
     schema::{Key, Schema},
     signal_name,
@@ -105,14 +108,13 @@ fn expression(schema: &Schema, measure: &Measure) -> Result<String, Fault> {
     let (function, of) = match measure {
         Measure::Count => return Ok(COUNT.to_owned()),
         Measure::Errors if schema.signal == Signal::Spans => {
-            return Ok("countIf(span.has_error = true)".to_owned());
+            return Ok(format!("countIf({})", failed()));
         }
         // The argument is read as SQL first, which rules out much of the filter language.
         Measure::Errors => {
-            let names = LEVELS.iter().filter(|(number, _)| *number >= ERROR_SEVERITY);
-            let texts = names
-                .flat_map(|(_, names)| names.split('|'))
-                .map(|name| format!("log.severity_text ILIKE '{name}'"));
+            let names = LEVELS.iter().filter(|(number, _)| *number >= severity::ERROR);
+            let texts =
+                names.flat_map(|(_, names)| *names).map(|name| format!("log.severity_text ILIKE '{name}'"));
             let texts = texts.collect::<Vec<_>>().join(" OR ");
             return Ok(format!(
                 "countIf(log.severity_number >= 17 OR (log.severity_number = 0 AND ({texts})))"

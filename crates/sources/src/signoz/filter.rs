@@ -1,6 +1,10 @@
 //! Conditions as one SigNoz filter expression, with every value escaped.
 
-use inquest_core::{Cell, Condition, Signal, Test, field};
+use inquest_core::{
+    Cell, Condition, Signal, Test, field,
+    severity::{self, LEVELS},
+    status,
+};
 
 use super::schema::{Schema, Type};
 use crate::{Fault, groups::holds};
@@ -8,16 +12,18 @@ use crate::{Fault, groups::holds};
 /// The punctuation that a key may hold in a filter.
 pub const IN_FILTERS: &str = "._-:/@#$";
 pub const NANOS_PER_MS: f64 = 1e6;
-pub const ERROR_SEVERITY: u8 = 17;
-/// SigNoz stores a missing severity number as zero, and leaves the level's text unread.
-pub const LEVELS: &[(u8, &str)] = &[
-    (1, "trace|finest|verbose"),
-    (5, "debug|fine|finer|config"),
-    (9, "info|information|informational|notice"),
-    (13, "warn|warning"),
-    (17, "error|err|severe"),
-    (21, "fatal|critical|crit|alert|emerg|emergency|panic|dpanic"),
-];
+
+/// Matches spans that [failed](inquest_core::status). SigNoz copies an HTTP or gRPC code into one column.
+/// It also serves within `countIf`, which rules out much of the filter language.
+pub fn failed() -> String {
+    let grpc =
+        status::GRPC_FAULTS.iter().map(|(number, _)| format!("span.response_status_code = '{number}'"));
+    format!(
+        "span.has_error = true OR (span.status_code = {} AND (span.response_status_code ILIKE '5__' OR {}))",
+        status::UNSET,
+        grpc.collect::<Vec<_>>().join(" OR ")
+    )
+}
 
 impl Schema {
     pub fn filter(&self, conditions: &[Condition]) -> Result<String, Fault> {
@@ -47,9 +53,9 @@ impl Schema {
         };
         Ok(match (name.as_str(), self.signal) {
             (field::ERROR, Signal::Logs) => {
-                either(name, test, severity(&Test::AtLeast(ERROR_SEVERITY.into()))?)?
+                either(name, test, severity(&Test::AtLeast(severity::ERROR.into()))?)?
             }
-            (field::ERROR, _) => either(name, test, format!("{written} = true"))?,
+            (field::ERROR, _) => either(name, test, format!("({})", failed()))?,
             (field::ROOT, _) => either(name, test, format!("{written} = ''"))?,
             (field::SEVERITY, _) => severity(test)?,
             _ if key.kind == Type::Bool && matches!(test, Test::AtLeast(_) | Test::Below(_)) => {
@@ -78,6 +84,7 @@ fn compare(key: &str, test: &Test, value: &dyn Fn(&Cell) -> String) -> String {
         }
         Test::AtLeast(bound) => format!("{key} >= {}", value(&Cell::Number(*bound))),
         Test::Below(bound) => format!("{key} < {}", value(&Cell::Number(*bound))),
+        Test::Matches(pattern) => format!("{key} REGEXP {}", quoted(&format!("^(?:{pattern})$"))),
         // It becomes a LIKE pattern, whose wildcards are left to us.
         Test::Contains(text) => {
             format!(
@@ -113,10 +120,14 @@ fn severity(test: &Test) -> Result<String, Fault> {
     Ok(format!("({})", choices.join(" OR ")))
 }
 
+/// SigNoz stores a missing severity number as zero, and leaves the level's text unread.
 /// Matches records that have no severity number, and whose text means this one; zero is any other text.
 pub fn text_level(number: u8) -> String {
-    let names: Vec<&str> =
-        LEVELS.iter().filter(|(its, _)| number == 0 || *its == number).map(|(_, names)| *names).collect();
+    let names: Vec<&str> = LEVELS
+        .iter()
+        .filter(|(its, _)| number == 0 || *its == number)
+        .flat_map(|(_, names)| names.iter().copied())
+        .collect();
     let operator = if number == 0 { "NOT REGEXP" } else { "REGEXP" };
     format!(
         "(log.severity_number = 0 AND log.severity_text {operator} '(?i)^ *({})[0-9]* *$')",

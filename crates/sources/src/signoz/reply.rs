@@ -171,6 +171,7 @@ pub struct Record {
     pub kind_string: String,
     pub duration_nano: f64,
     pub has_error: bool,
+    pub status_code: u8,
     pub status_message: String,
     #[serde(deserialize_with = "or_empty")]
     pub events: Vec<Event>,

@@ -1,10 +1,15 @@
 //! A span or log record as SigNoz stores it, read into our fields.
 
-use inquest_core::{AttributeId, Cell, Event, Log, SampleBuilder, Signal, Span, field, links::Link};
+use inquest_core::{
+    AttributeId, Cell, Event, Log, SampleBuilder, Signal, Span, field,
+    links::Link,
+    service_name, severity,
+    status::{self, Code},
+};
 use serde_json::Value;
 
 use super::{
-    filter::{ERROR_SEVERITY, LEVELS, NANOS_PER_MS},
+    filter::NANOS_PER_MS,
     reply::{Record, Row},
     schema::SERVICE,
 };
@@ -30,8 +35,8 @@ impl Row {
             field::NAME => text(&data.name),
             field::KIND => data.kind_string.to_lowercase().into(),
             field::DURATION_MS => (data.duration_nano / NANOS_PER_MS).into(),
-            field::ERROR if signal == Signal::Logs => (data.severity() >= ERROR_SEVERITY).into(),
-            field::ERROR => data.has_error.into(),
+            field::ERROR if signal == Signal::Logs => (data.severity() >= severity::ERROR).into(),
+            field::ERROR => data.failed().into(),
             field::ROOT => data.parent_span_id.is_empty().into(),
             field::MESSAGE => text(&data.status_message),
             field::BODY => text(&data.body()),
@@ -56,7 +61,7 @@ impl Row {
             kind: serde_json::from_value(data.kind_string.to_lowercase().into()).unwrap_or_default(),
             start: self.timestamp.as_nanosecond() as i64,
             nanos: data.duration_nano as i64,
-            error: data.has_error,
+            error: data.failed(),
             message: builder.text(&data.status_message),
             attributes: attributes(builder, field::ATTRIBUTE, &data.attributes),
         }
@@ -89,7 +94,7 @@ impl Row {
 
 impl Record {
     fn service(&self) -> &str {
-        self.service.as_deref().or_else(|| self.resource.get(SERVICE.name)?.as_str()).unwrap_or_default()
+        service_name(|key| self.resource.get(key)?.as_str()).or(self.service.as_deref()).unwrap_or_default()
     }
 
     fn resource(&self, builder: &mut SampleBuilder) -> u32 {
@@ -105,11 +110,14 @@ impl Record {
         if self.severity_number > 0 {
             return self.severity_number;
         }
-        let text = self.severity_text.trim().trim_end_matches(char::is_numeric).to_lowercase();
-        LEVELS
-            .iter()
-            .find(|(_, names)| names.split('|').any(|name| name == text))
-            .map_or(0, |(number, _)| *number)
+        severity::of_name(&self.severity_text).or_else(|| severity::in_body(&self.body())).unwrap_or(0)
+    }
+
+    fn failed(&self) -> bool {
+        let codes = self.attributes.iter().filter_map(|(key, value)| {
+            Some((key.as_str(), value.as_f64().map(Code::Number).or(value.as_str().map(Code::Text))?))
+        });
+        self.has_error || status::failed(self.status_code, codes)
     }
 }
 

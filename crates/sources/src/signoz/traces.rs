@@ -168,9 +168,7 @@ impl Collected {
     /// Producers were read on top of the sample, so it is brought back within its bounds.
     fn finish(self, max_traces: usize, most: usize) -> Observation {
         let traces = self.traces.into_iter().map(|(id, mut trace)| {
-            // A collector that retries may have sent a span twice.
             trace.spans.sort_by_key(|span| (span.start, -span.nanos, span.id));
-            trace.spans.dedup_by_key(|span| (span.start, span.id));
             trace.logs.sort_by_key(|log| (log.time, log.span));
             Trace { id, ..trace }
         });

@@ -1,6 +1,7 @@
 mod client;
 mod conformance;
 mod grafana;
+mod repair;
 mod scope;
 mod server;
 mod session;

@@ -253,8 +253,17 @@ impl Telemetry {
                 (2, "till", "charge", "SERVER"),
             ] {
                 for (fails, status) in [(false, "UNSET"), (true, "ERROR")] {
+                    // Each operation shows its failures in another way.
+                    let status = match depth {
+                        0 => format!(
+                            r#"status_code="STATUS_CODE_UNSET",http_status_code="{}""#,
+                            if fails { 500 } else { 200 }
+                        ),
+                        1 => format!(r#"status_code="STATUS_CODE_{status}""#),
+                        _ => format!(r#"otel_status_code="{status}""#),
+                    };
                     let labels = format!(
-                        r#"service_name="{service}",span_name="{name}",span_kind="SPAN_KIND_{kind}",status_code="STATUS_CODE_{status}""#
+                        r#"service_name="{service}",span_name="{name}",span_kind="SPAN_KIND_{kind}",{status}"#
                     );
                     let millis = || {
                         done()

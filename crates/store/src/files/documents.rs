@@ -8,7 +8,7 @@ use std::{
 
 use inquest_core::Signal;
 
-use crate::otlp::Encoding;
+use crate::otlp::{Encoding, JSON_KEYS};
 
 /// One request. A larger export must be split into lines.
 const MAX_DOCUMENT_BYTES: u64 = 512 << 20;
@@ -56,12 +56,16 @@ impl Documents {
         let first_key =
             head.trim_start_matches(['\u{feff}', '[', '{', ' ', '\t', '\r', '\n']).strip_prefix('"');
         let first_key = first_key.and_then(|rest| rest.split('"').next());
-        Ok(self.framed || matches!(first_key, Some("resourceSpans" | "resourceLogs" | "resourceMetrics")))
+        Ok(self.framed || JSON_KEYS.iter().any(|(key, _)| first_key == Some(key)))
     }
 
     /// Where the reader stands, in the unit that a person would look it up by.
     pub fn place(&self) -> Place {
         if self.framed { Place::Frame(self.position) } else { Place::Line(self.position) }
+    }
+
+    pub fn is_at_end(&mut self) -> bool {
+        !self.input.fill_buf().is_ok_and(|ahead| !ahead.is_empty())
     }
 
     /// Replaces `document` with the next request.
@@ -87,7 +91,11 @@ impl Documents {
             check_size(document)?;
             closed = document[start..].trim_ascii_end().last().map_or(closed, |last| *last == b'}');
             self.position += usize::from(document.ends_with(b"\n"));
-            let ahead = self.input.fill_buf()?;
+            let ahead = match self.input.fill_buf() {
+                // The next call meets the cut again, and this request is whole.
+                Err(error) if closed && error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
+                ahead => ahead?,
+            };
             if ahead.is_empty() || (closed && ahead.trim_ascii_start().starts_with(b"{")) {
                 return Ok(());
             }

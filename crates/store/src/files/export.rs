@@ -9,6 +9,7 @@ use std::{
 };
 
 use flate2::{Compression, write::GzEncoder};
+use foldhash::HashSet;
 use inquest_core::Signal;
 use serde_json::{Value as Json, json};
 
@@ -17,7 +18,7 @@ use crate::{
     dictionary::{Part, TermId},
     disk::{create_private_folder, private_file},
     segment::{Bucket, Extent, Instrument, Point, Record, Segment, Temporality},
-    value::Value,
+    value::{TraceId, Value},
 };
 
 /// Keeps a line well within what an OTLP receiver takes as one request.
@@ -25,14 +26,15 @@ const ROWS_A_LINE: usize = 1000;
 
 pub fn export(segments: &[Arc<Segment>], extent: Extent, folder: &Path) -> Result<(), Error> {
     create_private_folder(folder)?;
+    let traces = traces_in(segments, extent);
     for (signal, name) in [(Signal::Spans, "traces"), (Signal::Logs, "logs"), (Signal::Metrics, "metrics")] {
         let path = folder.join(format!("{name}.otlp.jsonl.gz"));
         // Hidden until it is whole.
         let draft = folder.join(format!(".{name}.draft"));
         let write = || {
             let mut out = GzEncoder::new(private_file().truncate(true).open(&draft)?, Compression::fast());
-            for segment in segments.iter().filter(|segment| segment.extent(signal).overlaps(extent)) {
-                Writer { segment, signal }.lines(extent, &mut out)?;
+            for segment in segments {
+                Writer { segment, signal }.lines(extent, &traces, &mut out)?;
             }
             out.finish()?;
             fs::rename(&draft, &path)
@@ -42,13 +44,24 @@ pub fn export(segments: &[Arc<Segment>], extent: Extent, folder: &Path) -> Resul
     Ok(())
 }
 
+/// Those with a span in range, and those that they link to. A sample reads them whole, so they are kept whole.
+fn traces_in(segments: &[Arc<Segment>], extent: Extent) -> HashSet<TraceId> {
+    let mut traces = HashSet::default();
+    for segment in segments.iter().filter(|segment| segment.extent(Signal::Spans).overlaps(extent)) {
+        for span in segment.spans.iter().filter(|span| extent.contains(span.time)) {
+            traces.extend(segment.links(span).map(|link| link.trace).chain([span.trace]));
+        }
+    }
+    traces
+}
+
 struct Writer<'a> {
     segment: &'a Segment,
     signal: Signal,
 }
 
 impl Writer<'_> {
-    fn lines(&self, extent: Extent, out: &mut impl Write) -> io::Result<()> {
+    fn lines(&self, extent: Extent, traces: &HashSet<TraceId>, out: &mut impl Write) -> io::Result<()> {
         let segment = self.segment;
         let mut by_resource = BTreeMap::<_, Vec<_>>::new();
         if self.signal == Signal::Metrics {
@@ -59,7 +72,7 @@ impl Writer<'_> {
             }
         }
         for (row, record) in segment.records(self.signal).iter().enumerate() {
-            if extent.contains(record.time) {
+            if extent.contains(record.time) || traces.contains(&record.trace) {
                 by_resource.entry(record.resource).or_default().push(row);
             }
         }
@@ -111,15 +124,14 @@ impl Writer<'_> {
         json["links"] = (self.segment.links(span))
             .map(|link| json!({"traceId": const_hex::encode(link.trace), "spanId": span_id(link.span)}))
             .collect();
-        json["status"] =
-            json!({"code": if span.error { 2 } else { 0 }, "message": self.text(terms, Part::Message)});
+        json["status"] = json!({"code": span.declared, "message": self.text(terms, Part::Message)});
         json
     }
 
     fn log(&self, log: &Record) -> Json {
         let mut json = self.record(log);
         json["timeUnixNano"] = log.time.to_string().into();
-        json["severityNumber"] = log.severity.into();
+        json["severityNumber"] = log.declared.into();
         json["body"] = any_value(self.segment.dictionary.part(log.terms.of(&self.segment.terms), Part::Name));
         json
     }

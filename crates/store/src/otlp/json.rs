@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::wire::{Layout, MAX_DEPTH, Malformed, Result, Wire};
+use super::wire::{CUT_JSON, Layout, MAX_DEPTH, Malformed, Result, Wire};
 
 pub struct Json<'a> {
     text: &'a str,
@@ -15,8 +15,10 @@ pub struct Json<'a> {
 
 impl<'a> Json<'a> {
     pub fn new(bytes: &'a [u8]) -> Result<Self> {
-        let text = str::from_utf8(bytes)
-            .map_err(|error| Malformed { at: error.valid_up_to(), what: "the text is not UTF-8" })?;
+        let text = str::from_utf8(bytes).map_err(|error| Malformed {
+            at: error.valid_up_to(),
+            what: if error.error_len().is_some() { "the text is not UTF-8" } else { CUT_JSON },
+        })?;
         Ok(Self { text, at: text.len() - text.trim_start_matches('\u{feff}').len(), depth: 0 })
     }
 
@@ -26,7 +28,7 @@ impl<'a> Json<'a> {
         Err(if self.at < end {
             Malformed { at: self.at, what }
         } else {
-            Malformed { at: end, what: "the JSON is cut off" }
+            Malformed { at: end, what: CUT_JSON }
         })
     }
 
@@ -174,7 +176,8 @@ impl<'a> Wire<'a> for Json<'a> {
             if !wire.eat(b':') {
                 return wire.fail("expected a colon");
             }
-            if wire.peek() == Some(b'n') && wire.text[wire.at..].starts_with("null") {
+            // No other value starts so.
+            if wire.peek() == Some(b'n') {
                 return wire.skip();
             }
             each(wire, (0, name))

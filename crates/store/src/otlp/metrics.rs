@@ -60,7 +60,7 @@ impl Decoder<'_> {
     pub(super) fn scope_metrics<'a>(&mut self, wire: &mut impl Wire<'a>, pending: &mut Pending) -> Result {
         let (first, mut scope) = (pending.metrics.len(), "".into());
         wire.message(|wire, field| match field {
-            field!(1, "scope") => wire.message(|wire, field| match field {
+            field!(1, "scope" | "instrumentationLibrary") => wire.message(|wire, field| match field {
                 field!(1, "name") => wire.text().map(|name| scope = name),
                 _ => wire.skip(),
             }),

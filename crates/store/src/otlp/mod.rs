@@ -7,7 +7,7 @@ mod protobuf;
 mod records;
 mod wire;
 
-use inquest_core::Signal;
+use inquest_core::{Signal, service_name};
 
 pub use self::wire::Malformed;
 use self::{
@@ -21,6 +21,15 @@ use crate::{
     segment::Segment,
     value::Value,
 };
+
+/// The keys that hold a JSON request's resources. `batches` is what Tempo and Grafana export.
+pub const JSON_KEYS: [(&str, Signal); 4] = [
+    ("resourceSpans", Signal::Spans),
+    ("batches", Signal::Spans),
+    ("resourceLogs", Signal::Logs),
+    ("resourceMetrics", Signal::Metrics),
+];
+pub const NOT_OTLP: &str = "this is not OTLP: expected resourceSpans, resourceLogs or resourceMetrics";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Encoding {
@@ -89,18 +98,15 @@ impl Decoder<'_> {
     fn json_request(&mut self, wire: &mut Json<'_>) -> Result {
         let (mut known, mut unknown) = (false, None);
         wire.message(|wire, (_, name)| {
-            let signal = match name {
-                "resourceSpans" => Signal::Spans,
-                "resourceLogs" => Signal::Logs,
-                "resourceMetrics" => Signal::Metrics,
-                _ => {
-                    let what = "this is not OTLP: expected resourceSpans, resourceLogs or resourceMetrics";
-                    unknown.get_or_insert_with(|| wire.fail(what));
-                    return wire.skip();
+            let signal = JSON_KEYS.iter().find(|(key, _)| *key == name).map(|(_, signal)| *signal);
+            known |= signal.is_some();
+            match signal {
+                Some(signal) => wire.list(|wire| self.batch(wire, signal)),
+                None => {
+                    unknown.get_or_insert_with(|| wire.fail(NOT_OTLP));
+                    wire.skip()
                 }
-            };
-            known = true;
-            wire.list(|wire| self.batch(wire, signal))
+            }
         })?;
         unknown.filter(|_| !known).unwrap_or(Ok(()))
     }
@@ -116,19 +122,34 @@ impl Decoder<'_> {
                 }
                 _ => wire.skip(),
             }),
-            (Signal::Spans, field!(2, "scopeSpans")) => wire.list(|wire| self.scope_spans(wire)),
-            (Signal::Logs, field!(2, "scopeLogs")) => wire.list(|wire| self.scope_logs(wire)),
-            (Signal::Metrics, field!(2, "scopeMetrics")) => {
+            (Signal::Spans, field!(2, "scopeSpans" | "instrumentationLibrarySpans")) => {
+                wire.list(|wire| self.scope_spans(wire))
+            }
+            (Signal::Logs, field!(2, "scopeLogs" | "instrumentationLibraryLogs")) => {
+                wire.list(|wire| self.scope_logs(wire))
+            }
+            (Signal::Metrics, field!(2, "scopeMetrics" | "instrumentationLibraryMetrics")) => {
                 wire.list(|wire| self.scope_metrics(wire, &mut points))
             }
             _ => wire.skip(),
         })?;
+        resource.extend(self.service(signal, &resource));
         let resource = self.segment.add_resource(&resource);
         for record in self.segment.spans[spans..].iter_mut().chain(&mut self.segment.logs[logs..]) {
             record.resource = resource;
         }
         points.add_to(self.segment, resource);
         Ok(())
+    }
+
+    fn service(&mut self, signal: Signal, resource: &[TermId]) -> Option<TermId> {
+        let dictionary = &self.segment.dictionary;
+        let pairs: Vec<_> = resource
+            .iter()
+            .map(|term| (&dictionary.key(*term).name, dictionary.value(*term).text()))
+            .collect();
+        let name = service_name(|key| Some(&*pairs.iter().find(|(its, _)| *its == key)?.1))?.to_owned();
+        Some(self.term(signal, Part::Service, &name))
     }
 
     /// The term for a name, a message or a unit.

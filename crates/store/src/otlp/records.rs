@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use inquest_core::{Signal, SpanKind};
+use inquest_core::{
+    Signal, SpanKind, severity,
+    status::{self, Code},
+};
 use opentelemetry_proto::tonic::{
     logs::v1::SeverityNumber,
     trace::v1::{span, status::StatusCode},
@@ -14,9 +17,9 @@ use super::{
     wire::{Result, Wire, field},
 };
 use crate::{
-    dictionary::{Key, Part},
-    segment::{Record, Run},
-    value::SpanRef,
+    dictionary::{Dictionary, Key, Part, TermId},
+    segment::{Record, Run, Segment},
+    value::{SpanRef, Value},
 };
 
 impl Decoder<'_> {
@@ -29,7 +32,7 @@ impl Decoder<'_> {
 
     pub(super) fn scope_logs<'a>(&mut self, wire: &mut impl Wire<'a>) -> Result {
         wire.message(|wire, field| match field {
-            field!(2, "logRecords") => wire.list(|wire| self.log(wire)),
+            field!(2, "logRecords" | "logs") => wire.list(|wire| self.log(wire)),
             _ => wire.skip(),
         })
     }
@@ -49,11 +52,16 @@ impl Decoder<'_> {
                 field!(9, "attributes") => self.add_attributes(wire, Signal::Spans, Part::Attribute)?,
                 field!(11, "events") => wire.list(|wire| self.event(wire))?,
                 field!(13, "links") => wire.list(|wire| self.link(wire))?,
-                field!(15, "status") => span.error = self.status(wire)?,
+                field!(15, "status") => span.declared = self.status(wire)?,
                 _ => wire.skip()?,
             }
             Ok(())
         })?;
+        let Segment { dictionary, terms, .. } = &self.segment;
+        span.error = status::failed(
+            span.declared,
+            terms[first_term..].iter().filter_map(|term| code(dictionary, *term)),
+        );
         match parent {
             _ if span.time <= 0 || end <= 0 => self.reject("a span has no valid start or end time"),
             Some(parent) if span.span != 0 && span.trace != [0; 16] => self.segment.spans.push(Record {
@@ -87,14 +95,13 @@ impl Decoder<'_> {
             field!(2, "spanId") => wire.id().map(|id| link.span = id.map_or(0, u64::from_be_bytes)),
             _ => wire.skip(),
         })?;
-        if link.span != 0 {
+        if link.span != 0 && link.trace != [0; 16] {
             self.add_text(Part::Link, &link.text());
         }
         Ok(())
     }
 
-    /// Whether it is an error.
-    fn status<'a>(&mut self, wire: &mut impl Wire<'a>) -> Result<bool> {
+    fn status<'a>(&mut self, wire: &mut impl Wire<'a>) -> Result<u8> {
         let mut code = 0;
         wire.message(|wire, field| {
             match field {
@@ -106,18 +113,18 @@ impl Decoder<'_> {
             }
             Ok(())
         })?;
-        Ok(code == StatusCode::Error as i64)
+        Ok(u8::try_from(code).unwrap_or(status::UNSET))
     }
 
     fn log<'a>(&mut self, wire: &mut impl Wire<'a>) -> Result {
         let first_term = self.segment.terms.len();
-        let (mut log, mut observed, mut severity) = (Record::default(), 0, 0);
+        let (mut log, mut observed, mut number) = (Record::default(), 0, 0);
         let (mut level, mut event, mut body) = (Cow::Borrowed(""), Cow::Borrowed(""), Any::Null);
         wire.message(|wire, field| {
             match field {
                 field!(1, "timeUnixNano") => log.time = wire.integer()?,
                 field!(2, "severityNumber") => {
-                    severity = wire.enumeration(|name| SeverityNumber::from_str_name(name).map(i32::from))?;
+                    number = wire.enumeration(|name| SeverityNumber::from_str_name(name).map(i32::from))?;
                 }
                 field!(3, "severityText") => level = wire.text()?,
                 field!(5, "body") => body = any_value(wire)?,
@@ -147,10 +154,19 @@ impl Decoder<'_> {
                 );
             }
         }
-        terms.extend(body.intern(dictionary, Key::new(Signal::Logs, Part::Name, "")));
-        let severity = if (1..=24).contains(&severity) { severity as u8 } else { severity_of(&level) as u8 };
-        let error = severity >= SeverityNumber::Error as u8;
-        self.segment.logs.push(Record { time, severity, error, terms: Run::since(first_term, terms), ..log });
+        let body = body.intern(dictionary, Key::new(Signal::Logs, Part::Name, ""));
+        terms.extend(body);
+        let declared =
+            if (1..=24).contains(&number) { Some(number as u8) } else { severity::of_name(&level) };
+        let severity = declared.or_else(|| severity::in_body(&dictionary.value(body?).text())).unwrap_or(0);
+        self.segment.logs.push(Record {
+            time,
+            severity,
+            error: severity >= severity::ERROR,
+            declared: declared.unwrap_or(0),
+            terms: Run::since(first_term, terms),
+            ..log
+        });
         Ok(())
     }
 
@@ -178,17 +194,15 @@ fn kind<'a>(wire: &mut impl Wire<'a>) -> Result<SpanKind> {
     })
 }
 
-/// The level names of the common logging libraries, as the log data model's appendix maps them.
-fn severity_of(level: &str) -> SeverityNumber {
-    match level.trim().trim_end_matches(char::is_numeric).to_ascii_lowercase().as_str() {
-        "trace" | "finest" | "verbose" => SeverityNumber::Trace,
-        "debug" | "fine" | "finer" | "config" => SeverityNumber::Debug,
-        "info" | "information" | "informational" | "notice" => SeverityNumber::Info,
-        "warn" | "warning" => SeverityNumber::Warn,
-        "error" | "err" | "severe" => SeverityNumber::Error,
-        "fatal" | "critical" | "crit" | "alert" | "emerg" | "emergency" | "panic" | "dpanic" => {
-            SeverityNumber::Fatal
-        }
-        _ => SeverityNumber::Unspecified,
+fn code(dictionary: &Dictionary, term: TermId) -> Option<(&str, Code<'_>)> {
+    let key = dictionary.key(term);
+    // Most attributes end here, before their value is read.
+    if key.part != Part::Attribute || !key.name.ends_with("status_code") {
+        return None;
+    }
+    match dictionary.value(term) {
+        Value::Number(number) => Some((&key.name, Code::Number(number))),
+        Value::Text(text) => Some((&key.name, Code::Text(text))),
+        _ => None,
     }
 }

@@ -12,12 +12,20 @@ pub struct Malformed {
     pub what: &'static str,
 }
 
+pub const CUT_JSON: &str = "the JSON is cut off";
+
+impl Malformed {
+    pub fn is_cut_json(&self) -> bool {
+        self.what == CUT_JSON
+    }
+}
+
 pub type Result<T = ()> = std::result::Result<T, Malformed>;
 
-/// Matches a field by its number in protobuf or its name in JSON.
+/// Matches a field by its number in protobuf or its names in JSON, the current one first.
 macro_rules! field {
-    ($number:literal, $name:literal) => {
-        ($number, _) | (_, $name)
+    ($number:pat, $names:pat) => {
+        ($number, _) | (_, $names)
     };
 }
 pub(super) use field;

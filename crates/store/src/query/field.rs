@@ -96,7 +96,7 @@ impl<'q> Field<'q> {
             _ if !is_built_in(scan.signal, name) => {
                 return attribute.ok_or_else(|| unknown_field(scan, name));
             }
-            field::SERVICE => term(Part::Resource, Key::SERVICE_NAME),
+            field::SERVICE => term(Part::Service, ""),
             field::NAME | field::BODY => term(Part::Name, ""),
             field::MESSAGE => term(Part::Message, ""),
             field::TIME => Self::Fixed(Fixed::Time),
@@ -114,9 +114,7 @@ impl<'q> Field<'q> {
     pub fn bind<'a>(&self, segment: &'a Segment) -> Getter<'a> {
         match self {
             Self::Fixed(fixed) => Getter::Fixed(*fixed),
-            Self::Term(key) if key.part == Part::Resource => {
-                Getter::Resource(by_resource(segment, key).collect())
-            }
+            Self::Term(key) if key.is_of_resource() => Getter::Resource(by_resource(segment, key).collect()),
             Self::Term(key) => Getter::Term(segment, segment.dictionary.key_id(key)),
         }
     }

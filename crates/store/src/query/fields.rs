@@ -46,7 +46,7 @@ fn fields(scan: Scan<'_>) -> Table {
                 _ => "text",
             };
             if seen.insert((*key, kind))
-                && !dictionary.key(term).is_service()
+                && dictionary.key(term).part != Part::Service
                 && let Some(field) = dictionary.key(term).field()
             {
                 let known = attributes.entry(field).or_insert(kind);

@@ -2,13 +2,14 @@
 
 use foldhash::HashSet;
 use inquest_core::{Cell, Condition, Test};
+use regex::Regex;
 
 use super::{
     BadQuery, Scan,
     field::{Field, Fixed, by_resource},
 };
 use crate::{
-    dictionary::{KeyId, Part, TermId},
+    dictionary::{KeyId, TermId},
     segment::{Record, Segment, nanos},
     value::Value,
 };
@@ -21,7 +22,7 @@ impl<'q> Filter<'q> {
     pub fn new(scan: Scan<'_>, conditions: &'q [Condition]) -> Result<Self, BadQuery> {
         let compile = |condition: &'q Condition| {
             let find = if condition.test.allows_absent() { Field::parse } else { Field::known };
-            Ok((find(scan, &condition.field)?, Matcher::new(&condition.test)))
+            Ok((find(scan, &condition.field)?, Matcher::new(&condition.test)?))
         };
         Ok(Self { conditions: conditions.iter().map(compile).collect::<Result<_, _>>()? })
     }
@@ -32,7 +33,7 @@ impl<'q> Filter<'q> {
         for (field, matcher) in &self.conditions {
             match field {
                 Field::Fixed(fixed) => bound.fixed.push((*fixed, matcher)),
-                Field::Term(key) if key.part == Part::Resource => {
+                Field::Term(key) if key.is_of_resource() => {
                     for (passes, value) in bound.resources.iter_mut().zip(by_resource(segment, key)) {
                         *passes &= matcher.holds(value);
                     }
@@ -98,11 +99,12 @@ enum Matcher {
     Below(f64),
     /// In lowercase.
     Contains(String),
+    Matches(Regex),
 }
 
 impl Matcher {
-    fn new(test: &Test) -> Self {
-        match test {
+    fn new(test: &Test) -> Result<Self, BadQuery> {
+        Ok(match test {
             Test::Is(cell) => Self::OneOf(Spellings::of([cell])),
             Test::IsNot(cell) => Self::NoneOf(Spellings::of([cell])),
             Test::IsOrAbsent(cell) => Self::OneOf(Spellings::of([cell, &Cell::Null])),
@@ -110,8 +112,11 @@ impl Matcher {
             Test::AtLeast(bound) => Self::AtLeast(*bound),
             Test::Below(bound) => Self::Below(*bound),
             Test::Contains(text) => Self::Contains(text.to_lowercase()),
+            Test::Matches(pattern) => Self::Matches(
+                Regex::new(&format!("^(?:{pattern})$")).map_err(|error| BadQuery(error.to_string()))?,
+            ),
             Test::Exists => Self::NoneOf(Spellings::of([&Cell::Null])),
-        }
+        })
     }
 
     #[inline]
@@ -122,6 +127,7 @@ impl Matcher {
             Self::AtLeast(bound) => value.number().is_some_and(|number| number >= *bound),
             Self::Below(bound) => value.number().is_some_and(|number| number < *bound),
             Self::Contains(text) => value != Value::Null && value.text().to_lowercase().contains(text),
+            Self::Matches(pattern) => value != Value::Null && pattern.is_match(&value.text()),
         }
     }
 }

@@ -13,7 +13,7 @@ use super::{
     field::Field,
     step_nanos,
     steps::{self, Reading, Stepper},
-    unknown,
+    unknown, writers,
 };
 use crate::{
     dictionary::{Key, Part, TermId},
@@ -52,10 +52,11 @@ pub fn answer(scan: Scan<'_>, query: &MetricsQuery) -> Answer {
     for (name, group) in
         groups.iter().flat_map(|(name, groups)| groups.values().map(move |group| (name, group)))
     {
-        let steps = |series: &&Series| {
-            stepper.steps(series.instrument, readings.remove(&series.fingerprint).unwrap_or_default())
-        };
-        let members: Vec<_> = group.members.iter().map(steps).collect();
+        let mut members = Vec::new();
+        for &&Series { instrument, fingerprint, .. } in &group.members {
+            let writers = writers::split(instrument, readings.remove(&fingerprint).unwrap_or_default());
+            members.extend(writers.into_iter().map(|readings| stepper.steps(instrument, readings)));
+        }
         let unit =
             group.segment.dictionary.part(group.example.terms.of(&group.segment.terms), Part::Unit).text();
         let labels = labels.of(group);
@@ -203,8 +204,8 @@ impl<'q> Labels<'q> {
             let key = segment.dictionary.key(*term);
             match &self.group_by {
                 Some(keys) => keys.iter().any(|wanted| wanted == key),
-                None if key.part == Part::Resource => key.is_service() || IDENTITY_KEYS.contains(&&*key.name),
-                None => key.part == Part::Attribute,
+                None if key.part == Part::Resource => IDENTITY_KEYS.contains(&&*key.name),
+                None => matches!(key.part, Part::Service | Part::Attribute),
             }
         })
     }

@@ -10,6 +10,7 @@ mod sample;
 mod search;
 mod steps;
 mod traces;
+mod writers;
 
 use std::sync::Arc;
 
@@ -29,6 +30,8 @@ pub struct Snapshot {
     pub segments: Vec<Arc<Segment>>,
     /// The times of the data that the caps have removed.
     pub dropped: Extent,
+    /// The times of what damaged or missing files held.
+    pub lost: Vec<Extent>,
 }
 
 /// What the asker must correct.
@@ -54,8 +57,14 @@ impl Snapshot {
         let dropped = self.dropped.overlaps(scan.extent).then(|| {
             format!("the store's caps have removed data from before {:.0}", timestamp(self.dropped.end))
         });
+        let lost = self.lost.iter().find(|lost| lost.overlaps(scan.extent)).map(|lost| {
+            format!(
+                "a file of the store is damaged or missing, with data from before {:.0}",
+                timestamp(lost.end)
+            )
+        });
         match answer {
-            Ok((data, cut)) => Observation::of(data, cut.or(dropped)),
+            Ok((data, cut)) => Observation::of(data, lost.or(cut).or(dropped)),
             Err(BadQuery(reason)) => Observation::failed(Failure::BadQuery, reason),
         }
     }

@@ -37,10 +37,9 @@ impl<'a> Writer<'a> {
     }
 
     pub fn trace(&mut self, id: TraceId, [mut spans, mut logs]: [Vec<Found<'a>>; 2]) -> Trace {
-        // A collector that retries may send a span again in another batch.
-        let identity = |(_, span): &Found<'_>| (span.time, -span.nanos, span.span, span.parent);
-        spans.sort_unstable_by_key(identity);
-        spans.dedup_by_key(|span| identity(span));
+        spans.sort_unstable_by_key(|(_, span)| {
+            (span.time, -span.nanos, span.span, span.parent, span.kind as u8)
+        });
         logs.sort_by(|a, b| {
             (a.1.time, a.1.span).cmp(&(b.1.time, b.1.span)).then_with(|| self.body(*a).cmp(&self.body(*b)))
         });
@@ -109,11 +108,13 @@ impl<'a> Writer<'a> {
         }
         let segment = self.segments[index];
         let dictionary = &segment.dictionary;
-        let (service, mut rest): (Vec<TermId>, Vec<_>) =
-            segment.resource_terms(resource).iter().partition(|term| dictionary.key(**term).is_service());
-        rest.sort_by_key(|term| &dictionary.key(*term).name);
-        let attributes = rest.into_iter().map(|term| self.term(index, term)).collect();
-        let service = service.first().map(|term| dictionary.value(*term).text()).unwrap_or_default();
+        let mut terms = segment.resource_terms(resource).to_vec();
+        let service = dictionary.part(&terms, Part::Service).text();
+        terms.retain(|term| {
+            dictionary.key(*term).part == Part::Resource && dictionary.key(*term).field().is_some()
+        });
+        terms.sort_by_key(|term| &dictionary.key(*term).name);
+        let attributes = terms.into_iter().map(|term| self.term(index, term)).collect();
         let id = self.builder.resource(&service, attributes);
         self.resources.insert((index, resource), id);
         id

@@ -66,7 +66,7 @@ impl Stepper {
         readings
             .sort_by(|a, b| a.point.time.cmp(&b.point.time).then(a.point.value.total_cmp(&b.point.value)));
         // A counter has one total at a time, and a repeated delta or gauge is a retry.
-        let cumulative = !matches!(instrument, Instrument::Gauge) && !is_delta(instrument);
+        let cumulative = is_cumulative(instrument);
         readings
             .dedup_by(|b, a| a.point.time == b.point.time && (cumulative || a.point.value == b.point.value));
 
@@ -133,6 +133,10 @@ impl Stepper {
             buckets.extend((bucket.count > 0.0).then_some(bucket));
         }
     }
+}
+
+pub fn is_cumulative(instrument: Instrument) -> bool {
+    instrument != Instrument::Gauge && !is_delta(instrument)
 }
 
 fn is_delta(instrument: Instrument) -> bool {

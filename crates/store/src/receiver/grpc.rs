@@ -7,7 +7,7 @@ use axum::{
 use bytes::{Buf, BufMut, Bytes};
 use inquest_core::Signal;
 use tonic::{
-    Status,
+    Code, Status,
     codec::{Codec, CompressionEncoding, DecodeBuf, Decoder, EncodeBuf, Encoder},
     server::Grpc,
 };
@@ -28,7 +28,14 @@ pub async fn export(State((store, signal)): State<(Store, Signal)>, request: Req
         }
     });
     let grpc = Grpc::new(Undecoded).accept_compressed(CompressionEncoding::Gzip);
-    grpc.max_decoding_message_size(MAX_BODY_BYTES).unary(service, request).await
+    let response = grpc.max_decoding_message_size(MAX_BODY_BYTES).unary(service, request).await;
+    // Tonic has a code of its own for a message that is too large.
+    match Status::from_header_map(response.headers()) {
+        Some(status) if status.code() == Code::OutOfRange => {
+            Status::resource_exhausted(status.message()).into_http()
+        }
+        _ => response,
+    }
 }
 
 struct Undecoded;

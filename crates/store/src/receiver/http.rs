@@ -16,7 +16,7 @@ use serde_json::json;
 use super::{MAX_BODY_BYTES, protobuf_response};
 use crate::{
     Store,
-    otlp::{Encoding, Rejected},
+    otlp::{Encoding, NOT_OTLP, Rejected},
 };
 
 const PROTOBUF: &str = "application/x-protobuf";
@@ -37,10 +37,10 @@ pub async fn export(
 ) -> Response {
     let encoding = match token(&headers, header::CONTENT_TYPE).as_str() {
         "application/json" => Encoding::Json,
-        PROTOBUF | "application/protobuf" => Encoding::Protobuf(signal),
+        media if is_protobuf(media) => Encoding::Protobuf(signal),
         _ => {
             let message = format!("Content-Type must be {PROTOBUF} or application/json");
-            return refuse(Encoding::Json, (StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
+            return refusal(&headers, StatusCode::UNSUPPORTED_MEDIA_TYPE, message);
         }
     };
     let compression = token(&headers, header::CONTENT_ENCODING);
@@ -49,12 +49,15 @@ pub async fn export(
             StatusCode::PAYLOAD_TOO_LARGE => too_large(),
             status => (status, rejection.body_text()),
         })?;
-        let rejected = store.receive(&decompress(&body, &compression)?, encoding);
-        rejected.map_err(|malformed| (StatusCode::BAD_REQUEST, malformed.to_string()))
+        match store.receive(&decompress(&body, &compression)?, encoding) {
+            // Unknown fields must be ignored, even if there are no others. A success may carry a warning.
+            Err(malformed) if malformed.what == NOT_OTLP => Ok(Rejected { count: 0, reason: Some(NOT_OTLP) }),
+            outcome => outcome.map_err(|malformed| (StatusCode::BAD_REQUEST, malformed.to_string())),
+        }
     });
     match outcome.await.unwrap_or_else(|error| Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))) {
         Ok(rejected) => accept(encoding, signal, rejected),
-        Err(refusal) => refuse(encoding, refusal),
+        Err((status, message)) => refusal(&headers, status, message),
     }
 }
 
@@ -108,11 +111,16 @@ fn accept(encoding: Encoding, signal: Signal, rejected: Rejected) -> Response {
     }
 }
 
-fn refuse(encoding: Encoding, (status, message): Refusal) -> Response {
-    match encoding {
-        Encoding::Protobuf(_) => (status, protobuf(Status { message }.encode_to_vec())).into_response(),
-        Encoding::Json => (status, Json(json!({"message": message}))).into_response(),
+/// OTLP's answer to a request with these headers that is not taken. A gRPC client goes by the HTTP status.
+pub fn refusal(request: &HeaderMap, status: StatusCode, message: String) -> Response {
+    if is_protobuf(&token(request, header::CONTENT_TYPE)) {
+        return (status, protobuf(Status { message }.encode_to_vec())).into_response();
     }
+    (status, Json(json!({"message": message}))).into_response()
+}
+
+fn is_protobuf(media: &str) -> bool {
+    matches!(media, PROTOBUF | "application/protobuf")
 }
 
 fn protobuf(body: Vec<u8>) -> Response {

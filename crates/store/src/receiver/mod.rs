@@ -20,6 +20,7 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
 use prost::Message;
 use tokio::sync::Semaphore;
 
+pub use self::http::refusal;
 use crate::{Store, otlp::Rejected};
 
 /// Before and after decompression. The Collector's own receivers take 4 MB by gRPC and 20 MB by HTTP.
@@ -55,12 +56,15 @@ impl Store {
 
 /// Both protocols retry after a 503.
 async fn take_turn(State(turns): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
+    let headers = request.headers().clone();
     let served = tokio::time::timeout(DEADLINE, async {
         let _turn = turns.acquire().await;
         next.run(request).await
     });
-    let busy = (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "5")], "the store is busy");
-    served.await.unwrap_or_else(|_| busy.into_response())
+    served.await.unwrap_or_else(|_| {
+        let busy = refusal(&headers, StatusCode::SERVICE_UNAVAILABLE, "the store is busy".into());
+        ([(header::RETRY_AFTER, "5")], busy).into_response()
+    })
 }
 
 /// The three signals' responses are the same in protobuf.

@@ -35,6 +35,11 @@ fn every_form_of_a_file_gives_the_same_answers() {
             pretty.lines().flat_map(|line| [line.trim(), "\n"]).collect::<String>().into(),
         ),
         ("an array", json!(requests).to_string().into()),
+        ("Tempo's", clean.replace("resourceSpans", "batches").into()),
+        (
+            "before OTLP 0.15",
+            clean.replace("\"scope", "\"instrumentationLibrary").replace("logRecords", "logs").into(),
+        ),
         ("sent twice", clean.repeat(2).into()),
         ("gzip, appended to", clean.split_inclusive('\n').flat_map(|line| gzip(line.as_bytes())).collect()),
         ("zstd", zstd(clean.as_bytes())),
@@ -72,23 +77,39 @@ fn a_folder_is_read_for_its_telemetry_alone() {
 #[test]
 fn a_bad_file_is_named_with_its_line_and_loads_nothing() {
     let good = lines(&[logs("api", [log(1, "a")]), logs("api", [log(2, "b")])]);
-    let packed = gzip(good.as_bytes());
     let after_two = |bad: &str| format!("{good}{bad}").into_bytes();
     let cases = [
-        (after_two("{\"resourceLogs\":[{\n"), "line 3: the JSON is cut off (column 19)"),
+        (b"{\"resourceLogs\":[{\n".into(), "line 1: the JSON is cut off (column 19)"),
         (after_two(&format!("{{\"resourceLo\n{good}")), "line 3: a string is cut off (column 13)"),
         (after_two("{\n \"resourceLogs\": 7\n}"), "line 4: expected a JSON array (column 18)"),
         (after_two(r#"{"alerts": []}"#), "line 3: this is not OTLP: expected resourceSpans"),
         (after_two(&format!("{{\"x\":{}", "[".repeat(100_000))), "line 3: values are nested too deeply"),
         (b"\xff\xfe{\0".into(), "line 1: the text is not UTF-8"),
-        (packed[..packed.len() - 12].into(), "the file is cut off"),
-        (framed([zstd(b"{}"), zstd(b"{}")])[..25].into(), "batch 2: the file is cut off"),
+        (gzip(good.as_bytes())[..40].into(), "the file is cut off"),
     ];
     for (content, expected) in cases {
         let store = Store::in_memory();
         let error = load(&store, content).unwrap_err();
         assert!(error.starts_with("traces.jsonl: ") && error.contains(expected), "{error}");
         assert_eq!(store.usage().logs, 0);
+    }
+}
+
+#[test]
+fn a_file_cut_in_its_last_request_is_read_up_to_there_and_says_so() {
+    let [first, last] = [log(1, "a"), with(log(2, "é"), json!({"flags": null, "x": true}))]
+        .map(|log| lines(&[logs("api", [log])]));
+    let forms = [<[u8]>::to_vec, gzip, zstd, |line: &[u8]| framed([line.to_vec()])];
+    for form in forms {
+        let (first, last) = (form(first.as_bytes()), form(last.trim_end().as_bytes()));
+        for length in 1..last.len() {
+            let loaded = load(&Store::in_memory(), [&first, &last[..length]].concat()).unwrap();
+            let said = loaded.to_string();
+            assert!(
+                loaded.logs == 1 && said.contains("traces.jsonl: ") && said.contains("cut off"),
+                "{length}: {said}"
+            );
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod files;
 mod mcp;
+mod meaning;
 mod metrics;
 mod model;
 mod persistence;

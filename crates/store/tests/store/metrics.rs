@@ -167,3 +167,14 @@ fn a_name_that_never_existed_is_a_mistake_but_a_quiet_one_is_empty() {
     assert_eq!(query(&store, json!({"names": ["cpu"]})), expected);
     assert_eq!(query(&Store::in_memory(), json!({"names": ["cpu"]})), Observation::Empty);
 }
+
+#[test]
+fn workers_that_share_a_counter_are_added_up() {
+    // Each counts 10 in 10 seconds, from a total of its own.
+    let worker = |start: i64, phase: i64, total: f64| {
+        (-1..4).map(move |tick| (LONG_AGO + start, tick * 10 + phase, total + 10.0 * tick as f64))
+    };
+    let samples: Vec<_> = worker(0, 2, 9000.0).chain(worker(1, 2, 50.0)).chain(worker(2, 1, 700.0)).collect();
+    let rates = points(&one(counter(2, &samples)), json!({}), Statistic::Rate);
+    assert_eq!(rates, [(2, 3.0), (12, 3.0), (22, 3.0), (32, 3.0)]);
+}

@@ -101,3 +101,33 @@ async fn a_nearly_full_disk_is_left_alone_and_telemetry_still_arrives() {
     assert!(store.usage().disk_error.unwrap().ends_with("of the disk is free"));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
+
+#[tokio::test]
+async fn answers_about_a_damaged_file_are_partial() {
+    let (folder, then) = (tempfile::tempdir().unwrap(), -EPOCH / 2);
+    let store = open(folder.path(), json!({})).unwrap();
+    for second in 0..3 {
+        post_json(&store, "/v1/logs", logs("api", [log(then + second, "a")])).await;
+    }
+    drop(store);
+    let mut bytes = fs::read(folder.path().join(FIRST_FILE)).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 0xff;
+    fs::write(folder.path().join(FIRST_FILE), bytes).unwrap();
+
+    let query = json!({"ask": "aggregate", "signal": "logs", "measures": ["count"], "limit": 1});
+    let count = open(folder.path(), json!({}))
+        .unwrap()
+        .ask(range(then, then + 9), &serde_json::from_value(query).unwrap());
+    assert!(matches!(&count, Observation::Partial { reason, .. } if reason.contains("damaged")), "{count:?}");
+    assert_eq!(rows(&count), json!([[1.0]]));
+}
+
+/// Version 0.1.0 wrote the file, when it was sent [`everything`].
+#[test]
+fn a_folder_of_the_first_release_opens_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join(FIRST_FILE), include_bytes!("release-0.1.0.segment")).unwrap();
+    let store = open(folder.path(), json!({"max_age_hours": u32::MAX})).unwrap();
+    assert_eq!(all_answers(&store), all_answers(&store_of(&everything())));
+}

@@ -50,7 +50,7 @@ async fn rejected_records_are_reported_to_the_sender() {
         ExportTraceServiceResponse::decode(&reply[..]).unwrap().partial_success.unwrap().rejected_spans,
         1
     );
-    assert_eq!((store.usage().spans, store.usage().rejected), (2, 2));
+    assert_eq!((store.usage().spans, store.usage().rejected), (1, 2));
 }
 
 #[tokio::test]
@@ -79,7 +79,6 @@ async fn bad_requests_are_refused_with_the_cause() {
         (vec![PROTOBUF], huge, 413, "over 32 MB"),
         (vec![PROTOBUF], deep.encode_to_vec(), 400, "nested too deeply"),
         (vec![PROTOBUF], b"\x0a\x05a".into(), 400, "cut off at byte 2"),
-        (vec![("content-type", "application/json")], br#"{"alerts":[]}"#.into(), 400, "not OTLP"),
     ];
     for (headers, body, status, cause) in cases {
         let (actual, reply) = post(&store, "/v1/logs", &headers, body).await;
@@ -104,6 +103,21 @@ async fn grpc_shares_the_listener() {
     let mut logs = LogsServiceClient::connect(url).await.unwrap();
     logs.export(ExportLogsServiceRequest::decode(&large[..]).unwrap()).await.unwrap();
     assert_eq!((store.usage().spans, store.usage().logs), (1, 1));
+
+    let mut oversize = ExportLogsServiceRequest::decode(&large[..]).unwrap();
+    oversize.resource_logs[0].schema_url = "x".repeat(28 << 20);
+    assert_eq!(logs.export(oversize).await.unwrap_err().code(), tonic::Code::ResourceExhausted);
+}
+
+#[tokio::test]
+async fn unknown_json_fields_are_ignored_with_a_warning_if_there_are_no_others() {
+    let store = Store::in_memory();
+    let more = || json!({"future": {"a": [1, null]}});
+    let request = with(spans("api", [with(span(1, 1, 1), more())]), more());
+    assert_eq!(post_json(&store, "/v1/traces", request).await, (StatusCode::OK, json!({})));
+    let (status, reply) = post_json(&store, "/v1/traces", more()).await;
+    assert!(status == StatusCode::OK && reply["partialSuccess"].to_string().contains("not OTLP"), "{reply}");
+    assert_eq!(store.usage().spans, 1);
 }
 
 #[tokio::test]

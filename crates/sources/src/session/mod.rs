@@ -1,15 +1,18 @@
 //! One investigation's reading: its pinned window and scope, and the numbered record of all that it saw.
 
+mod lookups;
+mod translate;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use futures::future::join_all;
 use inquest_core::{
-    Asked, Cell, Change, Condition, Data, Evidence, EvidenceId, Failure, Observation, Period, Query, Scope,
-    Subject, Table, Test, TimeRange, Window,
+    Asked, Change, Data, Evidence, EvidenceId, Failure, Observation, Period, Query, Scope, Table, TimeRange,
+    Window,
 };
 use inquest_redact::Redactor;
 use jiff::Timestamp;
@@ -18,17 +21,16 @@ use tokio::sync::OnceCell;
 
 use crate::{
     ExtraTool, Fault, Sources, brief,
-    client::{Memory, lock, within},
+    client::{Memory, lock},
     fence, off_runtime, own_span,
-    scope::{self, Namespaces, ScopeFilter},
+    repair::names::Templates,
+    scope::ScopeFilter,
     source::{Answer, Source},
     tools,
 };
 
 /// The source of evidence that no backend gave.
 const OURSELVES: &str = "inquest";
-/// The investigation waits for a lookup, and can do without it.
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Session {
     sources: Sources,
@@ -37,6 +39,8 @@ pub struct Session {
     scope_filter: Mutex<ScopeFilter>,
     /// What the scope and the repairs of samples have left out. Redacted.
     gaps: Mutex<BTreeSet<String>>,
+    templates: OnceCell<Arc<Templates>>,
+    entry_services: OnceCell<Option<BTreeSet<String>>>,
     redactor: Redactor,
     /// By the name of the source.
     memories: BTreeMap<String, Memory>,
@@ -62,36 +66,12 @@ impl Session {
             scope_filter: Mutex::new(ScopeFilter::exact(&scope, service)),
             scope,
             gaps: Mutex::default(),
+            templates: OnceCell::new(),
+            entry_services: OnceCell::new(),
             redactor,
             memories,
             entries: Mutex::default(),
         }
-    }
-
-    /// Fits the scope to the backends' own spellings, and reads past an alert's namespace. Call it once, first.
-    pub async fn resolve_scope(&self, subject: &Subject) {
-        // Only a subject that a person typed has no labels.
-        let namespaces = if subject.labels.is_empty() { Namespaces::Filter } else { Namespaces::Hint };
-        let mut filter = lock(&self.scope_filter).clone();
-        let gaps = scope::resolve(&mut filter, &self.scope, namespaces, |query| self.look_up(query)).await;
-        *lock(&self.scope_filter) = filter;
-        self.add_gaps(gaps);
-    }
-
-    /// What was left out or changed on the way in, which no single piece of evidence shows.
-    pub fn gaps(&self) -> Vec<String> {
-        lock(&self.gaps).iter().cloned().collect()
-    }
-
-    fn add_gaps(&self, gaps: Vec<String>) {
-        lock(&self.gaps).extend(gaps.iter().map(|gap| brief(&self.redactor.text(gap))));
-    }
-
-    /// Asks about the window for the session's own use. The answer is neither redacted nor kept.
-    async fn look_up(&self, query: Query) -> Observation {
-        let (source, range) = (&self.sources.0.routes[&query.signal()], self.window().range(Period::Window));
-        let answer = within(LOOKUP_TIMEOUT, source.ask(query, range, &self.memories[&source.name])).await;
-        answer.map_or_else(Observation::from, |answer| answer.observation)
     }
 
     pub fn window(&self) -> Window {
@@ -101,6 +81,16 @@ impl Session {
     pub fn split_at(&self, onset: Timestamp) {
         let mut window = lock(&self.window);
         *window = window.split_at(onset);
+    }
+
+    /// What was left out or changed on the way in, which no single piece of evidence shows.
+    pub fn gaps(&self) -> Vec<String> {
+        let loading = lock(&self.sources.0.gaps).clone();
+        loading.into_iter().chain(lock(&self.gaps).iter().cloned()).collect()
+    }
+
+    fn add_gaps(&self, gaps: impl IntoIterator<Item = String>) {
+        lock(&self.gaps).extend(gaps.into_iter().map(|gap| brief(&self.redactor.text(&gap))));
     }
 
     pub fn redactor(&self) -> &Redactor {
@@ -120,13 +110,18 @@ impl Session {
         let entry = self.entry(Asked::Query(stored), period);
         let source = &self.sources.0.routes[&query.signal()];
         let answer = async {
-            let query = self.outbound(query)?;
+            let query = self.restored(query)?;
             if entry.range.start >= entry.range.end {
                 return Ok(Observation::Empty.into());
             }
             // A link spells out the filter, so one that holds a hidden value gets none.
-            let is_public = query.filter().iter().all(|condition| self.is_public(condition));
-            let answer = source.ask(query, entry.range, &self.memories[&source.name]).await?;
+            let is_public = self.is_public(&query);
+            let query = self.as_sent(query).await;
+            let sent = self.scoped(query.clone());
+            let mut answer = source.ask(sent, entry.range, &self.memories[&source.name]).await?;
+            if let Query::Traces(query) = query {
+                answer.observation = self.repaired(answer.observation, query, entry.range).await?;
+            }
             Ok(Answer { link: answer.link.filter(|_| is_public), ..answer })
         };
         self.record(&entry, &source.name, answer).await
@@ -253,42 +248,6 @@ impl Session {
             Arc::new(Evidence { link, took_ms: started.elapsed().as_millis() as u64, ..evidence })
         });
         evidence.await.clone()
-    }
-
-    /// The query as the backend gets it: placeholders turned back, and the scope added.
-    fn outbound(&self, mut query: Query) -> Result<Query, Fault> {
-        let scope = lock(&self.scope_filter).conditions(query.signal());
-        let Some(filter) = query.filter_mut() else { return Ok(query) };
-        for condition in filter.iter_mut() {
-            match &mut condition.test {
-                Test::Is(value) | Test::IsNot(value) | Test::IsOrAbsent(value) => self.restore(value)?,
-                Test::In(values) => values.iter_mut().try_for_each(|value| self.restore(value))?,
-                Test::Contains(text) => *text = self.original(text)?.to_string(),
-                Test::AtLeast(_) | Test::Below(_) | Test::Exists => {}
-            }
-        }
-        filter.extend(scope);
-        Ok(query)
-    }
-
-    fn restore(&self, value: &mut Cell) -> Result<(), Fault> {
-        if let Cell::Text(text) = value {
-            *value = self.original(text)?;
-        }
-        Ok(())
-    }
-
-    /// An unknown placeholder would match nothing, and that would read as an absence.
-    fn original(&self, text: &str) -> Result<Cell, Fault> {
-        let unknown =
-            |placeholder| Fault::bad_query(format!("{placeholder} is in no result of this investigation"));
-        self.redactor.restore(text).map_err(unknown)
-    }
-
-    fn is_public(&self, condition: &Condition) -> bool {
-        let mut redacted = condition.clone();
-        self.redactor.condition(&mut redacted);
-        redacted == *condition
     }
 }
 
