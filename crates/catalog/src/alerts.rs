@@ -1,13 +1,14 @@
 //! What an alert is about.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use inquest_core::{Alert, Entity};
+use regex::Regex;
 use serde::Deserialize;
 
 use crate::{
     Catalog, Labels,
-    text::{Patterns, normal, words},
+    text::{Patterns, words},
 };
 
 /// What an alert's own words say is wrong.
@@ -50,9 +51,10 @@ impl Catalog {
     /// The entities that an alert's labels name, most specific first.
     pub fn alerted(&self, labels: &BTreeMap<String, String>, expression: Option<&str>) -> Vec<Entity> {
         let labels = Labels::of_alert(labels);
-        let exporter =
-            expression.into_iter().flat_map(metric_names).find_map(|name| self.exporter_by_metric(&name));
-        self.reported(exporter.or_else(|| self.exporter_by_job(&labels)), &labels)
+        match expression.and_then(first_metric).map(|name| self.metric(name)) {
+            Some(metric) if metric.is_exported() || metric.is_of_scrape => metric.entities(&labels),
+            _ => self.reported_by_job(&labels),
+        }
     }
 
     /// From the first of `texts` that says anything.
@@ -65,10 +67,15 @@ impl Catalog {
     }
 }
 
-/// The words of a PromQL expression that may be metric names: those outside its matchers.
-fn metric_names(expression: &str) -> impl Iterator<Item = String> {
-    let outside = expression.split('}').map(|part| part.split('{').next().unwrap_or(part));
-    outside
-        .flat_map(|part| part.split(|next: char| !next.is_alphanumeric() && !"_:".contains(next)))
-        .map(normal)
+/// The first metric in a PromQL expression. Later ones only qualify it.
+fn first_metric(expression: &str) -> Option<&str> {
+    // Matchers, strings, groupings and functions come first, so that the names in them are passed over.
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let grouping = r"(?:\w+\s+)?(?i:by|without|on|ignoring|group_left|group_right)\s*\([^)]*\)";
+        Regex::new(&format!(
+            r#"(?-u:\b){grouping}|\{{[^}}]*\}}|"[^"]*"|\w+\s*\(|\d[\w.]*|([a-zA-Z_:][\w:]*)"#
+        ))
+        .expect("the pattern is tested")
+    });
+    TOKEN.captures_iter(expression).find_map(|token| token.get(1)).map(|name| name.as_str())
 }

@@ -14,6 +14,8 @@ use crate::{
 const EXPORTED: &str = "exported_";
 const JOB: &str = "job";
 const INSTANCE: &str = "instance";
+/// Of the minutes since 1970.
+const MINUTE_DIGITS: usize = 8;
 
 /// The labels that mean the same whoever reports them.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -38,6 +40,8 @@ pub struct Keys {
 struct Naming {
     kind: EntityKind,
     from: Vec<String>,
+    /// Its name where no label gives one.
+    otherwise: Option<String>,
 }
 
 /// A program that reports on other things.
@@ -153,29 +157,48 @@ impl Catalog {
         self.labels.probes.fit(&normal(operation))
     }
 
-    pub(crate) fn exporter_by_job(&self, labels: &Labels) -> Option<&Exporter> {
+    /// What one of an exporter's own metrics is about. That is never the exporter.
+    pub(crate) fn reported(&self, exporter: &Exporter, labels: &Labels) -> Vec<Entity> {
+        let entities = self.named(&exporter.entities, labels, &exporter.itself);
+        // An application may give a metric of its own the same name.
+        if entities.is_empty() && self.exporter_by_job(labels).is_none() {
+            self.entities(labels)
+        } else {
+            entities
+        }
+    }
+
+    /// With only the job to go by, an exporter is the subject where the labels name nothing else.
+    pub(crate) fn reported_by_job(&self, labels: &Labels) -> Vec<Entity> {
+        let entities = self.exporter_by_job(labels).map(|exporter| self.reported(exporter, labels));
+        let is_own_pod =
+            |entities: &Vec<Entity>| entities.iter().all(is_namespace) && labels.get("pod").is_some();
+        entities
+            .filter(|entities| !entities.is_empty() && !is_own_pod(entities))
+            .unwrap_or_else(|| self.entities(labels))
+    }
+
+    /// What a scrape's target stands for: the machine or database that an exporter serves, or else itself.
+    pub(crate) fn scraped(&self, labels: &Labels) -> Vec<Entity> {
+        let entities = self.reported_by_job(labels);
+        if entities.iter().all(is_namespace) { self.entities(labels) } else { entities }
+    }
+
+    fn exporter_by_job(&self, labels: &Labels) -> Option<&Exporter> {
         let job = normal(labels.get(JOB)?);
         self.exporters.iter().find(|exporter| exporter.jobs.fit(&job))
     }
 
-    /// An exporter is the subject only where the labels name nothing that it reports on.
-    pub(crate) fn reported(&self, exporter: Option<&Exporter>, labels: &Labels) -> Vec<Entity> {
-        let reported = exporter.map(|exporter| self.named(&exporter.entities, labels, &exporter.itself));
-        let names_something = |entities: &Vec<Entity>| {
-            entities.iter().any(|entity| entity.kind != EntityKind::Namespace)
-                || labels.iter().all(|(key, _)| key != "pod") && !entities.is_empty()
-        };
-        reported.filter(names_something).unwrap_or_else(|| self.entities(labels))
-    }
-
     fn named(&self, namings: &[Naming], labels: &Labels, skipped: &Patterns) -> Vec<Entity> {
         let mut entities: Vec<Entity> = Vec::new();
-        for Naming { kind, from } in namings {
+        for Naming { kind, from, otherwise } in namings {
             let values = from.iter().filter_map(|key| labels.get(key));
             let names =
                 values.filter(|value| !skipped.fit(&normal(value))).map(|value| self.name(*kind, value));
             // A name says more than an address.
-            let Some(name) = names.min_by_key(|name| is_address(name)) else { continue };
+            let Some(name) = names.min_by_key(|name| is_address(name)).or(otherwise.as_deref()) else {
+                continue;
+            };
             let is_known = |known: &Entity| known.kind == *kind || known.name == name;
             if !entities.iter().any(is_known) {
                 entities.push(Entity::new(*kind, name));
@@ -188,16 +211,26 @@ impl Catalog {
         match kind {
             EntityKind::Host | EntityKind::Instance | EntityKind::External => host_of(value),
             EntityKind::Database => {
-                let (name, endings) = (host_of(value), &self.labels.exporter_endings);
+                // RabbitMQ names its nodes `rabbit@host`.
+                let name = host_of(value).rsplit('@').next().unwrap_or(value);
+                let endings = &self.labels.exporter_endings;
                 endings.iter().find_map(|ending| name.strip_suffix(ending.as_str())).unwrap_or(name)
             }
-            EntityKind::Service
-            | EntityKind::Zone
-            | EntityKind::Queue
-            | EntityKind::Job
-            | EntityKind::Namespace => value,
+            EntityKind::Job => without_run(value),
+            EntityKind::Service | EntityKind::Zone | EntityKind::Queue | EntityKind::Namespace => value,
         }
     }
+}
+
+fn is_namespace(entity: &Entity) -> bool {
+    entity.kind == EntityKind::Namespace
+}
+
+/// A CronJob names each run after itself and the minute for which it was scheduled.
+fn without_run(job: &str) -> &str {
+    let is_minute =
+        |text: &str| text.len() == MINUTE_DIGITS && text.bytes().all(|byte| byte.is_ascii_digit());
+    job.rsplit_once('-').filter(|(_, run)| is_minute(run)).map_or(job, |(name, _)| name)
 }
 
 /// The host in a URL or an address, without its port. Other text stays as it is.

@@ -21,9 +21,15 @@ pub use self::{
     text::words,
 };
 
-const BUILT_IN: [&str; 4] = [
+const BUILT_IN: &[&str] = &[
     include_str!("../data/labels.toml"),
-    include_str!("../data/metrics.toml"),
+    include_str!("../data/exporters.toml"),
+    include_str!("../data/metrics/requests.toml"),
+    include_str!("../data/metrics/hosts.toml"),
+    include_str!("../data/metrics/kubernetes.toml"),
+    include_str!("../data/metrics/databases.toml"),
+    include_str!("../data/metrics/queues.toml"),
+    include_str!("../data/metrics/runtimes.toml"),
     include_str!("../data/words.toml"),
     include_str!("../data/errors.toml"),
 ];

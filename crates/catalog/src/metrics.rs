@@ -102,12 +102,14 @@ pub struct Entry {
 pub struct Metric<'c> {
     catalog: &'c Catalog,
     exporter: Option<&'c Exporter>,
-    is_of_scrape: bool,
+    pub(crate) is_of_scrape: bool,
     entries: Vec<&'c Entry>,
 }
 
 impl Catalog {
     pub fn metric(&self, name: &str) -> Metric<'_> {
+        // A recording rule is named `level:metric:operations`, or `metric:operations`.
+        let source = normal(name.rsplit(':').nth(1).unwrap_or(name));
         let (words, name) = (words(name), normal(name));
         let fits = |entry: &&Entry| {
             (entry.names.is_empty() || entry.names.fit(&name))
@@ -115,22 +117,21 @@ impl Catalog {
         };
         Metric {
             catalog: self,
-            exporter: self.exporter_by_metric(&name),
+            exporter: self.exporters.iter().find(|exporter| exporter.metrics.fit(&source)),
             is_of_scrape: SCRAPE_METRICS.contains(&name.as_str()),
             entries: self.metrics.iter().filter(fits).collect(),
         }
-    }
-
-    pub(crate) fn exporter_by_metric(&self, name: &str) -> Option<&Exporter> {
-        self.exporters.iter().find(|exporter| exporter.metrics.fit(name))
     }
 }
 
 impl Metric<'_> {
     /// The first is the series' owner. The rest hold it, or it runs on them.
     pub fn entities(&self, labels: &Labels) -> Vec<Entity> {
-        let by_job = || self.catalog.exporter_by_job(labels).filter(|_| self.is_of_scrape);
-        self.catalog.reported(self.exporter.or_else(by_job), labels)
+        match self.exporter {
+            Some(exporter) => self.catalog.reported(exporter, labels),
+            None if self.is_of_scrape => self.catalog.scraped(labels),
+            None => self.catalog.entities(labels),
+        }
     }
 
     /// Whether an exporter reports it, so that only each series' own labels say whose it is.

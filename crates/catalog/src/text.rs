@@ -43,8 +43,9 @@ pub fn normal(name: &str) -> String {
 pub fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut previous = ' ';
-    for character in name.chars() {
-        let starts_word = character.is_uppercase() && previous.is_lowercase();
+    for (character, next) in name.chars().zip(name.chars().skip(1).chain([' '])) {
+        // The second test ends an acronym, as in `APIError`.
+        let starts_word = character.is_uppercase() && (previous.is_lowercase() || next.is_lowercase());
         if starts_word {
             spaced.push(' ');
         }

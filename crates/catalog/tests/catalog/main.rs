@@ -1,3 +1,5 @@
+mod data;
+
 use std::collections::BTreeMap;
 
 use inquest_catalog::{Catalog, Concern, Labels, Role, host_of};
