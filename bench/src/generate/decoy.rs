@@ -62,6 +62,7 @@ fn bumps(scenario: &Scenario, random: &mut Random) -> Vec<Injection> {
         let options = [
             (5.0, (at, Effect::Cpu(random.magnitude(0.02, 0.4)))),
             (3.0, (at, Effect::Memory((1.0 - traits.memory) * random.magnitude(0.02, 0.4)))),
+            (1.0, (at, Effect::DiskIo(random.magnitude(0.005, 0.15)))),
             (2.0, (at, Effect::Work(random.magnitude(1.2, 2.5)))),
             (0.7, (Target::Host(system.instances[instance].host), Effect::Cpu(random.magnitude(0.05, 0.4)))),
             (0.5, (Target::Traffic, Effect::Surge(random.magnitude(0.2, 1.0)))),

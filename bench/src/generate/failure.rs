@@ -88,10 +88,9 @@ impl Failure {
         }
     }
 
-    /// What the caller of `callee` is told.
-    pub fn message_from(self, callee: &Component) -> String {
-        let Component { name, role, .. } = callee;
-        match (role, self, self.http_status()) {
+    /// What the caller of `callee` is told, which knows it as `name`.
+    pub fn message_from(self, callee: &Component, name: &str) -> String {
+        match (callee.role, self, self.http_status()) {
             (Role::Database, Self::Overloaded, _) => "FATAL: sorry, too many clients already".into(),
             (Role::Database, Self::Credentials, _) => {
                 "FATAL: password authentication failed for user 'app'".into()

@@ -40,6 +40,8 @@ pub enum Effect {
     /// The CPU limit is multiplied by this.
     CpuLimit(f64),
     Memory(f64),
+    /// Share of the disk's bandwidth.
+    DiskIo(f64),
     /// Growth a second, since the process started.
     MemoryLeak(f64),
     /// The process dies this long after each start.

@@ -12,6 +12,12 @@ pub struct Setup {
     pub exporters: bool,
     /// Request metrics also say who called whom.
     pub edges: bool,
+    /// A sidecar measures each service, so its latency includes its network.
+    pub sidecars: bool,
+    /// Some recording rules keep only latency and traffic.
+    pub counts_failures: bool,
+    /// Recording rules average over this many seconds, so that one point is much like the last.
+    pub window: f64,
     /// Seeds the meaningless names that metrics get, if they do.
     pub anonymous: Option<u64>,
     pub units: bool,
@@ -72,7 +78,7 @@ impl Setup {
             }
             Some(Spans::Bare) => &[(4.0, Recorded), (1.0, Mesh), (1.0, Prometheus)],
             None => {
-                &[(4.0, Cloud), (3.0, Recorded), (1.0, Sdk), (1.5, Prometheus), (1.5, Mesh), (0.5, FromSpans)]
+                &[(4.0, Cloud), (5.0, Recorded), (1.0, Sdk), (1.5, Prometheus), (1.5, Mesh), (0.5, FromSpans)]
             }
         };
         let requests = (metrics && (spans.is_none() || random.chance(0.85))).then(|| random.weighted(styles));
@@ -103,6 +109,9 @@ impl Setup {
             containers,
             exporters: metrics && requests != Some(Cloud) && random.chance(if plain { 0.15 } else { 0.65 }),
             edges: requests == Some(Mesh) || random.chance(if requests == Some(Cloud) { 0.15 } else { 0.5 }),
+            sidecars: requests == Some(Recorded) && random.chance(0.6),
+            counts_failures: requests != Some(Recorded) || random.chance(0.8),
+            window: if requests == Some(Recorded) { random.pick(&[0.0, 15.0, 30.0, 60.0]) } else { 0.0 },
             anonymous,
             units: random.chance(if gauges { 0.3 } else { 0.9 }),
             old_conventions: random.chance(0.4),
@@ -131,7 +140,7 @@ impl Setup {
     /// Whether request metrics include the network, and calls that never arrived.
     pub fn measures_from_callers(&self) -> bool {
         use RequestMetrics::*;
-        self.edges && matches!(self.requests, Some(Sdk | Mesh | Recorded | Cloud))
+        self.sidecars || (self.edges && matches!(self.requests, Some(Sdk | Mesh | Recorded | Cloud)))
     }
 
     /// The name that a metric goes by in this system.

@@ -59,6 +59,7 @@ pub fn shows(fault: &Fault, scenario: &Scenario, history: &History) -> bool {
             Mechanism::EarlyReturn | Mechanism::SwallowedException => view.loses_steps(),
             Mechanism::WrongBody | Mechanism::ProducerDeploy => view.misleads_others(),
             Mechanism::CpuHog | Mechanism::CpuLimit | Mechanism::MemoryLeak => view.in_resources(),
+            Mechanism::DiskIoHog => view.grows(|usage| usage.disk_io),
             Mechanism::CacheEmptied => view.burdens_a_database(),
             _ => view.in_traces() || view.in_request_metrics() || view.in_availability(),
         }
@@ -115,7 +116,8 @@ impl View<'_> {
         let Some(style) = setup.requests else { return false };
         let until = timeline.steps() as f64 * timeline.step;
         let worse = |view: fn(&Call) -> Option<Timing>| {
-            Worse::of(self.calls().filter_map(view), timeline.onset, until).any()
+            let worse = Worse::of(self.calls().filter_map(view), timeline.onset, until);
+            worse.latency || (worse.errors && setup.counts_failures)
         };
         if !system.components[self.component].role.is_instrumented() {
             let by_clients = style == RequestMetrics::Cloud || (style == RequestMetrics::Sdk && setup.edges);

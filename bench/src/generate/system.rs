@@ -61,6 +61,9 @@ pub struct Traits {
     pub idle_cpu: f64,
     pub busy_cpu: f64,
     pub memory: f64,
+    /// Its memory grows by this share of itself in the course of the data, as caches fill.
+    pub memory_creep: f64,
+    pub disk_io: f64,
     /// Share of its threads or connections in use. Zero if it has no such limit.
     pub pool: f64,
     pub cores: f64,
@@ -75,6 +78,8 @@ pub struct Traits {
     /// Its client spans give a service's name rather than its address.
     pub names_peers: bool,
     pub internal_spans: bool,
+    /// Its framework makes the inner span a second server span.
+    pub nests_server_spans: bool,
     /// Lines logged for each request.
     pub info_lines: usize,
     /// The severity number at which it logs failures.
@@ -109,6 +114,8 @@ pub struct Step {
     pub repeats: usize,
     /// The caller carries on if it fails.
     pub optional: bool,
+    /// The caller does not wait for it, so its span may outlive its parent.
+    pub detached: bool,
     /// Made only if the cache in the step before had no answer.
     pub after_miss: bool,
 }
@@ -210,7 +217,8 @@ impl System {
         for step in self.operation(endpoint).steps.clone() {
             let calls =
                 step.chance * (1 + step.repeats) as f64 / 2.0 * if step.after_miss { misses } else { 1.0 };
-            let time = calls * (self.visit(step.callee, visits * calls) + 2.0 * self.network_latency);
+            let each = self.visit(step.callee, visits * calls) + 2.0 * self.network_latency;
+            let time = if step.detached { 0.0 } else { calls * each };
             waiting = if self.operation(endpoint).parallel { time.max(waiting) } else { time + waiting };
             misses = self.operation(step.callee).misses;
         }
@@ -234,7 +242,9 @@ impl Traits {
             retries: random.weighted(&[(7.0, 0), (2.0, 1), (1.0, 2)]),
             idle_cpu: random.magnitude(0.002, 0.08),
             busy_cpu: random.magnitude(0.01, 0.35),
-            memory: random.between(0.08, 0.75),
+            memory: random.between(0.08, 0.7),
+            memory_creep: random.sometimes(0.5, 0.001, 0.08),
+            disk_io: random.sometimes(if role == Role::Database { 1.0 } else { 0.4 }, 1e-5, 0.01),
             pool: match role {
                 Role::Service => random.sometimes(0.5, 0.01, 0.2),
                 Role::Database => random.magnitude(0.01, 0.15),
@@ -247,6 +257,7 @@ impl Traits {
             queues_in_span: random.chance(0.5),
             client_spans: random.chance(0.93),
             names_peers: random.chance(0.7),
+            nests_server_spans: role == Role::Service && random.chance(0.15),
             internal_spans: has_code && random.chance(0.35),
             info_lines: if has_code { random.count(0, 2) } else { 0 },
             failure_severity: random.weighted(&[(7.0, 17), (2.0, 13), (1.0, 0)]),

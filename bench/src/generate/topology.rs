@@ -22,6 +22,8 @@ struct Builder<'a> {
     max_replicas: usize,
     /// A typical service's own time.
     own_time: f64,
+    /// Outside endpoints that are seldom called.
+    rare_endpoints: usize,
     unrelated: bool,
 }
 
@@ -50,6 +52,7 @@ pub fn draw(setup: &Setup, needs: &[Role], random: &mut Random) -> System {
         proxied: if setup.is_cloud() { random.between(0.3, 0.9) } else { random.sometimes(0.2, 0.1, 0.5) },
         max_replicas: if services > 40 { 1 } else { random.pick(&[1, 1, 2, 3, 4]) },
         own_time: random.magnitude(0.001, 0.03),
+        rare_endpoints: if setup.is_cloud() { random.count(1, 8) } else { random.count(0, 1) },
         unrelated: false,
         random,
     };
@@ -117,6 +120,25 @@ impl Builder<'_> {
                 self.connect(caller, Endpoint { component: provider, operation: 0 });
             }
         }
+        for _ in 0..std::mem::take(&mut self.rare_endpoints) {
+            let caller = self.random.pick(&services);
+            self.rare_endpoint(caller);
+        }
+    }
+
+    /// For tokens, secrets or settings. It has so few calls, of such varied length, that its quantiles jump about.
+    fn rare_endpoint(&mut self, caller: usize) {
+        let name = self.names.unique("*.cloud.example", self.random);
+        let component = self.add(name, Role::Provider, 1);
+        let endpoint = &mut self.system.components[component];
+        endpoint.traits.spread = self.random.between(0.3, 0.6);
+        endpoint.operations[0].own_time *= self.random.magnitude(0.02, 0.5);
+        let chance = self.random.magnitude(0.003, 0.06);
+        self.any_operation(caller).steps.push(Step {
+            chance,
+            optional: true,
+            ..step(Endpoint { component, operation: 0 })
+        });
     }
 
     /// A service calls only those made after it, so there is no cycle.
@@ -169,6 +191,8 @@ impl Builder<'_> {
                 });
             self.system.components[proxy].operations = forwards.collect();
             self.system.components[proxy].traits.grpc = self.system.components[door].traits.grpc;
+            // A cold start, or a new connection.
+            self.system.components[proxy].traits.gc_pause = self.random.sometimes(0.3, 0.02, 0.6);
             door = proxy;
         }
         door
@@ -216,6 +240,7 @@ impl Builder<'_> {
             chance: if self.random.chance(0.8) { 1.0 } else { self.random.magnitude(0.08, 0.9) },
             repeats: if self.random.chance(0.9) { 1 } else { self.random.count(2, 5) },
             optional: self.random.chance(0.12),
+            detached: self.random.chance(0.03),
             ..step(callee)
         };
         self.any_operation(caller).steps.push(step);
@@ -285,5 +310,5 @@ impl Builder<'_> {
 }
 
 fn step(callee: Endpoint) -> Step {
-    Step { callee, chance: 1.0, repeats: 1, optional: false, after_miss: false }
+    Step { callee, chance: 1.0, repeats: 1, optional: false, detached: false, after_miss: false }
 }

@@ -2,6 +2,7 @@
 
 mod on_metrics;
 mod on_requests;
+mod promql;
 
 use std::collections::BTreeMap;
 
@@ -9,6 +10,13 @@ use reqwest::Url;
 use serde_json::json;
 
 use super::{Scenario, random::Random, simulation::History};
+
+#[derive(Clone, Copy)]
+enum Measure {
+    Errors,
+    Latency,
+    Unstated,
+}
 
 struct Rule {
     name: &'static str,

@@ -1,15 +1,13 @@
 //! Rules on a service's errors and latency, and vague ones.
 
-use super::Rule;
+use super::{Measure, Rule, promql};
 use crate::generate::{
     Scenario,
     fault::Mechanism,
     random::Random,
-    setup::RequestMetrics,
     simulation::History,
     symptom::{self, Worse},
     system::{Component, Role},
-    telemetry::metrics::sdk_server_histogram,
 };
 
 /// How often a fault that leaves the front door's measures alone still gets a vague alert there, as when a
@@ -17,13 +15,6 @@ use crate::generate::{
 const REPORTED_ANYWAY: f64 = 0.3;
 /// Inner services whose measures are looked at.
 const INNER_TRIES: usize = 3;
-
-#[derive(Clone, Copy)]
-enum Measure {
-    Errors,
-    Latency,
-    Unstated,
-}
 
 /// With their weights. `None` if a case that was meant to be healthy is not.
 pub fn rules(scenario: &Scenario, history: &History, random: &mut Random) -> Option<Vec<(f64, Rule)>> {
@@ -39,14 +30,14 @@ pub fn rules(scenario: &Scenario, history: &History, random: &mut Random) -> Opt
         let subject = random.weighted(&[(3.0, front), (1.0, inner)]);
         let measure = random.pick(&[Measure::Errors, Measure::Latency, Measure::Unstated]);
         let is_calm = [front, subject].iter().all(|each| !worse(*each, timeline.end).any());
-        return is_calm.then(|| vec![(12.0, rule(measure, subject, scenario, random))]);
+        return is_calm.then(|| vec![(12.0, rule(measure, subject, scenario, history, random))]);
     };
 
     let depends = |subject: usize| fault.components.iter().any(|faulty| system.depends_on(subject, *faulty));
     let mut rules = Vec::new();
     let mut add = |weight, subject, worse: Worse, random: &mut Random| {
         for (fires, measure) in [(worse.errors, Measure::Errors), (worse.latency, Measure::Latency)] {
-            rules.extend(fires.then(|| (weight, rule(measure, subject, scenario, random))));
+            rules.extend(fires.then(|| (weight, rule(measure, subject, scenario, history, random))));
         }
     };
     let at_front = if depends(front) { worse(front, timeline.fired) } else { Worse::default() };
@@ -69,7 +60,7 @@ pub fn rules(scenario: &Scenario, history: &History, random: &mut Random) -> Opt
         if let Some(worker) =
             worker.filter(|_| symptom::is_backlogged(queue, timeline.fired, scenario, history))
         {
-            rules.push((1.5, rule(Measure::Unstated, worker, scenario, random)));
+            rules.push((1.5, rule(Measure::Unstated, worker, scenario, history, random)));
         }
     }
     let is_reported = match fault.mechanism {
@@ -80,7 +71,7 @@ pub fn rules(scenario: &Scenario, history: &History, random: &mut Random) -> Opt
         _ => random.chance(REPORTED_ANYWAY),
     };
     if depends(front) && (at_front.any() || is_reported) {
-        rules.push((4.0, rule(Measure::Unstated, front, scenario, random)));
+        rules.push((4.0, rule(Measure::Unstated, front, scenario, history, random)));
     }
     Some(rules)
 }
@@ -89,7 +80,13 @@ fn has_rules(component: &Component) -> bool {
     matches!(component.role, Role::Service | Role::Worker) && !component.unrelated
 }
 
-fn rule(measure: Measure, subject: usize, scenario: &Scenario, random: &mut Random) -> Rule {
+fn rule(
+    measure: Measure,
+    subject: usize,
+    scenario: &Scenario,
+    history: &History,
+    random: &mut Random,
+) -> Rule {
     let system = &scenario.system;
     let component = &system.components[subject];
     let (name, summary) = match measure {
@@ -109,65 +106,13 @@ fn rule(measure: Measure, subject: usize, scenario: &Scenario, random: &mut Rand
     if is_everything && random.chance(0.17) {
         return Rule { name, labels: Vec::new(), summary: summary.into(), expression: None };
     }
-    let (key, expression) = match expression(measure, component, scenario).filter(|_| random.chance(0.6)) {
+    let (key, expression) = match promql::expression(measure, subject, scenario, history)
+        .filter(|_| random.chance(0.8))
+    {
         Some((key, expression)) => (key, Some(expression)),
         None => {
             (random.weighted(&[(6.0, "service"), (2.0, "service_name"), (1.0, "job"), (1.0, "app")]), None)
         }
     };
     Rule { name, labels: vec![(key, component.name.clone())], summary: summary.into(), expression }
-}
-
-/// The label that names the service, and the rule in PromQL.
-fn expression(
-    measure: Measure,
-    component: &Component,
-    scenario: &Scenario,
-) -> Option<(&'static str, String)> {
-    let setup = &scenario.setup;
-    let (key, requests, buckets, failed, per_second) =
-        match setup.requests.filter(|_| component.role != Role::Worker)? {
-            RequestMetrics::Sdk => {
-                let (name, unit, status) = sdk_server_histogram(component, setup);
-                let (unit, per_second) =
-                    if unit == "s" { ("seconds", 1.0) } else { ("milliseconds", 1000.0) };
-                let name = format!("{}_{unit}", setup.metric_name(name).replace('.', "_"));
-                let codes = if component.traits.grpc { "4|13|14" } else { "5.." };
-                (
-                    "job",
-                    format!("{name}_count"),
-                    name,
-                    format!("{}=~\"{codes}\"", status.replace('.', "_")),
-                    per_second,
-                )
-            }
-            RequestMetrics::Prometheus => {
-                let [requests, buckets] = ["http_requests_total", "http_request_duration_seconds"]
-                    .map(|name| setup.metric_name(name));
-                ("job", requests, buckets, "code=~\"5..\"".to_owned(), 1.0)
-            }
-            RequestMetrics::Mesh => {
-                let [requests, buckets] = ["istio_requests_total", "istio_request_duration_milliseconds"]
-                    .map(|name| setup.metric_name(name));
-                ("destination_workload", requests, buckets, "response_code=~\"5..\"".to_owned(), 1000.0)
-            }
-            RequestMetrics::FromSpans | RequestMetrics::Cloud | RequestMetrics::Recorded => return None,
-        };
-    let of = format!("{key}=\"{}\"", component.name);
-    let expression = match measure {
-        Measure::Errors => {
-            format!(
-                "sum by ({key}) (rate({requests}{{{of},{failed}}}[5m])) / sum by ({key}) (rate({requests}{{{of}}}[5m])) > 0.02"
-            )
-        }
-        Measure::Latency => {
-            let slowest = component.operations.iter().map(|each| each.usual_time).fold(0.0, f64::max);
-            let limit = 2.0 * slowest * per_second;
-            format!(
-                "histogram_quantile(0.95, sum by ({key}, le) (rate({buckets}_bucket{{{of}}}[5m]))) > {limit:.3}"
-            )
-        }
-        Measure::Unstated => return None,
-    };
-    Some((key, expression))
 }

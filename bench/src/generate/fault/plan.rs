@@ -121,6 +121,11 @@ impl Planner<'_> {
             ..self.injection.clone()
         };
         let mut injections: Vec<_> = instances.enumerate().map(on).collect();
+        if let Some(effect) = self.side_effect() {
+            let twins: Vec<_> =
+                injections.iter().map(|each| Injection { effect, change: None, ..each.clone() }).collect();
+            injections.extend(twins);
+        }
         if mechanism == NoisyTenant {
             let reaching = self.system.entries.iter().enumerate();
             let (entry, _) = self
@@ -132,6 +137,16 @@ impl Planner<'_> {
         Some(injections)
     }
 
+    /// Filling memory or a disk's queue takes CPU too, and code that stops early gives an empty answer.
+    fn side_effect(&mut self) -> Option<Effect> {
+        let effect = match self.injection.effect {
+            Effect::Memory(_) | Effect::DiskIo(_) => Effect::Cpu(self.random.magnitude(0.1, 1.2)),
+            Effect::EarlyReturn { .. } => Effect::WrongBody(Reaction::SkipSteps),
+            _ => return None,
+        };
+        self.random.chance(0.5).then_some(effect)
+    }
+
     fn effect(&mut self, mechanism: Mechanism) -> Option<Effect> {
         use Mechanism::*;
         let component = &self.system.components[self.component];
@@ -139,7 +154,8 @@ impl Planner<'_> {
         Some(match mechanism {
             CpuHog => Effect::Cpu(self.random.magnitude(0.5, 3.0)),
             CpuLimit => Effect::CpuLimit((traits.idle_cpu + traits.busy_cpu) * self.random.between(0.3, 1.0)),
-            MemoryLeak if self.random.chance(0.3) => {
+            DiskIoHog => Effect::DiskIo(self.random.between(0.4, 1.2)),
+            MemoryLeak if self.random.chance(0.45) => {
                 Effect::Memory((1.0 - traits.memory) * self.random.between(0.75, 0.95))
             }
             MemoryLeak => {

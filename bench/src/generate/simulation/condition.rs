@@ -1,9 +1,9 @@
-//! What the injections on an instance mean for one call.
+//! What the injections on an instance mean for one call, and for its resources.
 
 use super::{NOISY_TENANT, Simulation};
 use crate::generate::{
     failure::Failure,
-    injection::{Effect, Reaction},
+    injection::{Effect, Injection, Reaction},
 };
 
 /// The least that TCP waits before it sends a lost packet again. It doubles each time.
@@ -27,6 +27,40 @@ pub struct Condition {
     pub emptied: bool,
     /// An effect on its calls to one callee.
     pub as_caller: Option<Effect>,
+}
+
+/// What is taken from an instance's resources, as shares of their limits.
+#[derive(Default)]
+pub struct Burden {
+    pub cpu: f64,
+    pub cpu_limit: f64,
+    pub memory: f64,
+    pub disk_io: f64,
+    pub pool: f64,
+    pub client_pool: f64,
+    pub locked_for: f64,
+}
+
+impl Burden {
+    /// Memory is given back when the process restarts, which it last did at `started`.
+    pub fn of(injections: &[&Injection], started: f64, now: f64) -> Self {
+        let mut burden = Self { cpu_limit: 1.0, ..Self::default() };
+        for injection in injections.iter().filter(|each| each.is_active(now)) {
+            let strength = injection.strength(now);
+            match injection.effect {
+                Effect::Cpu(extra) => burden.cpu += extra * strength,
+                Effect::CpuLimit(factor) => burden.cpu_limit = factor,
+                Effect::Memory(extra) if injection.start >= started => burden.memory += extra * strength,
+                Effect::MemoryLeak(growth) => burden.memory += growth * (now - injection.start.max(started)),
+                Effect::DiskIo(share) => burden.disk_io += share * strength,
+                Effect::PoolLeak(share) => burden.pool = share * strength,
+                Effect::ClientPoolLeak => burden.client_pool = strength,
+                Effect::Lock { .. } => burden.locked_for = now - injection.start,
+                _ => {}
+            }
+        }
+        burden
+    }
 }
 
 impl Simulation<'_> {

@@ -82,6 +82,7 @@ pub struct Usage {
     /// Share of scheduling periods in which it was throttled.
     pub throttled: f64,
     pub memory: f64,
+    pub disk_io: f64,
     pub pool: f64,
     pub client_pool: f64,
     /// Calls served and made in the step.

@@ -190,6 +190,9 @@ impl Simulation<'_> {
                 continue;
             }
             let reply = self.run_step(caller, step, condition, if parallel { start } else { result.at });
+            if step.detached {
+                continue;
+            }
             result.at = result.at.max(reply.at);
             missed = reply.failure.is_some() || reply.note == Some(Note::CacheMiss);
             match (reply.failure, reply.wrong) {

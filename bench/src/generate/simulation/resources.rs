@@ -1,9 +1,11 @@
 //! CPU, memory and pools. Capacity is sized to the usual load, so a little traffic behaves as much would.
 
-use super::{History, HostUsage, Simulation, Usage};
+use std::mem;
+
+use super::{History, HostUsage, Simulation, Usage, condition::Burden};
 use crate::generate::{
     injection::{Effect, Target},
-    system::Role,
+    system::{Component, Role},
 };
 
 /// Load is averaged over about this many calls, so that one slow call does not fill a pool.
@@ -54,6 +56,30 @@ impl State {
         self.usage.served += 1.0;
     }
 
+    /// The last tick's work, as a multiple of what is usual.
+    fn take_load(&mut self, expected_calls: f64) -> f64 {
+        let [load, held] =
+            [&mut self.work, &mut self.held].map(|total| mem::take(total) / expected_calls.max(f64::EPSILON));
+        let smoothing = (expected_calls / SMOOTHING_CALLS).min(1.0);
+        self.extra_load += smoothing * (load - 1.0 - self.extra_load);
+        self.extra_occupancy += smoothing * (held - 1.0 - self.extra_occupancy);
+        load
+    }
+
+    /// Returns the share of its own pool that calls occupy, which by Little's law grows with their duration.
+    fn update_pools(&mut self, component: &Component, burden: &Burden) -> f64 {
+        let occupancy = component.traits.pool * (1.0 + self.extra_occupancy);
+        let utilisation = occupancy / (1.0 - burden.pool);
+        let holding = component.usual_time() * (1.0 + self.extra_occupancy);
+        let waits = component.role != Role::Database;
+        self.pool_wait =
+            if waits { (0.2 * holding * queueing(utilisation)).min(component.traits.timeout) } else { 0.0 };
+        self.shedding = (1.0 - 1.0 / utilisation.max(1.0)) * if burden.pool > 0.0 { 1.0 } else { 0.3 };
+        let in_use = USUAL_CLIENT_POOL * (1.0 + self.extra_load).min(3.0);
+        self.client_pool = in_use * (1.0 - burden.client_pool) + burden.client_pool;
+        occupancy
+    }
+
     pub fn process_at(&self, time: f64, history: &History) -> usize {
         if time >= history.processes[self.process].started { self.process } else { self.previous_process }
     }
@@ -92,84 +118,55 @@ impl Simulation<'_> {
     /// Returns the CPU that it uses.
     fn update_instance(&mut self, instance: usize, now: f64) -> f64 {
         let timeline = &self.scenario.timeline;
-        let (component, tick) = (self.system.component_of(instance), timeline.tick());
-        let traits = &component.traits;
-        let up = self.outage(instance, now).is_none();
-        let started = self.history.processes[self.states[instance].process_at(now, &self.history)].started;
-        let (mut cpu, mut limit, mut memory, mut leaked, mut client_leaked, mut locked_for) =
-            (0.0, 1.0, traits.memory, 0.0, 0.0, 0.0);
-        for injection in self.injections[instance].iter().filter(|each| each.is_active(now)) {
-            let strength = injection.strength(now);
-            match injection.effect {
-                Effect::Cpu(extra) => cpu += extra * strength,
-                Effect::CpuLimit(factor) => limit = factor,
-                Effect::Memory(extra) if injection.start >= started => memory += extra * strength,
-                Effect::MemoryLeak(growth) => memory += growth * (now - injection.start.max(started)),
-                Effect::PoolLeak(share) => leaked = share * strength,
-                Effect::ClientPoolLeak => client_leaked = strength,
-                Effect::Lock { .. } => locked_for = now - injection.start,
-                _ => {}
-            }
-        }
-
-        let state = &mut self.states[instance];
-        let expected = timeline.rate * component.visits() * tick / component.instances.len() as f64;
-        // A component that is seldom called is mostly idle, and one call does not make it busy.
-        let weight = (expected * timeline.ticks_per_step as f64 / SMOOTHING_CALLS).sqrt().min(1.0);
-        let load = if now > 0.0 && expected > 0.0 { state.work / expected } else { 1.0 };
-        let smoothing = (expected / SMOOTHING_CALLS).min(1.0);
-        state.extra_load += smoothing * (load - 1.0 - state.extra_load);
-        state.extra_occupancy +=
-            smoothing * (state.held / expected.max(f64::EPSILON) - 1.0 - state.extra_occupancy);
-        (state.work, state.held) = (0.0, 0.0);
-
-        let cold = if now - started < 5.0 * WARM_UP { ((started - now) / WARM_UP).exp() } else { 0.0 };
-        cpu += traits.idle_cpu * self.random.factor(0.12 * self.system.noise.sqrt()) + 0.3 * cold;
-        let demand = (cpu + traits.busy_cpu * (1.0 + state.extra_load)) / limit;
-        let host = if component.role == Role::Provider {
+        let (component, noise) = (self.system.component_of(instance), self.system.noise.sqrt());
+        let (traits, up) = (&component.traits, self.outage(instance, now).is_none());
+        let process = self.states[instance].process_at(now, &self.history);
+        let started = self.history.processes[process].started;
+        let burden = Burden::of(&self.injections[instance], started, now);
+        let host_cpu = if component.role == Role::Provider {
             0.0
         } else {
             self.hosts[self.system.instances[instance].host].cpu
         };
-        state.drift = 0.95 * state.drift + 0.02 * self.system.noise.sqrt() * self.random.between(-1.0, 1.0);
-        state.stretch =
-            (1.0 + state.drift + 1.5 * cold + traits.cpu_bound * queueing(demand) + 0.3 * queueing(host))
-                .max(0.5);
-        state.throttled = ((demand - 0.6) / 0.8).clamp(0.0, 0.95);
+        let (state, random) = (&mut self.states[instance], &mut *self.random);
 
-        let occupancy = traits.pool * (1.0 + state.extra_occupancy);
-        let utilisation = occupancy / (1.0 - leaked);
-        let holding = component.usual_time() * (1.0 + state.extra_occupancy);
-        let waits = component.role != Role::Database;
-        state.pool_wait =
-            if waits { (0.2 * holding * queueing(utilisation)).min(traits.timeout) } else { 0.0 };
-        state.shedding = (1.0 - 1.0 / utilisation.max(1.0)) * if leaked > 0.0 { 1.0 } else { 0.3 };
-        state.client_pool =
-            USUAL_CLIENT_POOL * (1.0 + state.extra_load).min(3.0) * (1.0 - client_leaked) + client_leaked;
+        let expected =
+            timeline.rate * component.visits() * timeline.tick() / component.instances.len() as f64;
+        let load = if now > 0.0 { state.take_load(expected) } else { 1.0 };
+        // A component that is seldom called is mostly idle, and one call does not make it busy.
+        let busy = load * (expected * timeline.ticks_per_step as f64 / SMOOTHING_CALLS).sqrt().min(1.0);
+        let cold = ((started - now) / WARM_UP).exp();
+        let cpu = burden.cpu + traits.idle_cpu * random.factor(0.12 * noise) + 0.3 * cold;
+        let demand = (cpu + traits.busy_cpu * (1.0 + state.extra_load)) / burden.cpu_limit;
+        state.throttled = ((demand - 0.6) / 0.8).clamp(0.0, 0.95);
+        let occupancy = state.update_pools(component, &burden);
 
         // Garbage piles up and is collected, which draws a saw's teeth.
-        let heap = if traits.gc_pause > 0.0 { 0.12 } else { 0.01 };
-        state.garbage = (state.garbage + self.random.between(0.0, 0.06)) % 1.0;
-        memory += traits.memory * (heap * state.garbage + 0.05 * occupancy.min(1.0) - 0.3 * cold);
+        state.garbage = (state.garbage + random.between(0.0, 0.06)) % 1.0;
+        let heap = if traits.gc_pause > 0.0 { 0.12 * state.garbage } else { 0.0 };
+        let creep = traits.memory_creep * (now - started.max(0.0)) / timeline.end;
+        let memory =
+            burden.memory + traits.memory * (1.0 + heap + creep + 0.05 * occupancy.min(1.0) - 0.3 * cold);
         state.memory_pressure = ((memory - MEMORY_PRESSURE_FROM) * 4.0).max(0.0);
-        state.stretch += 4.0 * state.memory_pressure;
 
-        let used = if up {
-            (cpu + traits.busy_cpu * weight * load + 0.3 * state.memory_pressure)
-                .min(limit * self.random.between(0.96, 1.0))
-        } else {
-            0.0
-        };
+        state.drift = 0.95 * state.drift + 0.02 * noise * random.between(-1.0, 1.0);
+        let contention =
+            traits.cpu_bound * (queueing(demand) + 0.5 * queueing(burden.disk_io)) + 0.3 * queueing(host_cpu);
+        state.stretch = (1.0 + state.drift + 1.5 * cold + contention + 4.0 * state.memory_pressure).max(0.5);
+
+        let wanted = cpu + traits.busy_cpu * busy + 0.3 * state.memory_pressure;
+        let used = if up { wanted.min(burden.cpu_limit * random.between(0.96, 1.0)) } else { 0.0 };
         state.usage = Usage {
-            process: state.process_at(now, &self.history),
+            process,
             up,
             cpu: state.usage.cpu + used,
-            cpu_limit: limit,
+            cpu_limit: burden.cpu_limit,
             throttled: state.usage.throttled + state.throttled,
             memory: if up { memory.min(1.0) } else { 0.0 },
-            pool: (occupancy + leaked).min(1.0),
+            disk_io: (burden.disk_io + traits.disk_io * random.factor(0.5)).min(1.0),
+            pool: (occupancy + burden.pool).min(1.0),
             client_pool: state.client_pool,
-            locked_for,
+            locked_for: burden.locked_for,
             ..state.usage
         };
         used

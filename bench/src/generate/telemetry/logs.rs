@@ -59,7 +59,8 @@ impl Logs<'_> {
         };
         let callee = &system.components[call.callee.component];
         let severity = system.component_of(history.processes[caller].instance).traits.failure_severity;
-        let body = format!("call to {} failed: {}", callee.name, failure.message_from(callee));
+        let peer = self.observer.peer_name(call);
+        let body = format!("call to {peer} failed: {}", failure.message_from(callee, &peer));
         self.add(caller, call.answered, severity, call.parent, &body);
     }
 
@@ -70,7 +71,7 @@ impl Logs<'_> {
         if !callee.role.is_instrumented() {
             if let Some(failure) = served.failure.filter(|_| callee.role == Role::Database && setup.exporters)
             {
-                self.add(call.process, served.end, ERROR, None, &failure.message_from(callee));
+                self.add(call.process, served.end, ERROR, None, &failure.message_from(callee, &callee.name));
             }
             return;
         }

@@ -6,7 +6,12 @@ mod otlp;
 mod traces;
 
 use self::otlp::Attributes;
-use super::{Scenario, random::Random, simulation::History, system::Role};
+use super::{
+    Scenario,
+    random::Random,
+    simulation::{Call, History},
+    system::Role,
+};
 
 struct Observer<'a> {
     scenario: &'a Scenario,
@@ -86,6 +91,20 @@ impl Observer<'_> {
             );
         }
         resource
+    }
+
+    /// What the caller knows its callee by.
+    fn peer_name(&self, call: &Call) -> String {
+        let (system, processes) = (&self.scenario.system, &self.history.processes);
+        let callee = &system.components[call.callee.component];
+        let by_address = call
+            .caller
+            .is_some_and(|caller| !system.component_of(processes[caller].instance).traits.names_peers);
+        if by_address && callee.role.is_instrumented() {
+            ip(processes[call.process].instance)
+        } else {
+            callee.name.clone()
+        }
     }
 
     fn namespace(&self, component: usize) -> &'static str {

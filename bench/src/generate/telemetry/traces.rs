@@ -1,7 +1,7 @@
 //! Spans: a client's, a server's and sometimes an internal one for each call that was sampled.
 
 use super::{
-    Observer, Side, ip,
+    Observer, Side,
     otlp::{Attributes, TRACES, append},
 };
 use crate::generate::{
@@ -90,11 +90,7 @@ fn client_span(observer: &Observer, index: usize, call: &Call, detail: Spans) ->
     }
     let key = |old, new| if setup.old_conventions { old } else { new };
     let mut attributes = Attributes::default();
-    let address = if caller.names_peers || !callee.role.is_instrumented() {
-        callee.name.clone()
-    } else {
-        ip(processes[call.process].instance)
-    };
+    let address = observer.peer_name(call);
     if callee.role != Role::Queue {
         attributes
             .text(key("net.peer.name", "server.address"), &address)
@@ -137,7 +133,7 @@ fn client_span(observer: &Observer, index: usize, call: &Call, detail: Spans) ->
         start: call.sent,
         end: call.answered,
         attributes,
-        error: call.failure.map(|failure| failure.message_from(callee)),
+        error: call.failure.map(|failure| failure.message_from(callee, &address)),
         ..Span::default()
     })
 }
@@ -203,13 +199,14 @@ fn server_span(observer: &Observer, index: usize, served: Served, parent: Option
 
 fn internal_span(observer: &Observer, index: usize, server: &Span) -> Span {
     let margin = ((server.end - server.start) * FRAMEWORK_SHARE).min(1e-5);
-    let noun = observer.scenario.system.operation(observer.history.calls[index].callee).noun;
+    let (system, callee) = (&observer.scenario.system, observer.history.calls[index].callee);
+    let noun = system.operation(callee).noun;
     Span {
         process: server.process,
         id: observer.span_id(index, Side::Internal),
         parent: Some(server.id),
         name: format!("{noun}.handle"),
-        kind: INTERNAL,
+        kind: if system.components[callee.component].traits.nests_server_spans { SERVER } else { INTERNAL },
         start: server.start + margin,
         end: server.end - margin,
         error: server.error.clone(),

@@ -13,13 +13,33 @@ use crate::generate::{
 const MEBIBYTE: f64 = 1024.0 * 1024.0;
 /// The scheduler's periods in a second.
 const PERIODS: f64 = 10.0;
+/// Bytes a second.
+const DISK_BANDWIDTH: f64 = 200.0 * MEBIBYTE;
 const CLIENT_POOL_SIZE: f64 = 20.0;
 
 pub fn write(style: ContainerMetrics, observer: &Observer, writer: &mut Writer, random: &mut Random) {
     let Observer { scenario: Scenario { system, setup, timeline, .. }, history, .. } = observer;
     let recorded_names = random.pick(&[
-        ["cpu_cores", "cpu_percent", "memory_mb", "memory_percent", "net_in", "net_out", "node_cpu_percent"],
-        ["CPUUsed", "CPUUtilization", "MemoryUtilized", "MemoryUtilization", "RxBytes", "TxBytes", "HostCPU"],
+        [
+            "cpu_cores",
+            "cpu_percent",
+            "memory_mb",
+            "memory_percent",
+            "net_in",
+            "net_out",
+            "disk_io",
+            "node_cpu_percent",
+        ],
+        [
+            "CPUUsed",
+            "CPUUtilization",
+            "MemoryUtilized",
+            "MemoryUtilization",
+            "RxBytes",
+            "TxBytes",
+            "BlockIO",
+            "HostCPU",
+        ],
     ]);
     let (by_name_only, with_shares) = (random.chance(0.5), random.chance(0.6));
     for (index, process) in history.processes.iter().enumerate() {
@@ -35,6 +55,8 @@ pub fn write(style: ContainerMetrics, observer: &Observer, writer: &mut Writer, 
             life.clone().map(|(step, usage)| (step, value(step, usage))).collect::<Vec<_>>().into_iter()
         };
         let cpu = |scale: f64| series(&|_, usage| usage.cpu * traits.cores * scale);
+        let written = |seconds: f64| series(&|_, usage| (usage.disk_io * DISK_BANDWIDTH * seconds).round());
+        let smooth = |values| moving_average(values, observer.window());
         let memory = |unit: f64| series(&|_, usage| (usage.memory * traits.memory_limit).round() / unit);
         // Probes and telemetry flow too, whatever the requests do.
         let (request, response, chatter) = (
@@ -60,6 +82,11 @@ pub fn write(style: ContainerMetrics, observer: &Observer, writer: &mut Writer, 
                 writer.resource(resource, process.started);
                 writer.gauge(("container.cpu.utilization", "1"), none, cpu(100.0));
                 writer.gauge(("container.memory.usage.total", "By"), none, memory(1.0));
+                writer.counter(
+                    ("container.blockio.io_service_bytes_recursive", "By"),
+                    none,
+                    written(timeline.step),
+                );
                 if with_shares {
                     writer.gauge(
                         ("container.memory.usage.limit", "By"),
@@ -94,6 +121,7 @@ pub fn write(style: ContainerMetrics, observer: &Observer, writer: &mut Writer, 
                 let throttled = series(&|_, usage| (usage.throttled * PERIODS * timeline.step).round());
                 writer.counter(("container_cpu_cfs_throttled_periods_total", ""), pod, throttled);
                 writer.gauge(("container_memory_working_set_bytes", ""), pod, memory(1.0));
+                writer.counter(("container_fs_writes_bytes_total", ""), pod, written(timeline.step));
                 writer.counter(
                     ("container_network_receive_bytes_total", ""),
                     pod,
@@ -104,6 +132,7 @@ pub fn write(style: ContainerMetrics, observer: &Observer, writer: &mut Writer, 
                 writer.resource(observer.resource(index), process.started);
                 writer.counter(("process.cpu.time", "s"), none, cpu(timeline.step));
                 writer.gauge(("process.memory.usage", "By"), none, memory(1.0));
+                writer.counter(("process.disk.io", "By"), none, written(timeline.step));
                 writer.gauge(
                     ("process.thread.count", "{thread}"),
                     none,
@@ -111,20 +140,21 @@ pub fn write(style: ContainerMetrics, observer: &Observer, writer: &mut Writer, 
                 );
             }
             ContainerMetrics::Recorded => {
-                let [cores, cpu_percent, mebibytes, memory_percent, received, sent, host_cpu] =
+                let [cores, cpu_percent, mebibytes, memory_percent, received, sent, disk, host_cpu] =
                     recorded_names;
                 writer.resource(observer.resource(index), process.started);
-                writer.gauge((cores, ""), none, cpu(1.0));
+                writer.gauge((cores, ""), none, smooth(cpu(1.0)));
+                writer.gauge((disk, "By/s"), none, smooth(written(1.0)));
                 writer.gauge((mebibytes, "MiBy"), none, memory(MEBIBYTE));
                 if with_shares {
                     writer.gauge(
                         (cpu_percent, "%"),
                         none,
-                        series(&|_, usage| 100.0 * usage.cpu / usage.cpu_limit),
+                        smooth(series(&|_, usage| 100.0 * usage.cpu / usage.cpu_limit)),
                     );
                     writer.gauge((memory_percent, "%"), none, series(&|_, usage| 100.0 * usage.memory));
-                    writer.gauge((received, "By/s"), none, bytes(request, response, timeline.step));
-                    writer.gauge((sent, "By/s"), none, bytes(response, request, timeline.step));
+                    writer.gauge((received, "By/s"), none, smooth(bytes(request, response, timeline.step)));
+                    writer.gauge((sent, "By/s"), none, smooth(bytes(response, request, timeline.step)));
                 }
                 if with_shares && by_name_only {
                     writer.gauge(
@@ -153,4 +183,14 @@ pub fn write(style: ContainerMetrics, observer: &Observer, writer: &mut Writer, 
             );
         }
     }
+}
+
+fn moving_average(
+    values: std::vec::IntoIter<(usize, f64)>,
+    window: usize,
+) -> std::vec::IntoIter<(usize, f64)> {
+    let mean = |points: &[(usize, f64)]| {
+        (points[window - 1].0, points.iter().map(|(_, value)| value).sum::<f64>() / window as f64)
+    };
+    values.as_slice().windows(window).map(mean).collect::<Vec<_>>().into_iter()
 }

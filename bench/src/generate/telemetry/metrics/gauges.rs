@@ -1,6 +1,6 @@
 //! Request metrics that arrive already summed up: quantiles, counts and failures for each step.
 
-use super::writer::{BOUNDS, Writer};
+use super::writer::{Writer, bucket_quantile};
 use crate::generate::{
     Scenario,
     random::Random,
@@ -52,10 +52,11 @@ pub fn cloud(observer: &Observer, writer: &mut Writer, random: &mut Random) {
 
 /// Each process, and in some systems its outgoing calls too.
 pub fn recorded(observer: &Observer, writer: &mut Writer, random: &mut Random) {
-    let system = &observer.scenario.system;
+    let Scenario { system, setup, .. } = observer.scenario;
     let style = Style::draw(random);
     let served = |call: &Call| {
-        Some((call.process, call.by_callee()?))
+        let timing = if setup.sidecars { call.by_caller() } else { call.by_callee()? };
+        Some((call.process, timing))
             .filter(|_| system.components[call.callee.component].role.is_instrumented())
     };
     for (process, timings) in observer.group(served) {
@@ -158,7 +159,15 @@ impl Style {
         labels: &Attributes,
         mut steps: Vec<(usize, Vec<Timing>)>,
     ) {
-        let seconds = if self.per_second { observer.scenario.timeline.step } else { 1.0 };
+        let Scenario { setup, timeline, .. } = observer.scenario;
+        let window = observer.window();
+        for last in (0..steps.len()).rev() {
+            let (earlier, later) = steps.split_at_mut(last);
+            later[0].1.extend(earlier.iter().rev().take(window - 1).flat_map(|(_, calls)| calls));
+        }
+        // The first windows are not full.
+        steps.retain(|(step, _)| step + 1 >= window);
+        let seconds = window as f64 * if self.per_second { timeline.step } else { 1.0 };
         let traffic = steps.iter().map(|(step, calls)| (*step, calls.len() as f64 / seconds));
         writer.gauge((&format!("{prefix}{}", self.traffic), ""), labels, traffic);
 
@@ -181,7 +190,7 @@ impl Style {
             }
         }
         let (name, form) = self.failures;
-        let failures = steps.iter().map(|(step, calls)| {
+        let failures = steps.iter().filter(|_| setup.counts_failures).map(|(step, calls)| {
             let (failed, all) =
                 (calls.iter().filter(|call| call.failed()).count() as f64, calls.len() as f64);
             let value = match form {
@@ -199,16 +208,10 @@ impl Style {
         let Some(quantile) = quantile.filter(|_| !sorted.is_empty()) else {
             return sorted.iter().map(|call| call.seconds).sum::<f64>() / count.max(1.0);
         };
-        let exact = sorted[(count * quantile) as usize].seconds;
-        if !self.from_buckets {
-            return exact;
+        if self.from_buckets {
+            bucket_quantile(sorted, quantile)
+        } else {
+            sorted[(count * quantile) as usize].seconds
         }
-        // As Prometheus does it: linear within the bucket, and never past the last bound.
-        let bucket = BOUNDS.partition_point(|bound| *bound < exact);
-        let low = bucket.checked_sub(1).map_or(0.0, |below| BOUNDS[below]);
-        let Some(high) = BOUNDS.get(bucket) else { return low };
-        let [under, through] =
-            [low, *high].map(|bound| sorted.partition_point(|call| call.seconds <= bound) as f64);
-        low + (high - low) * (count * quantile - under) / (through - under)
     }
 }

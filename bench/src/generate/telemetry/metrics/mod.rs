@@ -12,6 +12,7 @@ use self::writer::Writer;
 pub use self::{
     counted::sdk_server_histogram,
     exporters::{DATA_MOUNT, Exporter},
+    writer::bucket_quantile,
 };
 use super::Observer;
 use crate::generate::{
@@ -49,6 +50,12 @@ impl Observer<'_> {
             groups.entry(key).or_default().push(timing);
         }
         groups
+    }
+
+    /// The steps that a recording rule averages over. Its window never spans much of the data.
+    fn window(&self) -> usize {
+        let timeline = &self.scenario.timeline;
+        ((self.scenario.setup.window.min(timeline.onset / 8.0) / timeline.step) as usize).max(1)
     }
 
     /// The steps at which the process was running, and so could report.

@@ -7,8 +7,7 @@ use crate::generate::{
 };
 
 /// The semantic conventions' bounds for durations, in seconds.
-pub const BOUNDS: [f64; 14] =
-    [0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 7.5, 10.0];
+const BOUNDS: [f64; 14] = [0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 7.5, 10.0];
 const CUMULATIVE: &str = r#""aggregationTemporality":2,"#;
 
 pub struct Writer<'a> {
@@ -147,4 +146,15 @@ impl<'a> Writer<'a> {
 
 fn number(value: f64) -> String {
     format!(r#""asDouble":{}"#, (value * 1e6).round() / 1e6)
+}
+
+/// As Prometheus estimates it: linear within the bucket, and never past the last bound. Needs a call.
+pub fn bucket_quantile(sorted: &[Timing], quantile: f64) -> f64 {
+    let rank = sorted.len() as f64 * quantile;
+    let bucket = BOUNDS.partition_point(|bound| *bound < sorted[rank as usize].seconds);
+    let low = bucket.checked_sub(1).map_or(0.0, |below| BOUNDS[below]);
+    let Some(high) = BOUNDS.get(bucket) else { return low };
+    let [under, through] =
+        [low, *high].map(|bound| sorted.partition_point(|call| call.seconds <= bound) as f64);
+    low + (high - low) * (rank - under) / (through - under)
 }
