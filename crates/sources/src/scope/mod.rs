@@ -2,6 +2,7 @@
 //! belong elsewhere.
 
 mod resolve;
+mod values;
 
 use inquest_core::{Cell, Condition, OWN_SERVICE, Scope, Signal, Test, field};
 

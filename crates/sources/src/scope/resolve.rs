@@ -1,13 +1,14 @@
 //! Fits a scope to the values that the backends really have.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use futures::future::join_all;
-use inquest_core::{
-    AggregateQuery, Data, Failure, Measure, MetricsQuery, Observation, Query, Scope, Signal, field,
-};
+use inquest_core::{Observation, Query, Scope};
 
-use super::{Dimension, Rule, ScopeFilter};
+use super::{
+    Rule, ScopeFilter,
+    values::{self, Seen},
+};
 
 /// Names for one environment, in lowercase.
 const SYNONYMS: &[&[&str]] = &[
@@ -16,10 +17,6 @@ const SYNONYMS: &[&[&str]] = &[
     &["development", "dev"],
     &["test", "testing", "tst"],
 ];
-/// Pairs of a value and a service. A large cluster has a few thousand.
-const MAX_GROUPS: usize = 5000;
-/// Metrics are read for their labels alone, so one point in this long will do.
-const STEP_SECONDS: u32 = 300;
 /// The values that a gap spells out.
 const MAX_NAMED: usize = 5;
 
@@ -31,9 +28,6 @@ pub enum Namespaces {
     Filter,
 }
 
-/// The services under each value of a dimension.
-type Seen = BTreeMap<String, BTreeSet<String>>;
-
 /// Changes `filter`, which must be the exact one for `scope`, and gives the gaps that it leaves.
 pub async fn resolve<F: Future<Output = Observation>>(
     filter: &mut ScopeFilter,
@@ -41,7 +35,7 @@ pub async fn resolve<F: Future<Output = Observation>>(
     namespaces: Namespaces,
     ask: impl Fn(Query) -> F,
 ) -> Vec<String> {
-    let lookups: Vec<_> = filter.rules.iter().map(|(dimension, _)| values(dimension, &ask)).collect();
+    let lookups: Vec<_> = filter.rules.iter().map(|(dimension, _)| values::of(dimension, &ask)).collect();
     let all_seen = join_all(lookups).await;
     let mut gaps = Vec::new();
     for ((dimension, rule), seen) in filter.rules.iter_mut().zip(all_seen) {
@@ -69,18 +63,25 @@ pub async fn resolve<F: Future<Output = Observation>>(
 
 /// `wanted`, and its other spellings. If one service runs under two of them, they are different places.
 fn spellings(wanted: &str, seen: &Seen) -> Vec<String> {
-    let canonical = |value: &str| {
-        let value = value.trim().to_lowercase();
-        SYNONYMS
-            .iter()
-            .find(|names| names.contains(&value.as_str()))
-            .map_or(value, |names| names[0].to_owned())
+    let lowercase = wanted.to_lowercase();
+    let synonyms =
+        SYNONYMS.iter().find(|names| names.contains(&lowercase.as_str())).copied().unwrap_or_default();
+    let is_alike = |value: &str| {
+        value.to_lowercase() == lowercase || synonyms.iter().any(|name| name.eq_ignore_ascii_case(value))
     };
-    let alike: Vec<_> = seen.iter().filter(|(value, _)| canonical(value) == canonical(wanted)).collect();
+    let alike = || seen.iter().filter(|(value, _)| is_alike(value));
     let mut services = BTreeSet::new();
-    let is_one_place = alike.iter().flat_map(|(_, its)| *its).all(|service| services.insert(service));
-    let others = alike.into_iter().map(|(value, _)| value).filter(|value| is_one_place && *value != wanted);
-    std::iter::once(wanted.to_owned()).chain(others.cloned()).collect()
+    if !alike().flat_map(|(_, its)| its).all(|service| services.insert(service)) {
+        return vec![wanted.to_owned()];
+    }
+    // Metrics are often labelled apart from spans, in a spelling that was not seen.
+    let others: BTreeSet<&str> =
+        alike().map(|(value, _)| value.as_str()).chain(synonyms.iter().copied()).collect();
+    [wanted]
+        .into_iter()
+        .chain(others.into_iter().filter(|value| *value != wanted))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Leaves out each other namespace in which a service has the name of one of ours.
@@ -113,70 +114,5 @@ fn some<'a>(values: impl IntoIterator<Item = &'a String>) -> String {
     match values.split_at_checked(MAX_NAMED) {
         Some((named, rest)) if !rest.is_empty() => format!("{} and {} more", named.join(", "), rest.len()),
         _ => values.join(", "),
-    }
-}
-
-/// Nothing where a backend did not answer. Metrics cost the most to ask, so they come last.
-async fn values<F: Future<Output = Observation>>(
-    dimension: &Dimension,
-    ask: &impl Fn(Query) -> F,
-) -> Option<Seen> {
-    let (mut seen, mut is_unanswered) = (Seen::new(), false);
-    for signals in [&[Signal::Spans, Signal::Logs][..], &[Signal::Metrics]] {
-        let mut fields = Vec::new();
-        for &signal in signals {
-            fields.extend(dimension.fields(signal).map(|field| (signal, field)));
-        }
-        let answers: Vec<_> = fields.iter().map(|(signal, field)| ask(by_service(*signal, field))).collect();
-        for ((_, field), observation) in fields.iter().zip(join_all(answers).await) {
-            // A field that was never sent is a bad query, which is an answer.
-            is_unanswered |= matches!(
-                observation,
-                Observation::Failed {
-                    failure: Failure::TimedOut | Failure::Unavailable | Failure::Denied,
-                    ..
-                }
-            );
-            for (value, service) in pairs(&observation, field) {
-                seen.entry(value.to_owned()).or_default().extend(service.map(str::to_owned));
-            }
-        }
-        if !seen.is_empty() {
-            return Some(seen);
-        }
-        if is_unanswered {
-            return None;
-        }
-    }
-    Some(seen)
-}
-
-fn by_service(signal: Signal, field: &str) -> Query {
-    let (filter, group_by, limit) =
-        (Vec::new(), vec![field.to_owned(), field::SERVICE.to_owned()], MAX_GROUPS);
-    if signal == Signal::Metrics {
-        let group_by = Some(group_by);
-        return Query::Metrics(MetricsQuery {
-            names: Vec::new(),
-            filter,
-            group_by,
-            step_seconds: STEP_SECONDS,
-            limit,
-        });
-    }
-    Query::Aggregate(AggregateQuery { signal, filter, group_by, measures: vec![Measure::Count], limit })
-}
-
-fn pairs<'a>(observation: &'a Observation, field: &str) -> Vec<(&'a str, Option<&'a str>)> {
-    match observation.data() {
-        Some(Data::Table(table)) => (0..table.rows.len())
-            .filter_map(|row| Some((table.text(row, field)?, table.text(row, field::SERVICE))))
-            .collect(),
-        Some(Data::Metrics(all)) => (all.iter().map(|series| &series.labels))
-            .filter_map(|labels| {
-                Some((&**labels.get(field)?, labels.get(field::SERVICE).map(String::as_str)))
-            })
-            .collect(),
-        Some(Data::Sample(_) | Data::Omitted { .. }) | None => Vec::new(),
     }
 }

@@ -7,14 +7,14 @@ use axum::{
     http::{HeaderMap, Method, header::CONTENT_TYPE},
     routing::{any, get},
 };
-use inquest_core::{Failure, Period};
+use inquest_core::{Failure, Period, Scope, Subject};
 use inquest_sources::Sources;
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 
 use crate::{
     configured,
-    conformance::{self, Tolerance},
+    conformance::{self, Tolerance, aggregate, is},
     count, eventually, failure, fixed_telemetry, query,
     server::listen,
 };
@@ -101,9 +101,13 @@ async fn prometheus_gives_the_stores_answers() {
     let folder = tempfile::tempdir().unwrap();
     let (_prometheus, url) = prometheus(folder.path()).await;
     let telemetry = fixed_telemetry();
-    let grafana = telemetry.pin(&through_mcp_grafana(&listen(grafana(url)).await));
+    let sources = through_mcp_grafana(&listen(grafana(url)).await);
+    let grafana = telemetry.pin(&sources);
 
-    let questions = [conformance::span_totals(), conformance::metrics("_")].concat();
+    let filters = [is("error", "is", true), is("error", "is", false), is("name", "is", "POST /{*}")];
+    let filtered =
+        filters.map(|filter| aggregate("spans", &[filter], &["service"], json!(["count", "errors"]), 9));
+    let questions = [conformance::span_totals(), filtered.into(), conformance::metrics("_")].concat();
     let differences =
         conformance::differences(&telemetry.pin(&telemetry.embedded()), &grafana, questions, TOLERANCE).await;
     assert!(differences.is_empty(), "{}", differences.join("\n"));
@@ -121,6 +125,15 @@ async fn prometheus_gives_the_stores_answers() {
         )
         .await;
     assert!(few.metrics().len() == 2 && !few.observation.is_whole());
+
+    let scope = Scope { environment: Some("prd".into()), ..Scope::default() };
+    let scoped = sources.pin(telemetry.window(), scope, None);
+    scoped.resolve_scope(&Subject::default()).await;
+    let levels = json!({"ask": "metrics", "names": ["queue_size_bytes"], "step_seconds": 60, "limit": 9});
+    let levels = scoped.ask(Period::Window, query(levels)).await;
+    let mut levels: Vec<f64> = levels.metrics().iter().map(|series| series.points[0].1).collect();
+    levels.sort_by(f64::total_cmp);
+    assert_eq!((levels, scoped.gaps()), (vec![4.0, 8.0, 100.0], Vec::new()));
 
     let changes = grafana.changes().await;
     assert!(

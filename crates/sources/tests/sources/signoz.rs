@@ -239,6 +239,32 @@ async fn a_link_opens_the_same_filter_and_window_unless_it_would_show_a_hidden_v
 }
 
 #[tokio::test]
+async fn a_sampled_consumer_is_followed_to_its_producer_and_fails_by_its_response_code() {
+    let server = Server::start(bare(&[BUILDER]), |call| {
+        let request = &call["arguments"]["query"];
+        let span = |data: Value| json!({"rows": [{"timestamp": "2026-01-02T10:01:00Z", "data": data}]});
+        let mut first = match request["requestType"].as_str() {
+            Some("scalar") => json!({"data": [["c0", 1]]}),
+            _ if request.to_string().contains("'c0'") => span(json!({
+                "trace_id": "c0", "span_id": "0c", "attributes": {"rpc.grpc.status_code": 14},
+                "links": [{"traceId": "c0"}, {"traceId": "ff", "spanId": "0f"}, {"traceId": "a0", "spanId": "0a"}],
+            })),
+            _ => span(json!({"trace_id": "a0", "span_id": "0a"})),
+        };
+        first["queryName"] = "Q0".into();
+        let data = json!({"complete": true, "data": {"results": [first, {"queryName": "Q1"}]}});
+        std::future::ready(text(json!({"status": "success", "data": data})))
+    })
+    .await;
+    let traces = query(json!({"ask": "traces", "max_traces": 9, "max_spans": 99}));
+    let evidence = crate::pin(&at_url(&server.url)).ask(Period::Window, traces).await;
+    let [trace] = &evidence.sample().unwrap().traces[..] else { panic!("{evidence:?}") };
+    let spans: Vec<_> =
+        trace.spans.iter().map(|span| (span.id, span.parent, span.linked, span.error)).collect();
+    assert_eq!(spans, [(0x0a, 0, false, false), (0x0c, 0x0a, true, true)]);
+}
+
+#[tokio::test]
 async fn a_rules_window_and_lag_give_the_lookback() {
     let rule = json!({"status": "success", "data": {"evaluation": {"kind": "rolling", "spec": {"evalWindow": "1h0m0s"}}}});
     let server = Server::start(bare(&[BUILDER]), move |_| std::future::ready(text(&rule))).await;
