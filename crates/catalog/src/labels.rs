@@ -217,6 +217,10 @@ impl Catalog {
                 endings.iter().find_map(|ending| name.strip_suffix(ending.as_str())).unwrap_or(name)
             }
             EntityKind::Job => without_run(value),
+            // Istio names a service by its address in the cluster.
+            EntityKind::Service if value.ends_with(".svc.cluster.local") => {
+                value.split('.').next().unwrap_or(value)
+            }
             EntityKind::Service | EntityKind::Zone | EntityKind::Queue | EntityKind::Namespace => value,
         }
     }

@@ -77,7 +77,12 @@ fn an_alert_names_what_the_exporter_reports_on() {
             "rate(nginx_ingress_controller_requests[1m]) > 1",
             "Service till",
         ),
-        ("envoy", "destination_service_name=till", "rate(istio_requests_total[1m]) > 1", "Service till"),
+        (
+            "envoy",
+            "destination_service=till.shop.svc.cluster.local",
+            "rate(istio_requests_total[1m]) > 1",
+            "Service till",
+        ),
         ("collector", "service_name=till", "rate(traces_span_metrics_calls_total[1m]) > 1", "Service till"),
         ("rules", "sloth_service=till", "slo:sli_error:ratio_rate5m > 0.01", "Service till"),
         (
@@ -271,4 +276,13 @@ fn an_acronym_does_not_hide_the_word_after_it() {
     for (name, concern) in [("ShopAPIErrorBudget", Concern::Errors), ("P99LatencyHigh", Concern::Latency)] {
         assert_eq!(Catalog::built_in().concern([name]), concern);
     }
+}
+
+#[test]
+fn the_manuals_example_works() {
+    let manual = include_str!("../../../../docs/catalog.md");
+    let example = manual.split("```toml").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let catalog = Catalog::extended(example).unwrap();
+    assert_eq!(first(&catalog.alerted(&labels("job=mailq-exporter,spool=out"), None)), "Queue out");
+    assert_eq!(catalog.metric("mailq_spool_files").roles(), [Role::Used]);
 }
