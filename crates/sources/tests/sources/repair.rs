@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use inquest_core::{Period, Sample, Trace};
 use inquest_sources::Session;
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 
 use crate::{
+    at_url,
     conformance::is,
     count, fixed_telemetry, pin, query,
+    server::Server,
     telemetry::{attributes, stored},
 };
 
@@ -230,4 +233,29 @@ async fn raw_paths_become_one_name_even_in_a_small_sample_and_that_name_finds_th
     assert_eq!(json!(names), expected);
     assert_eq!(total(&session, is("name", "is", "GET /users/{*}")).await, Some(40.0));
     assert_eq!(total(&session, is("name", "in", json!(["GET /users/{*}", "GET /posts"]))).await, Some(160.0));
+}
+
+#[tokio::test]
+async fn cycles_wild_times_and_wrong_indexes_from_a_backend_do_no_harm() {
+    let (rng, now) = (&mut StdRng::seed_from_u64(0), (fixed_telemetry().start + 9) * 1_000_000_000);
+    let mut span = || {
+        let [id, parent, resource, name, attribute] = [12, 14, 3, 3, 3].map(|most| rng.random_range(0..most));
+        let [start, nanos] = [(); 2].map(|()| *[now, now + 1, 1, i64::MIN, i64::MAX].choose(rng).unwrap());
+        let kind = ["server", "client", "consumer"].choose(rng);
+        json!({"id": id, "parent": parent, "resource": resource, "name": name, "kind": kind, "start": start, "nanos": nanos, "attributes": [attribute]})
+    };
+    let logs =
+        json!([{"span": 1, "resource": 9, "time": i64::MAX, "severity": 0, "body": 9, "attributes": [1, 9]}]);
+    let traces: Value =
+        (0..300).map(|id| json!({"id": id.to_string(), "spans": Value::from_iter((0..id % 30).map(|_| span())), "logs": logs})).collect();
+    let sample = json!({
+        "texts": ["", "/a/b"], "attributes": [["attribute.http.route", "/:a/:b"], ["attribute.exception.type", "Busy"]],
+        "resources": [{"service": 1, "attributes": [9]}, {"service": 9, "attributes": []}], "traces": traces,
+    });
+    let server = Server::answering(json!({"status": "complete", "result": {"sample": sample}})).await;
+    let traces = query(json!({"ask": "traces", "max_traces": 99, "max_spans": 9999}));
+    let evidence = pin(&at_url(&server.url)).ask(Period::Window, traces).await;
+    let traces = &evidence.sample().unwrap().traces;
+    assert_eq!(traces.len(), 99);
+    assert!(traces.iter().all(|trace| trace.spans.iter().filter(|span| span.parent == 0).count() <= 1));
 }
