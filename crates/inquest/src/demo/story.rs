@@ -56,8 +56,8 @@ impl<'a> Story<'a> {
         match incident.proposals.last() {
             Some(proposal) => self.fix(&alert, &incident, proposal).await,
             None => {
-                let why = incident.no_action.map(|why| format!(": {why}")).unwrap_or_default();
-                self.say(&format!("No fix is proposed{why}."));
+                let why = incident.no_action.unwrap_or_default();
+                self.say(format!("No fix is proposed. {why}").trim_end());
                 Ok(false)
             }
         }

@@ -26,6 +26,17 @@ fn the_demo_goes_from_fault_to_measured_recovery() {
     assert!(ran.stdout.contains("inventory: bad deploy"), "{}", ran.stdout);
 }
 
+#[test]
+#[ignore = "needs a spare processor"]
+fn a_fault_that_only_a_rule_on_a_metric_shows_ends_in_a_measured_recovery() {
+    let _alone = ALONE.blocking_lock();
+    for (fault, cause) in [("stopped-worker", "mailer"), ("filling-disk", "host node-4: saturation")] {
+        let ran = Home::new().run(&format!("demo --once --fault {fault}")).expect(0, "\nrecovered: ");
+        let headline = ran.stdout.lines().next().unwrap();
+        assert!(headline.contains(cause) && ran.stdout.contains("(threshold "), "{}", ran.stdout);
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn the_demo_leaves_nothing_running_however_it_ends() {

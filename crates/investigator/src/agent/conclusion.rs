@@ -194,7 +194,9 @@ fn prove(suspect: &Suspect, report: &Report) -> Result<(), String> {
 
 fn thesis(suspect: &Suspect) -> String {
     let target = suspect.targets.first().map_or_else(String::new, |target| format!(", `{target}`"));
-    format!("The cause is in {} ({}{target}).", suspect.entity.name, wording::kind(suspect.kind))
+    // The auditor knows the services' names. Any other it takes for a word, unless it is quoted.
+    let name = suspect.entity.as_service().map_or_else(|| format!("`{}`", suspect.entity), str::to_owned);
+    format!("The cause is in {name} ({}{target}).", wording::kind(suspect.kind))
 }
 
 impl Statement {

@@ -1,7 +1,7 @@
 //! A model that does its job.
 
 use inquest_auditor::audit;
-use inquest_core::{Author, Checked, Outcome, Verdict};
+use inquest_core::{Author, Checked, Entity, EntityKind, Outcome, Verdict};
 use serde_json::json;
 
 use crate::{
@@ -98,7 +98,7 @@ async fn another_cause_with_evidence_is_shown_beside_the_sweeps() {
     assert_eq!((report.suspects[1].entity.name.as_str(), report.suspects[1].author), ("door", Author::Model));
     let fix = inquest_core::ProposedAction {
         name: "undo".into(),
-        entity: inquest_core::Entity::service("till"),
+        entity: Entity::service("till"),
         service: None,
         command: "undo".into(),
     };
@@ -121,6 +121,31 @@ async fn it_can_name_a_cause_that_the_sweep_could_not() {
     assert_eq!(
         run.report.cause().map(|cause| (cause.entity.name.as_str(), cause.author)),
         Some(("till", Author::Model))
+    );
+}
+
+#[tokio::test]
+async fn it_can_name_a_cause_that_is_no_service() {
+    let mut world = World::default();
+    for second in 0..END {
+        world.span(("door", "1"), second, 1, "GET /buy", true, &json!({"store": "sales"}));
+    }
+    let claims =
+        json!([{"text": "Since the onset, 100% of requests with `sales` failed.", "evidence": ["LAST"]}]);
+    let turns = vec![
+        call("aggregate", json!({"group_by": ["attribute.store"]})),
+        call(
+            "conclude",
+            json!({"entity": "sales", "entity_kind": "database", "kind": "errors", "claims": claims}),
+        ),
+    ];
+    let report = Script::new(turns, "supported").await.run_in(&world).await.report;
+    let cause = report.cause().map(|cause| (&cause.entity, &cause.service));
+    assert_eq!(
+        cause,
+        Some((&Entity::new(EntityKind::Database, "sales"), &None)),
+        "{:#?}",
+        (&report.gaps, &report.claims)
     );
 }
 
