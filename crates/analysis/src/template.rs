@@ -52,7 +52,7 @@ fn has_value(word: &str) -> bool {
 
 /// A redaction placeholder's length, and the part of it that is the same for every value.
 fn placeholder(text: &str) -> Option<(usize, &str)> {
-    if !text.starts_with("[secret:") && !text.starts_with("[personal:") {
+    if !["[secret:", "[personal:", "[hidden:"].iter().any(|start| text.starts_with(start)) {
         return None;
     }
     let end = text.find(']')?;

@@ -1,17 +1,18 @@
 //! Turns secrets and personal data into stable, keyed placeholders such as `[personal:email:kqzvbmwxra]`.
+//! What merely could be a secret goes too, as `[hidden:…]`.
 //!
 //! Invariant: equal values get equal placeholders under one key, so counts and joins survive; nothing can
 //! be read back from a placeholder without having seen its value; redacting twice changes nothing.
 
-mod assignments;
+mod find;
 mod keys;
+mod promql;
 mod records;
-mod shapes;
+mod words;
 
 use std::{
     borrow::Cow,
     fmt,
-    ops::Range,
     sync::{Arc, LazyLock, Mutex, PoisonError},
 };
 
@@ -21,18 +22,25 @@ use inquest_core::Cell;
 use regex::{Captures, Regex};
 use sha2::Sha256;
 
+use crate::find::{Content, Finding};
+
 /// 47 bits: a million distinct values are unlikely to share one. Letters, so that no digit looks like a figure.
 const TAG_LETTERS: usize = 10;
+/// The patterns of a placeholder's two halves.
+const LABEL: &str = r"\[(?:secret|personal|hidden):[a-z_]{1,16}";
+const TAG: &str = ":[a-z]{10}";
+/// Hiding one value can lay bare the edge of the next. Text that keeps doing so is hidden whole.
+const MAX_PASSES: usize = 8;
 
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!(r"\[(?:secret|personal):[a-z_]{{1,16}}:[a-z]{{{TAG_LETTERS}}}\]"))
-        .expect("the pattern is fixed")
-});
+static PLACEHOLDER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!(r"{LABEL}{TAG}\]")).expect("the pattern is fixed"));
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Secret(&'static str),
     Personal(&'static str),
+    /// Hidden as a precaution. It is no sign that a service logs a secret.
+    Hidden(&'static str),
 }
 
 const PASSWORD: Kind = Kind::Secret("password");
@@ -44,9 +52,9 @@ const EMAIL: Kind = Kind::Personal("email");
 const ACCOUNT: Kind = Kind::Personal("account");
 const NATIONAL_ID: Kind = Kind::Personal("national_id");
 const PHONE: Kind = Kind::Personal("phone");
-
-/// A stretch of text to hide.
-type Finding = (Range<usize>, Kind);
+const ADDRESS: Kind = Kind::Personal("address");
+const VALUE: Kind = Kind::Hidden("value");
+const RANDOM: Kind = Kind::Hidden("random");
 
 #[derive(Clone)]
 pub struct Redactor {
@@ -74,7 +82,7 @@ impl Redactor {
     }
 
     pub fn text(&self, text: &str) -> String {
-        self.changed(text).unwrap_or_else(|| text.to_owned())
+        self.changed(text, Content::Unknown).unwrap_or_else(|| text.to_owned())
     }
 
     /// Puts back the values that this redactor hid. Any other placeholder is returned as the error.
@@ -98,28 +106,19 @@ impl Redactor {
     }
 
     /// The redacted text, or nothing if it is clean.
-    fn changed(&self, text: &str) -> Option<String> {
-        let mut text = Cow::Borrowed(text);
-        // Hiding one value can lay bare the edge of the next.
-        while let Some(hidden) = self.hide(&text, findings(&text)) {
-            text = Cow::Owned(hidden);
+    fn changed(&self, original: &str, content: Content) -> Option<String> {
+        let mut text = Cow::Borrowed(original);
+        for _ in 0..MAX_PASSES {
+            let findings = find::findings(&text, content);
+            if findings.is_empty() {
+                return if let Cow::Owned(text) = text { Some(text) } else { None };
+            }
+            text = Cow::Owned(self.hide(&text, findings));
         }
-        if let Cow::Owned(text) = text { Some(text) } else { None }
+        Some(self.placeholder(VALUE, original.into()))
     }
 
-    fn hide(&self, text: &str, mut findings: Vec<Finding>) -> Option<String> {
-        if findings.is_empty() {
-            return None;
-        }
-        findings.sort_by_key(|(range, _)| range.start);
-        findings.dedup_by(|(next, _), (kept, _)| {
-            let overlaps = next.start < kept.end;
-            // In `user:password@host.example`, the host is not part of an email address.
-            if overlaps && !text[kept.end..].starts_with('@') {
-                kept.end = kept.end.max(next.end);
-            }
-            overlaps
-        });
+    fn hide(&self, text: &str, findings: Vec<Finding>) -> String {
         let mut hidden = String::with_capacity(text.len());
         let mut done = 0;
         for (range, kind) in findings {
@@ -128,7 +127,7 @@ impl Redactor {
             hidden.push_str(&self.placeholder(kind, text[range].into()));
         }
         hidden.push_str(&text[done..]);
-        Some(hidden)
+        hidden
     }
 
     fn placeholder(&self, kind: Kind, value: Cell) -> String {
@@ -137,6 +136,7 @@ impl Redactor {
         let placeholder = match kind {
             Kind::Secret(name) => format!("[secret:{name}:{tag}]"),
             Kind::Personal(name) => format!("[personal:{name}:{tag}]"),
+            Kind::Hidden(name) => format!("[hidden:{name}:{tag}]"),
         };
         if let Some(originals) = &self.originals {
             originals.lock().unwrap_or_else(PoisonError::into_inner).insert(placeholder.clone(), value);
@@ -145,18 +145,9 @@ impl Redactor {
     }
 }
 
-/// Looks only between the placeholders that are already there.
-fn findings(text: &str) -> Vec<Finding> {
-    let mut found = Vec::new();
-    let mut start = 0;
-    let end = text.len()..text.len();
-    for placeholder in PLACEHOLDER.find_iter(text).map(|found| found.range()).chain([end]) {
-        let part = &text[start..placeholder.start];
-        let within = shapes::find(part).into_iter().chain(assignments::find(part));
-        found.extend(within.map(|(range, kind)| (start + range.start..start + range.end, kind)));
-        start = placeholder.end;
-    }
-    found
+/// Every match of our patterns begins and ends beside ASCII, so always between characters.
+fn pattern(text: &str) -> regex::bytes::Regex {
+    regex::bytes::RegexBuilder::new(text).unicode(false).build().expect("the pattern is fixed")
 }
 
 fn is_placeholder(text: &str) -> bool {

@@ -8,22 +8,39 @@ use inquest_core::{
 };
 use serde_json::Value;
 
-use crate::{CARD, EMAIL, Kind, Redactor, assignments, is_placeholder, keys, shapes};
+use crate::{
+    CARD, EMAIL, Kind, Redactor, VALUE,
+    find::{self, Content},
+    is_placeholder,
+    keys::{self, Meaning},
+    words,
+};
 
 /// How the values under one key are treated.
 #[derive(Clone, Copy)]
-enum Rule {
+pub enum Rule {
     Keep,
     Hide(Kind),
+    /// Hidden if it could be a secret.
+    Suspect,
+    /// The name or id of something. It can still be a URL with a password.
+    Name,
+    /// A URL's query, without its `?`.
+    Query,
     Inspect,
 }
 
 impl Rule {
-    fn of(key: &str) -> Self {
+    pub fn of(key: &str) -> Self {
         if keys::names_the_system(key) {
-            Self::Keep
-        } else {
-            keys::kind(key).map_or(Self::Inspect, Self::Hide)
+            return Self::Keep;
+        }
+        match keys::meaning(key) {
+            Some(Meaning::Holds(kind)) => Self::Hide(kind),
+            Some(Meaning::MayHold) => Self::Suspect,
+            None if key.ends_with("url.query") => Self::Query,
+            None if keys::names_an_id(key) => Self::Name,
+            None => Self::Inspect,
         }
     }
 }
@@ -56,8 +73,8 @@ impl Redactor {
             entities,
             scope: _,
         } = alert;
-        expression.iter_mut().for_each(|expression| self.in_place(expression));
-        entities.iter_mut().for_each(|entity| self.in_place(&mut entity.name));
+        expression.iter_mut().for_each(|expression| self.expression(expression));
+        entities.iter_mut().for_each(|entity| self.label(Rule::Name, &mut entity.name));
         self.in_place(name);
         self.labels(labels);
         self.labels(annotations);
@@ -75,8 +92,8 @@ impl Redactor {
             lookback: _,
             scope: _,
         } = subject;
-        expression.iter_mut().for_each(|expression| self.in_place(expression));
-        entities.iter_mut().for_each(|entity| self.in_place(&mut entity.name));
+        expression.iter_mut().for_each(|expression| self.expression(expression));
+        entities.iter_mut().for_each(|entity| self.label(Rule::Name, &mut entity.name));
         self.in_place(title);
         self.labels(labels);
         self.labels(annotations);
@@ -90,7 +107,7 @@ impl Redactor {
             Test::Contains(text) | Test::Matches(text) => self.label(rule, text),
             Test::AtLeast(_) | Test::Below(_) | Test::Exists => {}
         }
-        self.in_place(field);
+        self.label(Rule::Name, field);
     }
 
     pub fn json(&self, value: &mut Value) {
@@ -112,7 +129,8 @@ impl Redactor {
                 let name = entries.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
                 for (key, mut entry) in std::mem::take(entries) {
                     let own = Rule::of(if key == "value" { &name } else { &key });
-                    self.json_under(if let Rule::Hide(_) = rule { rule } else { own }, &mut entry);
+                    let is_inherited = matches!(rule, Rule::Hide(_)) && !matches!(own, Rule::Keep);
+                    self.json_under(if is_inherited { rule } else { own }, &mut entry);
                     entries.insert(self.text(&key), entry);
                 }
             }
@@ -122,10 +140,7 @@ impl Redactor {
     fn data(&self, data: &mut Data) {
         match data {
             Data::Table(table) => self.table(table),
-            Data::Sample(Sample { texts, attributes, resources: _, traces: _ }) => {
-                texts.iter_mut().for_each(|text| self.in_place(text));
-                self.pairs(attributes);
-            }
+            Data::Sample(sample) => self.sample(sample),
             Data::Metrics(series) => {
                 for MetricSeries { labels, name: _, unit: _, statistic: _, points: _ } in series {
                     self.labels(labels);
@@ -135,6 +150,19 @@ impl Redactor {
         }
     }
 
+    fn sample(&self, Sample { texts, attributes, resources, traces }: &mut Sample) {
+        let mut rules = vec![Rule::Inspect; texts.len()];
+        let operations = traces.iter().flat_map(|trace| &trace.spans).map(|span| (span.name, Rule::Name));
+        let services = resources.iter().map(|resource| (resource.service, Rule::Keep));
+        for (text, rule) in operations.chain(services) {
+            if let Some(slot) = rules.get_mut(text as usize) {
+                *slot = rule;
+            }
+        }
+        texts.iter_mut().zip(rules).for_each(|(text, rule)| self.label(rule, text));
+        self.pairs(attributes);
+    }
+
     fn table(&self, Table { columns, rows }: &mut Table) {
         for (index, column) in columns.iter_mut().enumerate() {
             // `distinct(user.email)` gives nothing away, but `max(card.cvv)` would.
@@ -142,7 +170,7 @@ impl Redactor {
                 continue;
             }
             let rule = Rule::of(&column.name);
-            self.in_place(&mut column.name);
+            self.label(Rule::Name, &mut column.name);
             let mut seen: HashMap<String, Option<String>> = HashMap::default();
             for cell in rows.iter_mut().filter_map(|row| row.get_mut(index)) {
                 let hidden = match cell.text() {
@@ -161,8 +189,10 @@ impl Redactor {
     fn pairs(&self, pairs: &mut [(String, Cell)]) {
         let mut keys: HashMap<String, (Rule, Option<String>)> = HashMap::default();
         for (key, value) in pairs {
-            let (rule, hidden_key) =
-                keys.entry(key.clone()).or_insert_with(|| (Rule::of(key), self.changed(key)));
+            if !keys.contains_key(key) {
+                keys.insert(key.clone(), (Rule::of(key), self.changed(key, Content::Name)));
+            }
+            let (rule, hidden_key) = &keys[key];
             self.cell(*rule, value);
             if let Some(hidden_key) = hidden_key {
                 key.clone_from(hidden_key);
@@ -173,7 +203,7 @@ impl Redactor {
     fn labels(&self, labels: &mut BTreeMap<String, String>) {
         for (mut key, mut value) in std::mem::take(labels) {
             self.label(Rule::of(&key), &mut value);
-            self.in_place(&mut key);
+            self.label(Rule::Name, &mut key);
             labels.insert(key, value);
         }
     }
@@ -199,21 +229,27 @@ impl Redactor {
             (_, Cell::Text(text)) => self.hidden_text(rule, text),
             (Rule::Keep, _) | (_, Cell::Null | Cell::Bool(_)) => None,
             (Rule::Hide(kind), Cell::Number(_)) => Some(self.placeholder(kind, cell.clone())),
-            (Rule::Inspect, Cell::Number(number)) => {
-                let is_card =
-                    *number >= 1e13 && number.fract() == 0.0 && shapes::is_card(&number.to_string());
+            (Rule::Suspect | Rule::Name | Rule::Query | Rule::Inspect, Cell::Number(number)) => {
+                let is_card = *number >= 1e13 && number.fract() == 0.0 && find::is_card(&number.to_string());
                 is_card.then(|| self.placeholder(CARD, cell.clone()))
             }
         }
     }
 
-    fn hidden_text(&self, rule: Rule, text: &str) -> Option<String> {
+    pub(crate) fn hidden_text(&self, rule: Rule, text: &str) -> Option<String> {
         match rule {
             Rule::Keep => None,
-            Rule::Inspect => self.changed(text),
-            Rule::Hide(_) if is_placeholder(text) || assignments::is_blank(text) => None,
+            Rule::Name => self.changed(text, Content::Name),
+            Rule::Query => {
+                self.changed(&format!("?{text}"), Content::Unknown).map(|query| query.replacen('?', "", 1))
+            }
+            Rule::Suspect if !text.contains([' ', '[']) && words::could_be_secret(text) => {
+                Some(self.placeholder(VALUE, text.into()))
+            }
+            Rule::Suspect | Rule::Inspect => self.changed(text, Content::Unknown),
+            Rule::Hide(_) if is_placeholder(text) || words::is_blank(text) => None,
             // A flag or a channel may be called `email`; an address has its own shape.
-            Rule::Hide(EMAIL) if !text.contains('@') => self.changed(text),
+            Rule::Hide(EMAIL) if !text.contains('@') => self.changed(text, Content::Unknown),
             Rule::Hide(kind) => Some(self.placeholder(kind, text.into())),
         }
     }

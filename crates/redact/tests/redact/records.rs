@@ -108,3 +108,51 @@ fn everything_under_a_sensitive_json_key_is_hidden() {
     assert!(is_hidden(&value["env"]["value"]));
     assert_eq!(value["count"], 2);
 }
+
+#[test]
+fn names_stay_however_random_they_look() {
+    let (service, operation, other) = ("svcFake0Zq4Xk9Lw2Rt5", "opFake0Zq4Xk9Lw2Rt5", "Fake0Zq4Xk9Lw2Rt5Bn8");
+    let span = json!({"id": 1, "parent": 0, "resource": 0, "name": 2, "start": 0, "nanos": 1, "message": 3});
+    let sample = json!({
+        "texts": ["", service, operation, other],
+        "attributes": [["resource.k8s.pod.name", other], ["attribute.request_id", other], ["attribute.note", other]],
+        "resources": [{"service": 1, "attributes": []}],
+        "traces": [{"id": "01", "spans": [span]}],
+    });
+    let after =
+        redacted(json!({"status": "complete", "result": {"sample": sample}}))["result"]["sample"].take();
+    let hidden = redactor().text(other);
+    assert!(hidden.starts_with("[hidden:random:"));
+    assert_eq!(after["texts"], json!(["", service, operation, hidden]));
+    let values: Vec<_> = after["attributes"].as_array().unwrap().iter().map(|pair| &pair[1]).collect();
+    assert_eq!(json!(values), json!([other, other, hidden]));
+}
+
+#[test]
+fn a_query_on_its_own_loses_its_values() {
+    let mut value = json!({"url.query": "q=shoes&page=2"});
+    redactor().json(&mut value);
+    let query = value["url.query"].as_str().unwrap();
+    assert!(query.starts_with("q=[hidden:query:") && query.ends_with("]&page=2"), "{query}");
+}
+
+#[test]
+fn only_the_strings_of_an_expression_change() {
+    let redacted = |expression: &str| {
+        let mut subject = Subject { expression: Some(expression.to_owned()), ..Subject::default() };
+        redactor().subject(&mut subject);
+        let once = subject.clone();
+        redactor().subject(&mut subject);
+        assert_eq!(subject, once);
+        let tag = regex::Regex::new(r":[a-z]{10}\]").unwrap();
+        tag.replace_all(&subject.expression.unwrap(), "]").into_owned()
+    };
+    let clean = r#"password:failures:rate5m{key="jobs", code=~"5.."} > on(token) 4111111111111111"#;
+    assert_eq!(redacted(clean), clean);
+    assert_eq!(
+        redacted(
+            r#"up{instance="https://app:bogus@db/", token='fake', to=~"(ann@example\\.com|bob@example.com)"} == 0"#
+        ),
+        r#"up{instance="https://app:[secret:password]@db/", token='[secret:token]', to=~"[hidden:value]"} == 0"#
+    );
+}

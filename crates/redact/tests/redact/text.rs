@@ -2,7 +2,7 @@ use inquest_core::Cell;
 use inquest_redact::Redactor;
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use crate::redactor;
+use crate::{corpus, redactor};
 
 /// Each text, with what must go between « and », and the kind it becomes.
 const SENSITIVE: &[(&str, &str)] = &[
@@ -24,8 +24,8 @@ const SENSITIVE: &[(&str, &str)] = &[
     ("sent Bearer «a1b2c3d4e5f6» upstream", "secret:token"),
     ("Authorization: «Basic dXNlcjpwYXNz»\nHost: shop", "secret:token"),
     ("Authorization: «Token abcdef»", "secret:token"),
-    ("- name: DB_PASSWORD\n  value: «two words»\n- name: PORT\n  value: 80", "secret:key"),
-    (r#"[{"name":"API_TOKEN","value":"«abc»"}]"#, "secret:key"),
+    ("- name: DB_PASSWORD\n  value: «two words»\n- name: PORT\n  value: 80", "secret:password"),
+    (r#"[{"name":"API_TOKEN","value":"«abc»"}]"#, "secret:token"),
     ("Cookie: «theme=dark; sid=8f3a»", "secret:token"),
     (
         "key «-----BEGIN RSA PRIVATE KEY-----\nMIIB\nAAAA\n-----END RSA PRIVATE KEY-----» loaded",
@@ -33,12 +33,26 @@ const SENSITIVE: &[(&str, &str)] = &[
     ),
     ("cut «-----BEGIN PRIVATE KEY-----\\nMIIB»", "secret:private_key"),
     ("dial postgres://app:«s3cr@t»@db.internal:5432/shop", "secret:password"),
+    ("postgres://app:«bogus»@db.example.com/shop", "secret:password"),
+    ("connect(password=«self.password»)", "hidden:value"),
     ("redis://:«hunter2»@cache:6379", "secret:password"),
     ("app:«hunter2»@tcp(db:3306)/shop", "secret:password"),
     ("login password=«hunter2» user=ann", "secret:password"),
     ("Server=db;Pwd=«a,b»;Port=1", "secret:password"),
     ("PGPASSWORD=«swordfish» psql", "secret:password"),
-    ("password: «swordfish» for ann", "secret:password"),
+    ("password: «swordfish» for ann", "hidden:value"),
+    ("password: «sw0rdfish» for ann", "secret:password"),
+    ("Some(Login { password: Some(\"«a b»\") })", "secret:password"),
+    ("Authorization: «Custom bogus4fake» was refused with 401", "secret:token"),
+    ("amqp://app:«a/b@c»@mq:5672/shop", "secret:password"),
+    ("AUTH default «bogus4fake»", "secret:password"),
+    ("GET /find?page=2&q=«red+shoes» 500", "hidden:query"),
+    ("GET https://api.example/v3/«0a1b2c3d4e5f0a1b2c3d4e5f0a1b2c3d»/ping", "hidden:random"),
+    ("https://«ann»@git.example/shop", "hidden:user"),
+    ("SELECT a FROM t WHERE b = '«it''s me»' LIMIT 5: Table 't' is full", "hidden:sql"),
+    ("got «Fake0Fake1Zq4Xk9Lw2Rt5» back", "hidden:random"),
+    ("reconciling secret=«db-login» failed", "hidden:value"),
+    ("sessionid=«bogus4fake»", "hidden:value"),
     ("mysql --password «hunter2» -h db", "secret:password"),
     (r#"{"password": "«two \"quoted\" words»", "n": 1}"#, "secret:password"),
     (r#"body={\"password\":\"«a b»\",\"n\":1}"#, "secret:password"),
@@ -100,6 +114,13 @@ fn names_ids_and_sentences_stay() {
 }
 
 #[test]
+fn a_value_beside_a_placeholder_is_still_hidden() {
+    let email = redactor().text("ann@example.com");
+    let redacted = redactor().text(&format!("password={email}bogus"));
+    assert!(redacted.starts_with(&format!("password={email}[")) && !redacted.contains("bogus"), "{redacted}");
+}
+
+#[test]
 fn a_placeholder_depends_on_the_value_and_the_key_alone() {
     let ann = redactor().text("ann@example.com");
     assert_eq!(redactor().text("to ann@example.com"), format!("to {ann}"));
@@ -116,7 +137,8 @@ fn only_the_redactor_that_hid_a_value_can_restore_it() {
 }
 
 fn jumble() -> impl Strategy<Value = String> {
-    let texts: Vec<String> = SENSITIVE.iter().map(|(marked, _)| unmarked(marked)).collect();
+    let forms = corpus::filled(include_str!("corpus/secrets.txt")).into_iter().map(|(line, _)| line);
+    let texts: Vec<String> = SENSITIVE.iter().map(|(marked, _)| unmarked(marked)).chain(forms).collect();
     let cut = (prop::sample::select(texts), 0..20usize, 0..60usize)
         .prop_map(|(text, skip, take)| text.chars().skip(skip).take(take).collect());
     prop::collection::vec(prop_oneof![cut, r#"[ :=@"'\\\[\]%é€a-c0-4.]{0,6}"#], 0..8)

@@ -1,19 +1,19 @@
 //! Values that give themselves away by their shape, under any key or none.
 
-use std::{
-    ops::Range,
-    sync::{LazyLock, OnceLock},
+use std::{ops::Range, sync::OnceLock};
+
+use regex::bytes::Regex;
+
+use super::Finding;
+use crate::{
+    ACCOUNT, CARD, CARD_CODE, EMAIL, KEY, Kind, NATIONAL_ID, PASSWORD, PHONE, TOKEN, pattern, words,
 };
 
-use regex::bytes::{Regex, RegexBuilder};
-
-use crate::{ACCOUNT, CARD, CARD_CODE, EMAIL, Finding, KEY, Kind, NATIONAL_ID, PASSWORD, PHONE, TOKEN};
-
-struct Shape {
+pub struct Shape {
     kind: Kind,
     /// A fragment of every match. Most text has none, and then `pattern` is never even compiled.
-    hint: &'static str,
-    /// Its first group is the value. It begins and ends beside ASCII, so always between characters.
+    pub hint: &'static str,
+    /// Its first group is the value.
     pattern: &'static str,
     confirm: fn(&str, Range<usize>) -> bool,
     compiled: OnceLock<Regex>,
@@ -33,36 +33,40 @@ const fn checked(
 }
 
 /// Where two start at the same place, the earlier names the kind.
-static SHAPES: [Shape; 14] = [
+pub static SHAPES: [Shape; 14] = [
     shape(
         Kind::Secret("private_key"),
         "PRIVATE KEY",
         r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$))",
     ),
-    shape(PASSWORD, "@", r#":(?:\\?/){2}[^\s:/@"']*:([^\s/"']+)@"#),
-    // Go's MySQL driver writes its address without a scheme.
-    shape(PASSWORD, "@", r"\w:([^\s:]+)@(?:tcp|unix)\("),
+    // Addresses with no scheme: Go's MySQL driver, `user:password@host:port`, and Oracle's.
     checked(
         PASSWORD,
-        r"(?i:--(?:pass|token|secret|api)|identified by|password ')",
-        r#"(?i)(?:--(?:password|token|secret|api-key)(?: |",\s?")|identified by '|password ')([^\s'"-][^\s'"]*)"#,
+        "@",
+        r#"(?:^|[\s"'=(])[\w.-]+:([^\s/"][^\s"]*)@(?:(?:tcp|unix)\(|[\w.-]+:\d)"#,
         is_filled,
     ),
-    // An environment variable in a Kubernetes manifest, as JSON or YAML.
     checked(
-        KEY,
-        r#"value\\?"?:"#,
-        r#"(?i)name\\?"?: ?\\?"?\w*(?:password|secret|token|api_key|access_key)\\?"?,?\s*\\?"?value\\?"?: ?\\?["']?([^\n"'\\]+)"#,
+        PASSWORD,
+        "@",
+        r"(?:oracle:\w+:|(?:sqlplus|expdp|impdp|rman) (?:-\w+ |target )*)\w+/(\S+)@",
         is_filled,
     ),
+    shape(
+        Kind::Secret("password_hash"),
+        r"\$(?:2[aby]|[156y]|argon2i?d?)\$",
+        r"(\$(?:2[aby]|[156y]|argon2i?d?)\$[\w./$=,+]{20,})",
+    ),
+    shape(TOKEN, r"\d:AA", r"(\d{6,}:AA[\w-]{30,})"),
     shape(TOKEN, "eyJ", r"(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w.-]*[\w-]|eyJ[\w-]{8,}\.eyJ[\w-]{8,})"),
     checked(
         TOKEN,
         "(?i:bearer|basic)[ %+]",
         r"(?i)(?:bearer|basic)(?: +|%20|\+)([\w~+/.-]{7,}[\w~+/-]=*)",
         |text, range| {
-            range.len() >= 20
-                || text[range].chars().skip(1).any(|next| next.is_ascii_digit() || next.is_ascii_uppercase())
+            let value = &text[range];
+            let has_words_only = value.split(['-', '_', '.', '/']).all(words::is_word);
+            !words::is_failure_code(value) && (value.len() >= 20 || !has_words_only)
         },
     ),
     shape(
@@ -71,15 +75,16 @@ static SHAPES: [Shape; 14] = [
         concat!(
             r"(?:\b|\\[nrt]|%[0-9A-F]{2}|_)(",
             r"A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w-]{20,}|github_pat_\w{20,}|gl(?:pat-|sa_|c_)[\w-]{20,}",
-            r"|(?:gh[pousr]|npm|hf|whsec)_[A-Za-z0-9]{24,}|(?:xox[a-z]|xapp)-[\w-]{10,}|[sr]k_(?:live|test)_\w{10,}",
+            r"|(?:gh[pousr]|npm|hf|whsec)_[A-Za-z0-9]{20,}|(?:xox[a-z]|xapp)-[\w-]{10,}|[sr]k_(?:live|test)_\w{10,}",
             r"|sk-(?:(?:proj|ant|svcacct)-[\w-]{20,}|[A-Za-z0-9]{20,})|SG\.[\w-]{16,}\.[\w-]{16,}",
             r"|hooks\.slack\.com/services/[\w/]+)"
         ),
     ),
-    shape(
+    checked(
         EMAIL,
         r"@|%40|\\u0040",
         r"(?:\\u00[0-9a-fA-F]{2}|\\[nrt]|%[23][0-9A-F])?((?:[\w.+\x80-\xff-]|%2B)+(?:@|%40|\\u0040)(?:[A-Za-z0-9\x80-\xff-]+\.)+[A-Za-z]{2,})",
+        |text, range| !text[..range.start].ends_with("://") && !text[range].starts_with("git@"),
     ),
     checked(
         CARD,
@@ -98,33 +103,18 @@ static SHAPES: [Shape; 14] = [
     shape(PHONE, r"\+\d|\(\d{3}\) ", r#"(?:^|[\s"'=:(])(\+[1-9](?:[ -]?\d){9,14}|\(\d{3}\) \d{3}-\d{4})\b"#),
 ];
 
-static HINTS: LazyLock<regex::bytes::RegexSet> = LazyLock::new(|| {
-    regex::bytes::RegexSetBuilder::new(SHAPES.iter().map(|shape| shape.hint))
-        .unicode(false)
-        .build()
-        .expect("the patterns are fixed")
-});
-
-pub fn find(text: &str) -> Vec<Finding> {
-    let mut found = Vec::new();
-    if !HINTS.is_match(text.as_bytes()) {
-        return found;
-    }
-    for index in HINTS.matches(text.as_bytes()) {
-        let shape = &SHAPES[index];
-        let pattern = shape.compiled.get_or_init(|| {
-            RegexBuilder::new(shape.pattern).unicode(false).build().expect("the pattern is fixed")
-        });
+impl Shape {
+    pub fn find(&self, text: &str, found: &mut Vec<Finding>) {
+        let pattern = self.compiled.get_or_init(|| pattern(self.pattern));
         let values = pattern.captures_iter(text.as_bytes()).filter_map(|groups| Some(groups.get(1)?.range()));
         found.extend(
-            values.filter(|range| (shape.confirm)(text, range.clone())).map(|range| (range, shape.kind)),
+            values.filter(|range| (self.confirm)(text, range.clone())).map(|range| (range, self.kind)),
         );
     }
-    found
 }
 
 fn is_filled(text: &str, range: Range<usize>) -> bool {
-    !crate::assignments::is_blank(&text[range])
+    !words::is_blank(&text[range])
 }
 
 /// Not the fraction of a decimal, nor a few digits in the middle of a hexadecimal id.
