@@ -15,6 +15,8 @@ mod simulation;
 mod symptom;
 mod system;
 mod telemetry;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod topology;
 

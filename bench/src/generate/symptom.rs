@@ -15,6 +15,8 @@ const MIN_CALLS: usize = 4;
 const FAILURE_GROWTH: (f64, f64) = (3.0, 0.02);
 /// Latency counts when this share of calls passes this multiple of this earlier quantile, for either row.
 const SLOWNESS: [(f64, f64, f64); 2] = [(0.35, 1.2, 0.9), (0.06, 2.0, 0.99)];
+/// Nobody is paged for less than this many seconds.
+const MIN_SLOWDOWN: f64 = 0.005;
 /// A resource counts when its share of the limit passes all that came before by this much.
 const RESOURCE_GROWTH: f64 = 0.12;
 const MIN_BACKLOG: usize = 8;
@@ -39,8 +41,8 @@ impl Worse {
         let usual_failures = failed(&before) as f64 / before.len() as f64;
         let latency = SLOWNESS.iter().any(|(share, multiple, quantile)| {
             let rank = (before.len() as f64 * quantile) as usize;
-            let limit = multiple
-                * before.select_nth_unstable_by(rank, |a, b| a.seconds.total_cmp(&b.seconds)).1.seconds;
+            let usual = before.select_nth_unstable_by(rank, |a, b| a.seconds.total_cmp(&b.seconds)).1.seconds;
+            let limit = (multiple * usual).max(usual + MIN_SLOWDOWN);
             passes(after.iter().filter(|each| each.seconds > limit).count(), *share)
         });
         Self { errors: passes(failed(&after), FAILURE_GROWTH.0 * usual_failures + FAILURE_GROWTH.1), latency }

@@ -26,13 +26,13 @@ pub fn alter_resources(variant: Variant, batch: &mut Value, survey: &Survey, sub
             else {
                 continue;
             };
-            let (name, luck) = (name.to_owned(), hash(name) as usize);
+            let name = name.to_owned();
+            let mut others =
+                survey.traced_services.keys().filter(|each| Some(each.as_str()) != subject).step_by(3);
             match variant {
                 // Metrics are often stamped by whatever scrapes them.
-                Variant::SkewedClocks
-                    if keys != METRICS && Some(name.as_str()) != subject && luck.is_multiple_of(3) =>
-                {
-                    shift(group, SKEW_MINUTES[luck % SKEW_MINUTES.len()] * MINUTE_NANOS);
+                Variant::SkewedClocks if keys != METRICS && others.any(|each| *each == name) => {
+                    shift(group, SKEW_MINUTES[hash(name) as usize % SKEW_MINUTES.len()] * MINUTE_NANOS);
                 }
                 Variant::UnknownService if survey.traced_services.contains_key(&name) => {
                     set_attribute(&mut group["resource"], SERVICE_NAME, json!("unknown_service:java"));

@@ -123,7 +123,7 @@ impl Variant {
     }
 
     fn needs_survey(self) -> bool {
-        matches!(self, Self::SharedSpanIds | Self::UnknownService | Self::HealthChecks)
+        matches!(self, Self::SharedSpanIds | Self::SkewedClocks | Self::UnknownService | Self::HealthChecks)
             || self.alert_delay().is_some()
     }
 }

@@ -1,11 +1,23 @@
 //! The scorer is shown answers whose worth is known.
 
-use std::{fs, path::Path};
+mod expectations;
+mod generator;
+mod variants;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use clap::ValueEnum;
 use demo_shop::Scenario;
 use inquest_bench::{Replay, Results, Runner, Share, Truth};
 use inquest_core::{CauseKind, Confidence, Entity, Impact, Outcome, ProposedAction, Report, Suspect};
+
+/// Stands in for Inquest, and prints the `answer.json` beside the alert.
+fn agent() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/bench/agent.sh")
+}
 
 /// Scores an agent on five seeds of every scenario: 90 faults and 20 controls.
 fn score(agent: impl Fn(&Truth) -> Option<Report>) -> Results {
@@ -30,7 +42,7 @@ fn score(agent: impl Fn(&Truth) -> Option<Report>) -> Results {
     }
     fs::write(set.path().join("truth.json"), serde_json::to_vec(&truths).unwrap()).unwrap();
     let replay = Replay { folders: vec![set.path().into()], runner: Runner::default() };
-    Results::of(replay.score(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/bench/agent.sh")).unwrap())
+    Results::of(replay.score(&crate::agent()).unwrap())
 }
 
 fn blame(service: &str, kind: CauseKind, action: Option<&str>) -> Report {

@@ -1,5 +1,6 @@
 //! The mechanisms of faults, and how often each is drawn.
 
+mod effect;
 mod plan;
 
 pub use self::plan::{plan, plan_at};

@@ -4,6 +4,7 @@ use super::{Process, Simulation, resources::State};
 use crate::generate::{
     injection::{Change, Effect},
     names,
+    random::Random,
 };
 
 /// Kubernetes waits this long before a restart, twice as long the next time, and so on up to a limit.
@@ -96,7 +97,7 @@ impl Simulation<'_> {
         }
         let template =
             self.scenario.timeline.epoch as u64 + (component.instances.start * 100 + release) as u64;
-        let replica_set = names::suffix(9, &mut crate::generate::random::Random::new(template));
+        let replica_set = names::suffix(9, &mut Random::new(template));
         format!("{}-{replica_set}-{}", component.name, names::suffix(5, self.random))
     }
 }

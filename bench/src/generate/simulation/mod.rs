@@ -6,6 +6,7 @@ mod history;
 mod lifecycle;
 mod request;
 mod resources;
+mod steps;
 
 use std::collections::VecDeque;
 

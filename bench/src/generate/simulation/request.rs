@@ -3,12 +3,11 @@
 use super::{Call, Message, Note, Served, Simulation, condition::Condition};
 use crate::generate::{
     failure::{EXCEPTIONS, Failure},
-    injection::{Effect, Reaction},
-    system::{Endpoint, Role, Step},
+    injection::Reaction,
+    system::{Endpoint, Role},
 };
 
 const USER_TIMEOUT: f64 = 60.0;
-const RETRY_PAUSE: f64 = 0.02;
 /// Share of calls that meet a pause for garbage collection, on a quiet machine.
 const GC_SHARE: f64 = 0.008;
 /// Linux throttles a container for the rest of a period of this length.
@@ -17,24 +16,24 @@ const SCHEDULER_PERIOD: f64 = 0.1;
 const STALE_ROUTES: f64 = 0.15;
 
 #[derive(Clone, Copy)]
-struct Caller {
-    request: usize,
+pub struct Caller {
+    pub request: usize,
     /// The call that it is serving, and the instance that it is. A user has neither.
-    serving: Option<(usize, usize)>,
-    timeout: f64,
-    has_credentials: bool,
+    pub serving: Option<(usize, usize)>,
+    pub timeout: f64,
+    pub has_credentials: bool,
 }
 
 #[derive(Clone, Copy)]
-struct Reply {
-    at: f64,
-    failure: Option<Failure>,
-    wrong: Option<Reaction>,
-    note: Option<Note>,
+pub struct Reply {
+    pub at: f64,
+    pub failure: Option<Failure>,
+    pub wrong: Option<Reaction>,
+    pub note: Option<Note>,
 }
 
 impl Reply {
-    fn at(at: f64, failure: Option<Failure>) -> Self {
+    pub fn at(at: f64, failure: Option<Failure>) -> Self {
         Self { at, failure, wrong: None, note: None }
     }
 }
@@ -59,7 +58,7 @@ impl Simulation<'_> {
         self.close_call(index, reply).at
     }
 
-    fn call(&mut self, caller: Caller, callee: Endpoint, sent: f64) -> Reply {
+    pub(super) fn call(&mut self, caller: Caller, callee: Endpoint, sent: f64) -> Reply {
         let instance = self.route(callee.component, sent);
         let (parent, from) = caller.serving.unzip();
         let index = self.open_call(caller.request, parent, from, callee, instance, sent);
@@ -171,97 +170,6 @@ impl Simulation<'_> {
         self.hosts[self.system.instances[instance].host].disk_filled >= 1.0
             && self.system.components[callee.component].role != Role::Provider
             && ["INSERT", "UPDATE", "POST", "process"].iter().any(|write| name.starts_with(write))
-    }
-
-    fn run_steps(
-        &mut self,
-        caller: Caller,
-        steps: &[Step],
-        parallel: bool,
-        condition: &Condition,
-        start: f64,
-    ) -> Reply {
-        let forwards = caller
-            .serving
-            .is_some_and(|(_, instance)| self.system.component_of(instance).role == Role::Proxy);
-        let (mut result, mut missed) = (Reply::at(start, None), false);
-        for step in steps {
-            if (step.after_miss && !missed) || !self.random.chance(step.chance) {
-                continue;
-            }
-            let reply = self.run_step(caller, step, condition, if parallel { start } else { result.at });
-            if step.detached {
-                continue;
-            }
-            result.at = result.at.max(reply.at);
-            missed = reply.failure.is_some() || reply.note == Some(Note::CacheMiss);
-            match (reply.failure, reply.wrong) {
-                (Some(Failure::Invalid), _) if forwards => result.failure = Some(Failure::Invalid),
-                (None, wrong) if forwards => result.wrong = wrong,
-                (Some(Failure::Invalid), _) | (None, None) => continue,
-                _ if step.optional => continue,
-                (Some(Failure::PoolTimeout), _)
-                    if self.system.components[step.callee.component].role == Role::Database =>
-                {
-                    result.failure = Some(Failure::PoolTimeout);
-                }
-                (Some(_), _) => result.failure = Some(Failure::Downstream),
-                (None, Some(Reaction::Fail)) => result.failure = Some(Failure::BadData),
-                (None, Some(Reaction::SkipSteps)) => result.note = Some(Note::SkippedSteps),
-            }
-            if !parallel {
-                break;
-            }
-        }
-        result
-    }
-
-    /// With its repeats and retries.
-    fn run_step(&mut self, mut caller: Caller, step: &Step, condition: &Condition, start: f64) -> Reply {
-        let (_, instance) = caller.serving.expect("only a component has steps");
-        let role = self.system.components[step.callee.component].role;
-        if role == Role::Database && self.states[instance].client_pool >= 1.0 {
-            return Reply::at(start + caller.timeout.min(5.0), Some(Failure::PoolTimeout));
-        }
-        let mut repeats = self.random.count(1, step.repeats);
-        let mut retries = self.system.component_of(instance).traits.retries;
-        match condition.as_caller {
-            Some(Effect::WrongCredentials { callee }) if callee == step.callee.component => {
-                caller.has_credentials = false
-            }
-            Some(Effect::Repeat { callee, times }) if callee == step.callee.component => {
-                repeats = self.random.count(times / 2, times)
-            }
-            Some(Effect::Impatience { callee, timeout, retries: more })
-                if callee == step.callee.component =>
-            {
-                (caller.timeout, retries) = (timeout, more);
-            }
-            _ => {}
-        }
-        let mut reply = Reply::at(start, None);
-        for _ in 0..repeats {
-            reply = self.call(caller, step.callee, reply.at);
-            for _ in 0..retries {
-                if !reply.failure.is_some_and(Failure::is_retried) {
-                    break;
-                }
-                let pause = RETRY_PAUSE * self.random.unit();
-                reply = self.call(caller, step.callee, reply.at + pause);
-            }
-            if reply.failure.is_some() {
-                break;
-            }
-            if role == Role::Queue {
-                let message = Message {
-                    publish: self.history.calls.len() - 1,
-                    at: reply.at,
-                    unreadable: condition.wrong_message,
-                };
-                self.queues[step.callee.component].push_back(message);
-            }
-        }
-        reply
     }
 
     fn open_call(

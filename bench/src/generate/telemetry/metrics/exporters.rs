@@ -1,13 +1,12 @@
 //! Prometheus exporters, as the Collector's receiver gives them: the job is `service.name`.
 
-use super::writer::Writer;
+use super::{Exporter, writer::Writer};
 use crate::generate::{
     Scenario,
     random::Random,
-    setup::Setup,
     simulation::{Note, Usage},
-    system::{Component, Host, Role},
-    telemetry::{Observer, ip, otlp::Attributes},
+    system::{Component, Role},
+    telemetry::{Observer, otlp::Attributes},
 };
 
 pub const DATA_MOUNT: &str = "/var/lib/data";
@@ -18,57 +17,6 @@ const DISK: f64 = 100.0 * GIBIBYTE;
 const MAX_CONNECTIONS: f64 = 100.0;
 /// Exporters have been up for a day.
 const STARTED: f64 = -86_400.0;
-
-/// A target that Prometheus scrapes.
-pub struct Exporter {
-    pub job: String,
-    pub address: String,
-}
-
-impl Exporter {
-    pub fn node(host: &Host) -> Self {
-        Self { job: "node-exporter".into(), address: format!("{}:9100", host.name) }
-    }
-
-    pub fn kubelet(host: &Host) -> Self {
-        Self { job: "kubelet".into(), address: format!("{}:10250", host.name) }
-    }
-
-    pub fn kubernetes() -> Self {
-        Self { job: "kube-state-metrics".into(), address: "10.42.9.4:8080".into() }
-    }
-
-    pub fn sidecar(instance: usize) -> Self {
-        Self { job: "envoy-stats".into(), address: format!("{}:15090", ip(instance)) }
-    }
-
-    /// A service's own endpoint for metrics.
-    pub fn instance(component: &Component, instance: usize) -> Self {
-        Self { job: component.name.clone(), address: format!("{}:{}", ip(instance), component.port()) }
-    }
-
-    /// The one that watches a database, a cache or a queue.
-    pub fn of(component: &Component, setup: &Setup) -> Self {
-        let (job, host, port) = match component.role {
-            Role::Queue => {
-                return Self { job: "kafka-exporter".into(), address: "kafka-exporter:9308".into() };
-            }
-            Role::Cache => ("redis-exporter", &component.name, 9121),
-            _ => ("postgres-exporter", &component.name, 9187),
-        };
-        Self { job: if setup.kubernetes { job } else { host }.to_owned(), address: format!("{host}:{port}") }
-    }
-
-    pub(super) fn resource(&self) -> Attributes {
-        let (host, port) = self.address.split_once(':').unwrap_or_default();
-        Attributes::of(&[
-            ("service.name", &self.job),
-            ("service.instance.id", &self.address),
-            ("server.address", host),
-            ("server.port", port),
-        ])
-    }
-}
 
 pub(super) fn write(observer: &Observer, writer: &mut Writer, random: &mut Random) {
     let Scenario { system, setup, .. } = observer.scenario;

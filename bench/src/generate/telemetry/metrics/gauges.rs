@@ -1,5 +1,7 @@
 //! Request metrics that arrive already summed up: quantiles, counts and failures for each step.
 
+use std::{collections::BTreeMap, mem};
+
 use super::writer::{Writer, bucket_quantile};
 use crate::generate::{
     Scenario,
@@ -59,27 +61,17 @@ pub fn recorded(observer: &Observer, writer: &mut Writer, random: &mut Random) {
         Some((call.process, timing))
             .filter(|_| system.components[call.callee.component].role.is_instrumented())
     };
-    for (process, timings) in observer.group(served) {
-        writer.resource(observer.resource(process), 0.0);
-        let life: Vec<_> = observer.life(process).map(|(step, _)| step).collect();
-        let steps = writer
-            .by_step(&timings)
-            .into_iter()
-            .enumerate()
-            .filter(|(step, _)| life.binary_search(step).is_ok());
-        style.write_steps(observer, writer, "", &Attributes::default(), steps.collect());
-    }
-    if random.chance(0.4) {
-        for (process, timings) in observer.group(|call| Some((call.caller?, call.by_caller()))) {
+    let mut write = |style: &Style, prefix, by_process: BTreeMap<usize, Vec<Timing>>| {
+        for (process, timings) in by_process {
             writer.resource(observer.resource(process), 0.0);
-            Style { zero_filled: false, ..style }.write(
-                observer,
-                writer,
-                "client_",
-                &Attributes::default(),
-                &timings,
-            );
+            let mut calls = writer.by_step(&timings);
+            let steps = observer.life(process).map(|(step, _)| (step, mem::take(&mut calls[step])));
+            style.write_steps(observer, writer, prefix, &Attributes::default(), steps.collect());
         }
+    };
+    write(&style, "", observer.group(served));
+    if random.chance(0.4) {
+        write(&style, "client_", observer.group(|call| Some((call.caller?, call.by_caller()))));
     }
     edges(observer, writer, &style);
 }

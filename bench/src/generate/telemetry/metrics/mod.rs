@@ -4,15 +4,14 @@ mod containers;
 mod counted;
 mod exporters;
 mod gauges;
+mod target;
 mod writer;
 
 use std::collections::BTreeMap;
 
 use self::writer::Writer;
 pub use self::{
-    counted::sdk_server_histogram,
-    exporters::{DATA_MOUNT, Exporter},
-    writer::bucket_quantile,
+    counted::sdk_server_histogram, exporters::DATA_MOUNT, target::Exporter, writer::bucket_quantile,
 };
 use super::Observer;
 use crate::generate::{
