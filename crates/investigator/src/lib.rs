@@ -68,14 +68,12 @@ impl Investigator {
         publish: impl FnMut(Audited) + Send,
     ) -> Audited {
         let sources = &self.0.sources;
-        let lookback = match subject.lookback {
-            None => sources.lookback(&subject).await,
-            known => known,
-        };
+        let rule = sources.rule(&subject).await;
+        let lookback = subject.lookback.or(rule.lookback);
         let window = Window::around(subject.at, lookback, now);
         let session = sources.pin(window, subject.scope.clone(), subject.service.as_deref());
         session.resolve_scope(&subject).await;
-        let mut subject = Subject { lookback, ..subject };
+        let mut subject = Subject { lookback, expression: subject.expression.or(rule.expression), ..subject };
         session.redactor().subject(&mut subject);
 
         let trace = telemetry::start(&subject);

@@ -41,6 +41,14 @@ use crate::{config::SourceConfig, source::Source};
 const MAX_REASON_CHARS: usize = 500;
 const SIGNALS: [Signal; 3] = [Signal::Spans, Signal::Logs, Signal::Metrics];
 
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct AlertRule {
+    /// How long before it fired the rule began to read.
+    pub lookback: Option<SignedDuration>,
+    /// In PromQL.
+    pub expression: Option<String>,
+}
+
 /// Every backend, and which of them answers for each signal. Nothing connects until it is needed.
 #[derive(Clone)]
 pub struct Sources(Arc<Shared>);
@@ -117,9 +125,10 @@ impl Sources {
         self.0.all.iter().map(|source| source.config.timeout()).max().unwrap_or_default()
     }
 
-    /// How long before it fired the alert's rule began to read, where a backend knows the rule.
-    pub async fn lookback(&self, subject: &Subject) -> Option<SignedDuration> {
-        join_all(self.0.all.iter().map(|source| source.lookback(subject))).await.into_iter().flatten().max()
+    /// The alert's rule, as far as a backend knows it.
+    pub async fn rule(&self, subject: &Subject) -> AlertRule {
+        let known = join_all(self.0.all.iter().map(|source| source.rule(subject))).await;
+        known.into_iter().flatten().next().unwrap_or_default()
     }
 
     /// Makes one real read on each source.

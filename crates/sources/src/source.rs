@@ -5,7 +5,7 @@ use inquest_core::{Change, Failure, FieldsQuery, Observation, Query, Signal, Sub
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
-    Fault,
+    AlertRule, Fault,
     client::{Caller, Client, Endpoint, Memory, within},
     config::SourceConfig,
     embedded,
@@ -98,11 +98,11 @@ impl Source {
         .await
     }
 
-    pub async fn lookback(&self, subject: &Subject) -> Option<SignedDuration> {
+    pub async fn rule(&self, subject: &Subject) -> Option<AlertRule> {
         subject.labels.get(signoz::RULE_LABEL).filter(|_| self.config.serves_telemetry())?;
         let rule = async {
             self.dialect().await.ok()?.filter(|dialect| *dialect == Dialect::Signoz)?;
-            signoz::lookback(self.caller(Dialect::Signoz, &Memory::default()), subject).await
+            signoz::rule::read(self.caller(Dialect::Signoz, &Memory::default()), subject).await
         };
         tokio::time::timeout(self.config.timeout(), rule).await.ok()?
     }

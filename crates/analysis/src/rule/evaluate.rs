@@ -13,7 +13,7 @@ use super::{
     vector::{ABSENT, Quantity, Samples, Series, Vector},
 };
 
-/// Values read or written in one evaluation: under a second of work.
+/// Values read or written in one evaluation.
 const MAX_WORK: usize = 100_000_000;
 /// Values that one evaluation may keep in memory are dearer than those it only reads.
 const COST_OF_KEEPING: usize = 4;
@@ -57,7 +57,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn vector(&self, expr: &Expr, times: &[i64]) -> Result<Vector, RuleError> {
-        let vector = match expr {
+        let mut vector = match expr {
             Expr::NumberLiteral(number) => Vector::scalar(vec![number.val; times.len()], Unit::Plain),
             Expr::Paren(paren) => return self.vector(&paren.expr, times),
             Expr::Unary(unary) => self.vector(&unary.expr, times)?.map(|_, value| -value),
@@ -76,7 +76,10 @@ impl<'a> Evaluator<'a> {
             Expr::Call(call) => self.call(call, times)?,
             _ => return Err(RuleError::Unsupported("a range or a string as a value".to_owned())),
         };
-        self.spend(vector.series.len() * times.len() * COST_OF_KEEPING)?;
+        for series in &mut vector.series {
+            self.spend((times.len() + series.sources.len()) * COST_OF_KEEPING)?;
+            series.drop_repeated_sources();
+        }
         Ok(vector)
     }
 

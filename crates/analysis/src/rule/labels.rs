@@ -28,6 +28,13 @@ const RESOURCE_FIELDS: &[(&str, &str)] = &[
     ("container_name", "resource.container.name"),
 ];
 
+/// An alert's labels as its rule spells them: SigNoz sends `host.name` for a rule's `host_name`.
+pub fn respelled(expr: &Expr, alert: &Labels) -> Labels {
+    let in_rule = mentioned(expr, &Labels::new());
+    let spelling = |label: &String| if in_rule.contains(label) { label.clone() } else { underscored(label) };
+    alert.iter().map(|(label, value)| (spelling(label), value.clone())).collect()
+}
+
 /// Every label that a rule or its alert mentions.
 pub fn mentioned(expr: &Expr, alert: &Labels) -> BTreeSet<String> {
     let mut names: BTreeSet<String> = alert.keys().cloned().collect();

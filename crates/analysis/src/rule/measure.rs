@@ -8,7 +8,8 @@ use promql_parser::parser::{BinaryExpr, Expr, token};
 use super::{
     Labels, Rule, RuleError,
     aggregate::{largest, mean, smallest},
-    binary::{self, Pair, has_scalar, is_scalar},
+    binary::{self, Pair},
+    condition::{comparison, conditions, unfiltered},
     evaluate::Evaluator,
     labels, names, range, syntax, title,
     vector::{ABSENT, Quantity, Series, first_present},
@@ -53,6 +54,7 @@ pub enum Direction {
 impl Rule {
     /// The series that agrees with the alert's labels, or else the worst.
     pub fn evaluate(&self, stored: &Stored<'_>, alert: &Labels) -> Result<Measure, RuleError> {
+        let alert = &labels::respelled(&self.expr, alert);
         let evaluator = Evaluator::new(&self.expr, stored, alert);
         let times = self.times_with_data(stored, evaluator.since);
         let result = evaluator.vector(&self.expr, &times)?;
@@ -81,56 +83,6 @@ impl Rule {
         let steps = stored.times.partition_point(|time| Some(*time) < newest) + 1;
         let steps = if self.watches_absence() { usize::MAX } else { steps };
         stored.times.iter().copied().take(steps).filter(|time| *time >= since).collect()
-    }
-}
-
-/// The part of the rule that says what it watches, for each way in which it can fire.
-pub fn conditions(expr: &Expr) -> Vec<&Expr> {
-    let expr = syntax::without_parens(expr);
-    let inner = match expr {
-        Expr::Binary(binary) if binary.op.id() == token::T_LOR => {
-            return [conditions(&binary.lhs), conditions(&binary.rhs)].concat();
-        }
-        Expr::Binary(binary) if binary.op.is_set_operator() || binary::adds_labels(binary) => {
-            let left = conditions(&binary.lhs);
-            let is_guarded = binary.op.id() == token::T_LAND && comparison(left[0]).is_none();
-            if is_guarded {
-                conditions(&binary.rhs)
-                    .into_iter()
-                    .filter(|its| comparison(its).is_some())
-                    .chain(left)
-                    .collect()
-            } else {
-                left
-            }
-        }
-        // In `wanted != ready > 0`, the second comparison is only a guard.
-        Expr::Binary(binary)
-            if comparison(expr).and(comparison(&binary.lhs)).is_some_and(|inner| !has_scalar(inner)) =>
-        {
-            conditions(&binary.lhs)
-        }
-        Expr::Aggregate(aggregate) => {
-            conditions(&aggregate.expr).into_iter().filter(|its| comparison(its).is_some()).collect()
-        }
-        _ => Vec::new(),
-    };
-    if inner.is_empty() { vec![expr] } else { inner }
-}
-
-pub fn comparison(expr: &Expr) -> Option<&BinaryExpr> {
-    match expr {
-        Expr::Binary(binary) if binary.op.is_comparison_operator() && !binary.return_bool() => Some(binary),
-        _ => None,
-    }
-}
-
-/// The `x` in `3 <= x`, which would otherwise hide some of its values from `3 <= x < 20`.
-fn unfiltered(expr: &Expr) -> &Expr {
-    match comparison(syntax::without_parens(expr)) {
-        Some(filter) if is_scalar(&filter.lhs) => unfiltered(&filter.rhs),
-        Some(filter) if is_scalar(&filter.rhs) => unfiltered(&filter.lhs),
-        _ => expr,
     }
 }
 

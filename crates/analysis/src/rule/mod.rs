@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod binary;
+mod condition;
 mod evaluate;
 mod functions;
 mod labels;

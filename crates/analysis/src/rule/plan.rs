@@ -32,6 +32,7 @@ struct Narrowing {
 impl Rule {
     /// `listed` is the answer to `Fields` on metrics.
     pub fn reads(&self, listed: &Table, alert: &Labels) -> Vec<Read> {
+        let alert = &labels::respelled(&self.expr, alert);
         let mut selectors = Vec::new();
         carry(&self.expr, alert.clone(), &mut selectors);
         let mut metrics: BTreeMap<&str, Narrowing> = BTreeMap::new();

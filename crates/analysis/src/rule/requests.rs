@@ -7,7 +7,7 @@ use promql_parser::{
 
 use super::{
     Rule,
-    measure::{comparison, conditions},
+    condition::{comparison, conditions},
     syntax,
 };
 

@@ -12,6 +12,8 @@ use super::RuleError;
 
 /// Several times the longest rules of the common rule sets.
 const MAX_BYTES: usize = 8192;
+/// The parser compiles each pattern, to as much as 10 MB.
+const MAX_PATTERNS: usize = 48;
 /// The evaluator recurses.
 const MAX_DEPTH: usize = 40;
 /// Keeps sums of times far from overflow. It is longer than any store keeps data.
@@ -19,7 +21,7 @@ const MAX_SECONDS: u64 = 10 * 365 * 86_400;
 const MAX_REASON_CHARS: usize = 160;
 
 pub fn parse(text: &str) -> Result<Expr, RuleError> {
-    if text.len() > MAX_BYTES {
+    if text.len() > MAX_BYTES || text.matches('~').count() > MAX_PATTERNS {
         return Err(RuleError::TooLarge);
     }
     // The parser panics on a duration that overflows, such as `[1e99]`.

@@ -191,6 +191,7 @@ fn the_first_comparison_is_the_measure_and_the_whole_rule_decides_firing() {
     for rule in [
         "load > 5 and muted == 1",
         "20 >= load > 5",
+        "(load > 5) > 0",
         "load > 5 and not_collected == 0",
         "not_collected > 1 or load > 5",
         "(load > 5) * on (instance) group_left (nodename) node_uname_info",
@@ -228,6 +229,17 @@ fn exported_labels_are_the_series_own() {
         gauge("lag", "service=proxy,attribute.service=b", 0.0, 99.0),
     ];
     assert!(!fires("lag > 5", "service=proxy-metrics,exported_service=a", &all, 0.0, 9.0).is_proxy);
+}
+
+#[test]
+fn an_alert_may_spell_its_labels_with_dots() {
+    let all = [
+        gauge("mail.queue", "resource.host.name=a", 0.0, 9.0),
+        gauge("mail.queue", "resource.host.name=b", 0.0, 99.0),
+    ];
+    for rule in ["(sum by (host_name) (mail_queue{})) > 5", r#"sum by ("host.name") ({"mail.queue"}) > 5"#] {
+        fires(rule, "host.name=a", &all, 0.0, 9.0);
+    }
 }
 
 #[test]
@@ -299,4 +311,46 @@ fn hostile_expressions_are_errors() {
         assert!(measure(rule, "", &load).is_err(), "{rule}");
     }
     assert!(measure("max_over_time(x[4000000000y:1ms]) > quantile(NaN, x)", "", &load).is_err());
+}
+
+#[test]
+fn any_nesting_gives_an_error_or_a_sound_measure() {
+    let mut all = vec![
+        gauge("g", "attribute.a=1", 0.0, -1e308),
+        counter("c", "", f64::NAN, 1e308),
+        gauge("once", "", 1.0, 1.0),
+    ];
+    all[2].points.truncate(1);
+    all.extend(histogram("h", "", 0.0, 0.0, 1.0));
+    let atoms = ["g", "c", "once", "h_sum", "h_bucket", r#"g{a="2"}"#, "vector(0)"];
+    let wrappers = [
+        "# > 0",
+        "1 / #",
+        "# == g",
+        "# or c",
+        "g unless #",
+        "# / on () group_right g",
+        "absent(#)",
+        "sum(#)",
+        "topk(-1, #)",
+        "rate(#[1s:])",
+        "predict_linear(#[1y:1s] offset -1m, 1e308)",
+        "quantile_over_time(2, #[1m:])",
+        "histogram_quantile(scalar(g), #)",
+        "round(#, 0)",
+        "hour(#)",
+        "clamp(#, NaN, -1)",
+    ];
+    for (index, (outer, inner)) in
+        wrappers.iter().flat_map(|outer| wrappers.map(|inner| (outer, inner))).enumerate()
+    {
+        let rule = outer.replace('#', &format!("({})", inner.replace('#', atoms[index % atoms.len()])));
+        match measure(&rule, "", &all) {
+            Ok(Measure { points, firing, series, .. }) => {
+                assert!(!points.is_empty() && !series.is_empty() && points.len() == firing.len(), "{rule}");
+                assert!(points.iter().all(|(_, value)| value.is_finite()), "{rule}");
+            }
+            Err(error) => assert!(!matches!(error, RuleError::Syntax(_)), "{rule}: {error}"),
+        }
+    }
 }

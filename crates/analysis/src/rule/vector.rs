@@ -1,5 +1,7 @@
 //! The values that an expression takes.
 
+use std::collections::BTreeSet;
+
 use inquest_core::Unit;
 use promql_parser::parser::LabelModifier;
 
@@ -39,6 +41,13 @@ pub struct Quantity {
     pub is_scaled: bool,
     /// The name of a counter whose values are summed from its rates, so that only their differences are right.
     pub counter: Option<String>,
+}
+
+impl Series {
+    pub fn drop_repeated_sources(&mut self) {
+        let mut seen = BTreeSet::new();
+        self.sources.retain(|source| seen.insert(*source));
+    }
 }
 
 impl Quantity {

@@ -5,7 +5,7 @@ use inquest_core::{Condition, IDENTITY_KEYS, field};
 use super::{Grafana, LABELS};
 use crate::{
     Fault,
-    promql::{self, Selection},
+    promql::{self, Selection, underscored},
 };
 
 /// What scrape configurations call a resource attribute.
@@ -98,8 +98,4 @@ impl Labels {
             None => Some(format!("{}{label}", field::ATTRIBUTE)),
         }
     }
-}
-
-fn underscored(key: &str) -> String {
-    key.replace(|character: char| !character.is_ascii_alphanumeric(), "_")
 }

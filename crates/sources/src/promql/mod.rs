@@ -79,6 +79,11 @@ impl Grid {
     }
 }
 
+/// An OpenTelemetry name as Prometheus spells it.
+pub fn underscored(key: &str) -> String {
+    key.replace(|character: char| !character.is_ascii_alphanumeric(), "_")
+}
+
 fn round_up(value: i64, multiple: i64) -> i64 {
     value + (-value).rem_euclid(multiple)
 }

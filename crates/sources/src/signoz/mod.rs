@@ -5,12 +5,12 @@ mod filter;
 mod metrics;
 mod reply;
 mod row;
+pub mod rule;
 mod schema;
 mod search;
 mod traces;
 
-use inquest_core::{Observation, Query, Signal, Subject, TimeRange};
-use jiff::SignedDuration;
+use inquest_core::{Observation, Query, Signal, TimeRange};
 use serde_json::{Value, json};
 use url::{Url, form_urlencoded};
 
@@ -26,8 +26,6 @@ pub const TOOLS: &[&str] = &[BUILDER, KEYS, METRICS, RULE];
 pub const RULE_LABEL: &str = "ruleId";
 /// The most rows or groups that the builder gives.
 const MAX_ROWS: usize = 10_000;
-/// A rule judges data that ends two minutes before it runs, and runs once a minute.
-const RULE_LAG: SignedDuration = SignedDuration::from_mins(3);
 
 #[derive(Clone, Copy)]
 pub struct Signoz<'a> {
@@ -99,17 +97,6 @@ impl Signoz<'_> {
 /// SigNoz keeps a series to about 1,500 buckets, of 5 seconds at least.
 pub fn finest_step(range: TimeRange) -> u32 {
     (range.seconds() as u32 / 1500 / 5 * 5).max(5)
-}
-
-/// The window of the rule behind an alert, and its lag.
-pub async fn lookback(caller: Caller<'_>, subject: &Subject) -> Option<SignedDuration> {
-    let id = subject
-        .labels
-        .get(RULE_LABEL)
-        .filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'))?;
-    let rule = caller.json::<Envelope<Value>>(RULE, json!({"id": id})).await.ok()?.open().ok()?;
-    let window = rule["evaluation"]["spec"]["evalWindow"].as_str().or(rule["evalWindow"].as_str())?;
-    window.parse::<SignedDuration>().ok()?.checked_add(RULE_LAG)
 }
 
 fn raw(signal: Signal, filter: String, order: Value, limit: usize) -> Value {

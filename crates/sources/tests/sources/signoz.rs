@@ -270,6 +270,47 @@ async fn a_rules_window_and_lag_give_the_lookback() {
     let server = Server::start(bare(&[BUILDER]), move |_| std::future::ready(text(&rule))).await;
     let subject =
         Subject { labels: [("ruleId".into(), "01a2d79a-0172".into())].into(), ..Subject::default() };
-    assert_eq!(at_url(&server.url).lookback(&subject).await, Some(SignedDuration::from_mins(63)));
-    assert_eq!(at_url(&server.url).lookback(&Subject::default()).await, None);
+    assert_eq!(at_url(&server.url).rule(&subject).await.lookback, Some(SignedDuration::from_mins(63)));
+    assert_eq!(at_url(&server.url).rule(&Subject::default()).await.lookback, None);
+}
+
+#[tokio::test]
+async fn a_rule_on_a_metric_becomes_promql_unless_some_of_it_would_be_lost() {
+    let built = |time, space, filter| {
+        let aggregation =
+            json!({"metricName": "mail.queue", "timeAggregation": time, "spaceAggregation": space});
+        let spec = json!({"aggregations": [aggregation], "filter": {"expression": filter}, "groupBy": [{"name": "host.name"}]});
+        json!({"type": "builder_query", "spec": spec})
+    };
+    let promql = json!({"type": "promql", "spec": {"query": "depth"}});
+    let spans = json!({"type": "builder_query", "spec": {"aggregations": [{"expression": "count()"}]}});
+    for (query, match_type, expected) in [
+        (promql.clone(), "1", Some("(depth) > 9")),
+        (promql, "in_total", None),
+        (
+            built("max", "sum", r#"resource.service.name = 'a" and b' and kind != 'x'"#),
+            "last",
+            Some(
+                r#"(sum by (host_name) (max_over_time(mail_queue{service_name="a\" and b", kind!="x"}[60s]))) > 9"#,
+            ),
+        ),
+        (
+            built("", "p95", ""),
+            "2",
+            Some("(histogram_quantile(0.95, sum by (host_name, le) (rate(mail_queue{}[60s])))) > 9"),
+        ),
+        (built("max", "sum", "kind = 'x' OR kind = 'y'"), "1", None),
+        (spans, "1", None),
+    ] {
+        let threshold =
+            |name, target| json!({"name": name, "op": "above", "matchType": match_type, "target": target});
+        let thresholds = json!({"spec": [threshold("warning", 5), threshold("critical", 9)]});
+        let condition = json!({"compositeQuery": {"queries": [query]}, "thresholds": thresholds});
+        let rule = json!({"status": "success", "data": {"condition": condition}});
+        let server = Server::start(bare(&[BUILDER]), move |_| std::future::ready(text(&rule))).await;
+        let labels = [("ruleId", "01a2"), ("threshold.name", "critical")]
+            .map(|(key, value)| (key.into(), value.into()));
+        let subject = Subject { labels: labels.into(), ..Subject::default() };
+        assert_eq!(at_url(&server.url).rule(&subject).await.expression.as_deref(), expected);
+    }
 }
