@@ -70,6 +70,9 @@ pub fn case(seed: u64, healthy: bool) -> Generated {
             let count = 1 + usize::from(random.chance(DOUBLE_FAULT_SHARE));
             mechanisms.extend((0..count).map(|_| Mechanism::draw(&setup, random)));
         }
+        if mechanisms.len() > 1 && !mechanisms.iter().all(|mechanism| mechanism.can_share_an_alert()) {
+            continue;
+        }
         for _ in 0..TRIES {
             let Some(scenario) = Scenario::draw(setup.clone(), &mechanisms, random) else { continue };
             let history = simulation::run(&scenario, random);

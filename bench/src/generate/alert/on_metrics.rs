@@ -26,7 +26,7 @@ pub fn rules(scenario: &Scenario, history: &History) -> Vec<Rule> {
     let name = |name| setup.metric_name(name);
     let mut rules = Vec::new();
     let mut add = |fires: bool, is_affected: bool, rule: Rule| {
-        if (faults.is_empty() && !fires) || (fires && is_affected) {
+        if (faults.is_empty() && !fires) || (faults.len() == 1 && fires && is_affected) {
             rules.push(rule);
         }
     };

@@ -33,7 +33,10 @@ pub fn rules(scenario: &Scenario, history: &History, random: &mut Random) -> Opt
         return is_calm.then(|| vec![(12.0, rule(measure, subject, scenario, history, random))]);
     };
 
-    let depends = |subject: usize| fault.components.iter().any(|faulty| system.depends_on(subject, *faulty));
+    // Of two faults, each must be a cause of the alert.
+    let depends = |subject: usize| {
+        faults.iter().all(|fault| fault.components.iter().any(|faulty| system.depends_on(subject, *faulty)))
+    };
     let mut rules = Vec::new();
     let mut add = |weight, subject, worse: Worse, random: &mut Random| {
         for (fires, measure) in [(worse.errors, Measure::Errors), (worse.latency, Measure::Latency)] {
@@ -44,7 +47,9 @@ pub fn rules(scenario: &Scenario, history: &History, random: &mut Random) -> Opt
     add(5.0, front, at_front, random);
     let inner = (0..system.components.len()).filter(|each| {
         let component = &system.components[*each];
-        let consumes = fault.mechanism == Mechanism::ProducerDeploy && component.role == Role::Worker;
+        let consumes = faults.len() == 1
+            && fault.mechanism == Mechanism::ProducerDeploy
+            && component.role == Role::Worker;
         *each != front && has_rules(component) && (consumes || depends(*each))
     });
     let inner: Vec<_> = inner.collect();

@@ -123,6 +123,11 @@ impl Mechanism {
         }
     }
 
+    /// A disk that is not yet full harms no caller, nor does a bad message.
+    pub fn can_share_an_alert(self) -> bool {
+        !matches!(self, Self::DiskFilling | Self::ProducerDeploy)
+    }
+
     /// In snake case.
     pub fn name(self) -> String {
         let mut name = String::new();
