@@ -24,10 +24,12 @@ type Position = (String, usize, String);
 #[derive(Default, Clone)]
 pub struct Templates(HashMap<Position, HashSet<String>>);
 
-/// The method and then the path's segments, if the name is `METHOD /path` or `/path`.
+/// What comes before the path, such as a method, and then the path's segments.
 fn segments(name: &str) -> Option<Vec<&str>> {
-    let (method, _) = name.split_once('/')?;
-    (method.is_empty() || method.ends_with(' ')).then(|| name.split('/').collect())
+    let segments: Vec<&str> = name.split('/').collect();
+    // `package.Service/Method` is no path, however many methods there are.
+    let is_rpc = matches!(segments[..], [service, _] if service.contains('.') && !service.contains(' '));
+    (segments.len() > 1 && !is_rpc).then_some(segments)
 }
 
 fn position(service: &str, segments: &[&str], index: usize) -> Position {
@@ -44,13 +46,20 @@ pub fn has_rare_path(sample: &Sample) -> bool {
 }
 
 impl Templates {
-    /// From the count of spans by service and name. Totals, unlike a sample, give all samples the same names.
-    pub fn learn(counts: &Table) -> Self {
-        let row = |row| {
-            let name = segments(counts.text(row, field::NAME)?)?;
-            Some((counts.text(row, field::SERVICE).unwrap_or_default(), name, counts.number(row, "count")?))
-        };
-        let mut names: Vec<_> = (0..counts.rows.len()).filter_map(row).collect();
+    /// From tables of spans by service and name. A row with no count is one span.
+    pub fn learn<'t>(tables: impl IntoIterator<Item = &'t Table>) -> Self {
+        let mut counts = HashMap::default();
+        for (table, row) in
+            tables.into_iter().flat_map(|table| (0..table.rows.len()).map(move |row| (table, row)))
+        {
+            let [service, name] =
+                [field::SERVICE, field::NAME].map(|column| table.text(row, column).unwrap_or_default());
+            counts.entry((service, name)).or_insert(table.number(row, "count").unwrap_or(1.0));
+        }
+        let mut names: Vec<_> = counts
+            .into_iter()
+            .filter_map(|((service, name), count)| Some((service, segments(name)?, count)))
+            .collect();
         let mut templates = Self::default();
         for index in 1..=MAX_SEGMENTS {
             names.retain(|(_, segments, _)| index < segments.len());
@@ -139,5 +148,25 @@ pub fn expand(condition: &mut Condition) {
     if condition.field == field::NAME && names.iter().any(|name| name.contains(WILDCARD)) {
         let pattern = |name: &&str| name.split(WILDCARD).map(regex::escape).collect::<Vec<_>>().join("[^/]*");
         condition.test = Test::Matches(names.iter().map(pattern).collect::<Vec<_>>().join("|"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use inquest_core::Column;
+
+    use super::*;
+
+    #[test]
+    fn many_rare_values_make_a_parameter_in_a_path_but_not_among_an_rpc_services_methods() {
+        for (prefix, expected) in [
+            ("GET /a", Some("GET /a/{*}")),
+            ("shop.Cart/Add", Some("shop.Cart/Add/{*}")),
+            ("shop.Cart", None),
+        ] {
+            let rows = (0..MANY_VALUES).map(|value| vec![format!("{prefix}/{value}").into()]).collect();
+            let templates = Templates::learn([&Table { columns: vec![Column::label(field::NAME)], rows }]);
+            assert_eq!(templates.template("", &format!("{prefix}/new"), None).as_deref(), expected);
+        }
     }
 }

@@ -3,7 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use inquest_core::{
-    AggregateQuery, Data, Measure, Observation, Period, Query, Signal, Subject, TracesQuery, field,
+    AggregateQuery, Data, Measure, Observation, Order, Period, Query, SearchQuery, Signal, Subject,
+    TracesQuery, field,
 };
 
 use super::Session;
@@ -30,31 +31,37 @@ impl Session {
         self.add_gaps(gaps);
     }
 
+    /// Learned from the whole window, so that a small sample gets the same names as a large one.
     pub(super) async fn templates(&self) -> Arc<Templates> {
         let learn = async || {
-            let counts = Query::Aggregate(AggregateQuery {
-                signal: Signal::Spans,
-                filter: lock(&self.scope_filter).conditions(Signal::Spans),
-                group_by: vec![field::SERVICE.to_owned(), field::NAME.to_owned()],
+            let (signal, filter, limit) = (Signal::Spans, Vec::new(), MAX_NAMES);
+            let fields = vec![field::SERVICE.to_owned(), field::NAME.to_owned()];
+            let counts = AggregateQuery {
+                signal,
+                filter,
+                group_by: fields.clone(),
                 measures: vec![Measure::Count],
-                limit: MAX_NAMES,
-            });
-            match self.look_up(counts).await.data() {
-                Some(Data::Table(counts)) => Arc::new(Templates::learn(counts)),
-                _ => Arc::default(),
+                limit,
+            };
+            let mut answers = vec![self.look_up(self.scoped(Query::Aggregate(counts))).await];
+            // A list that was cut may leave out all the rare names of a service. An even sample does not.
+            if matches!(answers[0], Observation::Partial { .. }) {
+                let some = SearchQuery { signal, filter: Vec::new(), fields, order: Order::Sample, limit };
+                answers.push(self.look_up(self.scoped(Query::Search(some))).await);
             }
+            Arc::new(Templates::learn(answers.iter().filter_map(|answer| match answer.data()? {
+                Data::Table(table) => Some(table),
+                _ => None,
+            })))
         };
         self.templates.get_or_init(learn).await.clone()
     }
 
     /// Nothing where requests have roots, as they should.
     pub(super) async fn entry_services(&self) -> Option<&BTreeSet<String>> {
-        let learn = async || {
-            let filter = lock(&self.scope_filter).conditions(Signal::Spans);
-            match self.look_up(Query::Traces(TracesQuery { filter, ..FEW_TRACES })).await.data() {
-                Some(Data::Sample(sample)) => roots::entry_services(sample),
-                _ => None,
-            }
+        let learn = async || match self.look_up(self.scoped(Query::Traces(FEW_TRACES))).await.data() {
+            Some(Data::Sample(sample)) => roots::entry_services(sample),
+            _ => None,
         };
         self.entry_services.get_or_init(learn).await.as_ref()
     }
