@@ -44,9 +44,9 @@ static OTHER_KEYS: WordList = WordList::new(
 );
 /// Last words of keys whose values are ids or names, however random they look.
 static IDS: WordList = WordList::new(
-    "id ids uid uuid guid ulid name trace traceid traceparent span spanid req request requestid \
+    "id ids uid uuid guid ulid name trace traceid traceparent span spanid tid md exemplar req request requestid \
     correlation commit revision rev sha digest checksum hash etag fingerprint version build image container \
-    containerd containers docker sandbox pod node host hostname instance job namespace cluster deployment volume \
+    containerd containers docker overlay sandbox pod node host hostname instance job namespace cluster deployment volume \
     queue topic table bucket order transaction txn cus ch pi evt",
 );
 
@@ -117,10 +117,10 @@ fn secret(words: &[&str]) -> Option<Kind> {
         [.., "per" | "first" | "page" | "next" | "continuation" | "cancellation" | "unexpected", "token"] => {
             return None;
         }
-        [.., "pass" | "pw" | "pword" | "passcode" | "otp" | "totp" | "mnemonic" | "psk"]
+        [.., "pass" | "pword" | "passcode" | "otp" | "totp" | "mnemonic" | "psk"]
         | [.., "seed", "phrase"] => PASSWORD,
         [.., last]
-            if ends_with(last, "password passwords passwd pwd passphrase storepass keypass dbpass") =>
+            if ends_with(last, "password passwords passwd pwd pw passphrase storepass keypass dbpass") =>
         {
             PASSWORD
         }

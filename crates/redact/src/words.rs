@@ -154,6 +154,12 @@ pub fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+pub fn has_both_cases_and_digits(text: &str) -> bool {
+    [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit]
+        .iter()
+        .all(|is| text.as_bytes().iter().any(is))
+}
+
 pub fn is_uuid(text: &str) -> bool {
     const SHAPE: &str = "00000000-0000-0000-0000-000000000000";
     let fits = |(shape, byte): (u8, u8)| if shape == b'-' { byte == b'-' } else { byte.is_ascii_hexdigit() };

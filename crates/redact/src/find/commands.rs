@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub const OPTION_HINT: &str = concat!(
-    r#"[ "'](?:-[pPakwSU]|-[a-zA-Z]*u|--user|--proxy|--auth)|--password-stdin|(?:ht|ch)passwd|vault login"#,
+    r#"[ "'](?:-[pPakwcAXSU]|-[a-zA-Z]*u|--user|--proxy|--auth)|--password-stdin|(?:ht|ch)passwd|vault login|SecureString"#,
     r"|rabbitmqctl|machine |(?i:requirepass|masterauth|setuser|identified by)"
 );
 pub const LOGIN_HINT: &str = r#"(?:\b|\\n)(?:AUTH2?|PASS|LOGIN)\b|(?:^|["'`\[]|: )[Aa]uth\b"#;
@@ -31,10 +31,11 @@ const BEFORE_PASSWORD: &[&str] = &[
     r"(?:sshpass|mongo(?:sh|dump|restore|export|import)?|cqlsh|login)…-p_",
     r"(?:sqlcmd|bcp|mosquitto.[ps]ub|ipmitool|zip|unzip)…-P_",
     r"ldap[a-z]+…-w_",
+    r"snmp[a-z]+…-[cAX]_",
     r"openssl…-k_",
     r"htpasswd -\w*b\w* \S+ \S+ ",
     r"rabbitmqctl (?:add|change|authenticate)\w+ \S+ ",
-    r"vault login ",
+    r"vault login |ConvertTo-SecureString (?:-String )?",
     r"machine \S+\s+login \S+\s+password ",
     r"(?i:requirepass|masterauth)_",
     r"(?i:identified by) ",
@@ -63,7 +64,7 @@ pub fn options(text: &str, found: &mut Vec<Finding>) {
             || words::is_small_number(value)
             || value.starts_with(['-', '/']))
     };
-    let logins = after(&USER).filter_map(|login| Some(login.split_once([':', '%'])?.1));
+    let logins = after(&USER).filter_map(|login| Some(login.split_once([':', '%', ','])?.1));
     let piped = PIPED.captures_iter(text.as_bytes()).filter_map(|groups| Some(&text[groups.get(1)?.range()]));
     let passwords = KNOWN.iter().flat_map(after).chain(logins).chain(piped).filter(is_password);
     found.extend(passwords.map(|password| (range_of(text, password), PASSWORD)));
@@ -82,9 +83,12 @@ pub fn logins(text: &str, found: &mut Vec<Finding>) {
     static BEFORE_SECRET: WordList = WordList::new("default plain login xoauth2 cram-md5");
     for command in COMMAND.find_iter(text.as_bytes()) {
         let arguments = arguments(&text[command.end()..]);
-        let is_auth = text[command.range()].contains("AUTH") || text[command.end()..].starts_with("', args");
+        let is_auth = text[command.range()].contains("AUTH")
+            || ["', args", "\" \""].iter().any(|gap| text[command.end()..].starts_with(gap));
         let certain = match arguments[..] {
-            [first, password, ..] if BEFORE_SECRET.has(first) => Some(password),
+            [first, password, ..] if BEFORE_SECRET.has(first) || text[command.range()].ends_with("AUTH2") => {
+                Some(password)
+            }
             [password] | [_, password] if is_auth => Some(password),
             [password] if text[command.range()].ends_with("PASS") && words::is_word(password) => {
                 Some(password)

@@ -52,7 +52,7 @@ const LINKS: &[(Link, &str)] = &[
 ];
 
 static PATTERNS: LazyLock<Vec<(Link, Regex)>> = LazyLock::new(|| {
-    let quote = r#"(?:\\*["'`]{1,2}|">>|%22|&quot;|\\u0022)?(?:\]|%5D)?"#;
+    let quote = r#"(?:\\*["'`]{1,2}|">>|%22|&quot;|\\u0022)?(?::protected|:"[\w\\]+":private)?(?:\]|%5D)?"#;
     LINKS
         .iter()
         .map(|(link, text)| (*link, pattern(&format!("^(?:{})", text.replace("QUOTE", quote)))))

@@ -69,7 +69,7 @@ fn assigned(field: &Field, kind: Kind, value: &str, form: Form) -> Option<Kind> 
         return None;
     }
     // A line of code in a stack trace: `password=os.environ["DB_PASSWORD"]`, `token=self.token`.
-    let may_be_code = !value.contains(' ') && keys::STEM.is_match(value.as_bytes());
+    let may_be_code = (!value.contains(' ') || value.contains('{')) && keys::STEM.is_match(value.as_bytes());
     // `secret=db-login` may only name one, and `password: hunter` may be a sentence after all.
     let may_be_name = kind != PASSWORD && field.has_plain_key();
     let may_be_prose = field.link == Link::Colon && form == Form::Bare && !value.contains(' ');
@@ -77,14 +77,18 @@ fn assigned(field: &Field, kind: Kind, value: &str, form: Form) -> Option<Kind> 
 }
 
 fn mentioned(field: &Field, value: &str, form: Form) -> Option<Kind> {
-    let is_other_field = form == Form::Bare && value.contains('=') && value::begins_field(value);
+    let is_in_list = field.before.ends_with(['"', '\'']);
+    let is_other_field = form == Form::Bare
+        && (is_in_list && field.joint.contains(',') || value.contains('=') && value::begins_field(value));
     if form == Form::Group || is_other_field || words::is_failure_code(value) {
         return None;
     }
     let is_token = words::is_generated(value) && !words::is_uuid(value);
     let Meaning::Holds(kind) = field.meaning else { return is_token.then_some(VALUE) };
-    // Not the next in a list of fields.
-    let is_quoted = form == Form::Quoted && !field.before.ends_with(['"', '\'']);
+    // `('password', '…')` is a pair, but `['password', 'email']` lists fields.
+    let is_pair = field.before.ends_with("('")
+        && field.rest.get(value.len() + "''".len()..).is_some_and(|after| after.starts_with(')'));
+    let is_quoted = form == Form::Quoted && (!is_in_list || is_pair);
     if is_token || is_quoted && kind == PASSWORD && words::could_be_secret(value) {
         return Some(if value.contains('/') { VALUE } else { kind });
     }
@@ -103,7 +107,8 @@ fn is_sentence(field: &Field, kind: Kind, value: &str) -> bool {
     let first = value::bare(rest);
     let after = &rest[first.len()..];
     let is_plain = !words::could_be_secret(first);
-    if words::is_failure_code(first) || is_plain && after.starts_with(": ") {
+    let is_error_number = first.starts_with(char::is_uppercase) && !first.contains(char::is_lowercase);
+    if words::is_failure_code(first) || (is_plain || is_error_number) && after.starts_with(": ") {
         return true;
     }
     if kind == PASSWORD || matches!(kind, Kind::Personal(_)) {

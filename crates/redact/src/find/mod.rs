@@ -3,6 +3,7 @@
 mod commands;
 mod field;
 mod keyed;
+mod nearby;
 mod random;
 mod shapes;
 mod sql;
@@ -31,12 +32,13 @@ type Finder = fn(&str, &mut Vec<Finding>);
 
 /// Each runs only on text that matches its hint, so that most text is read once. The shapes come after them.
 /// Where two find something at the same place, the earlier names the kind.
-const FINDERS: [(&str, Finder); 7] = [
+const FINDERS: [(&str, Finder); 8] = [
     (urls::ADDRESS_HINT, urls::addresses),
     (urls::QUERY_HINT, urls::queries),
     (keys::STEMS, keyed::find),
     (commands::OPTION_HINT, commands::options),
     (commands::LOGIN_HINT, commands::logins),
+    (nearby::CUE, nearby::find),
     (sql::STATEMENT, sql::literals),
     (sql::ECHO_HINT, sql::echoed_values),
 ];

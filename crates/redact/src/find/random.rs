@@ -11,9 +11,12 @@ use crate::{
 /// Shorter hexadecimal strings are span ids, addresses and the ids of cloud resources.
 const MIN_HEX: usize = 20;
 /// The lengths of a MongoDB id, a trace id and a commit hash.
-const ID_HEX: [usize; 3] = [24, 32, 40];
+const ID_HEX: [usize; 3] = [24, TRACE_ID_HEX, 40];
 /// Fewer letters than this could be a word by chance.
 const MIN_WORD: usize = 4;
+const TRACE_ID_HEX: usize = 32;
+/// With both cases and digits, less than [`MIN_TOKEN`] is enough to be no name.
+const MIN_MIXED: usize = 12;
 const ULID_LENGTH: usize = 26;
 
 /// Letters, digits, and what Base64 and the formats of tokens put between them.
@@ -30,7 +33,7 @@ pub fn find(text: &str, found: &mut Vec<Finding>) {
     let bytes = text.as_bytes();
     let is_outside = |byte: &u8| !IN_TOKEN[usize::from(*byte)];
     let mut at = 0;
-    while let Some(window) = bytes.get(at..at + MIN_TOKEN) {
+    while let Some(window) = bytes.get(at..at + MIN_MIXED) {
         // Looking from the end skips most of the bytes in a sentence.
         if let Some(gap) = window.iter().rposition(is_outside) {
             at += gap + 1;
@@ -83,18 +86,30 @@ fn within(text: &str, joined: Range<usize>, found: &mut Vec<Finding>) {
 
 fn judge(text: &str, range: Range<usize>) -> Option<Finding> {
     let token = &text[range.clone()];
-    if token.len() < MIN_TOKEN {
+    if token.len() < MIN_MIXED || token.len() < MIN_TOKEN && !words::has_both_cases_and_digits(token) {
         return None;
     }
     let digits = token.strip_prefix("0x").unwrap_or(token);
     let is_suspect = if words::is_hex(digits) {
-        digits.len() >= MIN_HEX && !ID_HEX.contains(&digits.len()) && digits.contains(char::is_alphabetic)
+        // Many API keys look just like a trace id, but a trace id in a field says what it is.
+        let is_id = ID_HEX.contains(&digits.len())
+            && !(digits.len() == TRACE_ID_HEX && is_field_value(&text[..range.start]));
+        digits.len() >= MIN_HEX && !is_id && digits.contains(char::is_alphabetic)
     } else {
         words::is_random(token) && !is_ulid(token) && !is_host(token, &text[range.end..])
     };
     let padding = head(&text[range.end..], "==".len()).bytes().take_while(|byte| *byte == b'=').count();
     (is_suspect && !keys::names_an_id(last_key(&text[..range.start])))
         .then_some((range.start..range.end + padding, RANDOM))
+}
+
+/// Whether an assignment, a header's name or an option comes just before.
+fn is_field_value(before: &str) -> bool {
+    let key = last_key(before);
+    let is_assigned = before.trim_end_matches(['"', '\'', '\\']).ends_with('=');
+    let is_json = before.ends_with('"') && before.trim_end_matches(['"', '\\', ' ']).ends_with(':');
+    let is_header = before.ends_with(": ") && key.contains('-');
+    is_assigned || is_json || is_header || before.ends_with(' ') && key.starts_with('-')
 }
 
 /// It begins with the time, which will start with `01` until the year 2039.

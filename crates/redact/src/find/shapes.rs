@@ -84,7 +84,7 @@ pub static SHAPES: [Shape; 14] = [
         EMAIL,
         r"@|%40|\\u0040",
         r"(?:\\u00[0-9a-fA-F]{2}|\\[nrt]|%[23][0-9A-F])?((?:[\w.+\x80-\xff-]|%2B)+(?:@|%40|\\u0040)(?:[A-Za-z0-9\x80-\xff-]+\.)+[A-Za-z]{2,})",
-        |text, range| !text[..range.start].ends_with("://") && !text[range].starts_with("git@"),
+        is_email,
     ),
     checked(
         CARD,
@@ -111,6 +111,12 @@ impl Shape {
             values.filter(|range| (self.confirm)(text, range.clone())).map(|range| (range, self.kind)),
         );
     }
+}
+
+/// Not the user and host of a URL or of Git, nor a unit of systemd.
+fn is_email(text: &str, range: Range<usize>) -> bool {
+    let (before, address) = (&text[..range.start], &text[range]);
+    !before.ends_with("://") && !address.starts_with("git@") && !address.ends_with(".service")
 }
 
 fn is_filled(text: &str, range: Range<usize>) -> bool {

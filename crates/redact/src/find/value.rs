@@ -112,8 +112,10 @@ pub fn begins_field(text: &str) -> bool {
         return rest.starts_with(['"', '\'', '\\', '{']);
     }
     // Base64 ends with `=` too.
-    let has_value =
-        rest.strip_prefix(['=', ':']).is_some_and(|value| !value.is_empty() && !value.starts_with('='));
+    let has_value = rest
+        .trim_start_matches('!')
+        .strip_prefix(['=', ':', '~'])
+        .is_some_and(|value| !value.is_empty() && !value.starts_with('='));
     has_value && !words::could_be_secret(key)
 }
 
