@@ -17,7 +17,7 @@ mod view;
 
 pub use action::{Action, HttpRequest};
 pub use config::{Approval, Config, ConfigError, RecoveryChecks, Route};
-pub use engine::Accepted;
+pub use engine::{Accepted, AlertGroup};
 pub use journal::{Grouping, LedgerError, Verified, verify_ledger};
 pub use runtime::{Condition, Health, Oncall, StartError, Unavailable};
 pub use seams::*;

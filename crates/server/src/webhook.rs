@@ -80,7 +80,10 @@ async fn accept(app: &App, headers: &HeaderMap, body: Body) -> Result<Answer, Pr
         app.redactor.alert(alert);
         app.catalog.identify(alert);
     }
-    Ok(Answer { accepted: app.oncall.accept(notification.alerts).await?, ignored: notification.ignored })
+    Ok(Answer {
+        accepted: app.oncall.accept(notification.alerts, notification.group).await?,
+        ignored: notification.ignored,
+    })
 }
 
 /// Gives the body, and the room that it takes until it is answered.

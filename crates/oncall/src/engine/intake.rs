@@ -118,9 +118,21 @@ impl Engine {
     fn close(&mut self, row: i64, id: IncidentId, ends_at: Timestamp, now: Timestamp) -> Result<()> {
         self.journal.close_alert(row, ends_at, now)?;
         let Some(mut record) = self.journal.record(id)? else { return Ok(()) };
-        if record.resolve_one(ends_at, now) {
-            self.journal.append(id, Entry::Resolved, now)?;
-        }
+        record.line.firing_count -= 1;
+        self.resolve_if_over(&mut record, ends_at, now)?;
         self.update(record, now)
+    }
+
+    pub(super) fn resolve_if_over(
+        &mut self,
+        record: &mut Record,
+        at: Timestamp,
+        now: Timestamp,
+    ) -> Result<()> {
+        if record.line.firing_count > 0 || !record.cut_groups.is_empty() {
+            return Ok(());
+        }
+        record.resolve(at, now);
+        self.journal.append(record.line.id, Entry::Resolved, now).map(drop)
     }
 }

@@ -8,10 +8,12 @@ mod intake;
 mod job;
 mod reports;
 mod schedule;
+mod truncation;
 
 pub use intake::Accepted;
 use jiff::Timestamp;
 pub(crate) use job::{Done, Job, Letter, Look, deliver};
+pub use truncation::AlertGroup;
 
 use crate::{
     Config, Feedback, IncidentId, Refusal, Run, RunEnd,

@@ -38,6 +38,7 @@ impl Engine {
     /// Timers live in their incident's record, so a late one can touch no other.
     fn ring(&mut self, mut record: Record, now: Timestamp) -> Result<()> {
         let incident = record.line.id;
+        self.expire_holds(&mut record, now)?;
         if record.outbox.announce_at.is_some_and(|at| at <= now) {
             if record.may_merge() && !record.looks.running {
                 if let Some((into, why)) = self.related(&record.line)? {

@@ -53,6 +53,8 @@ pub(crate) enum Link {
     Cause = 4,
     /// An entity that depends on that cause.
     Explained = 5,
+    /// A sender's group whose cut alerts hold the incident open, in any scope and at any time.
+    CutGroup = 6,
 }
 
 impl ToSql for Link {
@@ -83,9 +85,21 @@ impl Journal {
         self.rows(sql, values, |row| row.get(0))
     }
 
+    pub fn link_cut_group(&self, id: IncidentId, group: &str) -> Result<()> {
+        self.run("INSERT OR IGNORE INTO links VALUES (?, ?, 0, ?)", (Link::CutGroup, group, id))
+    }
+
+    pub fn held_open_by(&self, group: &str) -> Result<Vec<IncidentId>> {
+        let sql = "SELECT incident FROM links WHERE kind = ? AND name = ? ORDER BY incident";
+        self.rows(sql, (Link::CutGroup, group), |row| row.get(0))
+    }
+
     /// Drops what an earlier report said.
     pub fn unlink_cause(&self, id: IncidentId) -> Result<()> {
-        self.run("DELETE FROM links WHERE incident = ? AND kind >= ?", (id, Link::Cause))
+        self.run(
+            "DELETE FROM links WHERE incident = ? AND kind IN (?, ?)",
+            (id, Link::Cause, Link::Explained),
+        )
     }
 
     pub(super) fn unlink(&self, id: IncidentId) -> Result<()> {

@@ -21,8 +21,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{driver::Driver, health::Vitals, writer::Writer};
 use crate::{
-    Accepted, Config, ConfigError, Feedback, FeedbackCount, Filter, Incident, IncidentId, Page, Parts,
-    Proposal, ProposalId, Refusal,
+    Accepted, AlertGroup, Config, ConfigError, Feedback, FeedbackCount, Filter, Incident, IncidentId, Page,
+    Parts, Proposal, ProposalId, Refusal,
     engine::Engine,
     journal::{self, Journal},
 };
@@ -122,10 +122,13 @@ impl Oncall {
     }
 
     /// `Ok` means that all of them are on disk.
-    pub async fn accept(&self, alerts: Vec<Alert>) -> Result<Vec<Accepted>, Unavailable> {
+    pub async fn accept(
+        &self,
+        alerts: Vec<Alert>,
+        group: Option<AlertGroup>,
+    ) -> Result<Vec<Accepted>, Unavailable> {
         self.0.vitals.writable()?;
-        let accept =
-            move |engine: &mut Engine, now| alerts.iter().map(|alert| engine.accept(alert, now)).collect();
+        let accept = move |engine: &mut Engine, now| engine.accept_all(&alerts, group.as_ref(), now);
         self.0.writer.commit(accept).await
     }
 

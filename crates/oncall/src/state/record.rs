@@ -1,5 +1,7 @@
 //! Everything kept about one incident but its alerts and its report.
 
+use std::collections::BTreeMap;
+
 use inquest_core::{Alert, OWN_SERVICE, Report, format, wording};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -23,6 +25,9 @@ pub(crate) struct Record {
     pub fixes: Fixes,
     pub outbox: Outbox,
     pub feedback: Option<Feedback>,
+    /// The sender's groups whose cut alerts hold it open, each until when.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub cut_groups: BTreeMap<String, Timestamp>,
 }
 
 impl Record {
@@ -45,8 +50,17 @@ impl Record {
             finding: None,
             revision: 0,
         };
-        let (fixes, outbox) = Default::default();
-        Self { line, lead, heard_at: now, looks: Looks::first(now), fixes, outbox, feedback: None }
+        let (fixes, outbox, cut_groups) = Default::default();
+        Self {
+            line,
+            lead,
+            heard_at: now,
+            looks: Looks::first(now),
+            fixes,
+            outbox,
+            feedback: None,
+            cut_groups,
+        }
     }
 
     /// Takes in the alerts of an incident that nobody has been told of. Returns whether they are news,
@@ -63,23 +77,18 @@ impl Record {
             (line.entity, line.scope) = (joined.entity, joined.scope);
             self.lead = other.lead;
         }
+        self.cut_groups.extend(other.cut_groups);
         for rule in other.outbox.routes {
             self.outbox.route(rule, other.outbox.destinations.clone(), now);
         }
         is_news
     }
 
-    /// One of its alerts has resolved. Returns whether that was the last.
-    pub fn resolve_one(&mut self, at: Timestamp, now: Timestamp) -> bool {
-        self.line.firing_count -= 1;
-        if self.line.firing_count > 0 {
-            return false;
-        }
+    pub fn resolve(&mut self, at: Timestamp, now: Timestamp) {
         self.line.state = State::Resolved;
         self.line.resolved_at = Some(at);
         self.fixes.withdraw();
         self.tell(NoteKind::Resolved, format!("The alert resolved at {}.", format::clock(at)), now);
-        true
     }
 
     /// Takes a report's headline. Returns the sentence for people, if the conclusion is new.
@@ -148,7 +157,11 @@ impl Record {
     }
 
     pub fn timer_at(&self) -> Option<Timestamp> {
-        [self.outbox.announce_at, self.fixes.timer()].into_iter().flatten().min()
+        [self.outbox.announce_at, self.fixes.timer()]
+            .into_iter()
+            .flatten()
+            .chain(self.cut_groups.values().copied())
+            .min()
     }
 
     /// Whether some job of it is under way, and would be cut off by a crash.

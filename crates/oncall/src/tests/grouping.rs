@@ -147,6 +147,44 @@ fn a_cause_joins_namespaces_only_if_its_name_means_one_thing_in_both() {
 }
 
 #[test]
+fn cut_alerts_hold_an_incident_open_until_their_group_is_whole_or_silent() {
+    const HOUR: i64 = 3600;
+    let held = || {
+        let mut desk = Desk::new("");
+        let listed = alert("Errors service=checkout", START);
+        let id = desk.accept(&listed).incident.unwrap();
+        notify(&mut desk, &[resolved(&listed, START + secs(1))], "ours", true);
+        assert_eq!(desk.get(id).line.state, State::Firing);
+        (desk, id)
+    };
+    fn notify(desk: &mut Desk, alerts: &[Alert], key: &str, has_cut_alerts: bool) {
+        let group = crate::AlertGroup { key: key.to_owned(), has_cut_alerts };
+        desk.commit(|engine, now| engine.accept_all(alerts, Some(&group), now));
+    }
+
+    let (mut desk, id) = held();
+    notify(&mut desk, &[], "another", false);
+    assert_eq!(desk.get(id).line.state, State::Firing);
+    let cut = alert("Slow service=checkout", START);
+    notify(&mut desk, std::slice::from_ref(&cut), "ours", false);
+    assert_eq!(desk.get(id).line.state, State::Firing, "an alert that was cut is now listed");
+    notify(&mut desk, &[resolved(&cut, START + secs(2))], "ours", false);
+    assert_eq!(desk.get(id).line.state, State::Resolved);
+
+    let (mut desk, id) = held();
+    notify(&mut desk, &[], "ours", false);
+    assert_eq!(desk.get(id).line.state, State::Resolved);
+
+    let (mut desk, id) = held();
+    desk.wait(4 * HOUR);
+    notify(&mut desk, &[], "ours", true);
+    desk.wait(4 * HOUR);
+    assert_eq!(desk.get(id).line.state, State::Firing, "a repeat renews the hold");
+    desk.wait(HOUR);
+    assert_eq!(desk.get(id).line.state, State::Resolved);
+}
+
+#[test]
 fn the_last_resolution_closes_an_incident_and_a_later_firing_opens_another() {
     let mut desk = Desk::new("");
     let [one, two] = ["Errors service=checkout", "Slow service=checkout"].map(|words| alert(words, START));

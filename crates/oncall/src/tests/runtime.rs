@@ -90,7 +90,7 @@ async fn until<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
 }
 
 async fn fire(oncall: &Oncall, words: &str) -> Result<IncidentId, Unavailable> {
-    Ok(oncall.accept(vec![alert(words, START)]).await?[0].incident.unwrap())
+    Ok(oncall.accept(vec![alert(words, START)], None).await?[0].incident.unwrap())
 }
 
 async fn last_proposal(oncall: &Oncall, id: IncidentId, state: ProposalState) -> Proposal {

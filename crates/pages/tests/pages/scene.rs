@@ -77,7 +77,7 @@ impl Scene {
             "starts_at": at(600), "ends_at": null,
         }))
         .unwrap();
-        self.oncall.accept(vec![alert]).await.unwrap()[0].incident.unwrap()
+        self.oncall.accept(vec![alert], None).await.unwrap()[0].incident.unwrap()
     }
 
     pub fn conclude(&self, report: Value) {

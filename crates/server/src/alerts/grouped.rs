@@ -105,8 +105,12 @@ fn name(labels: &Labels) -> String {
 }
 
 fn fingerprint(labels: &Labels) -> String {
+    digest(labels.iter().flat_map(|(key, value)| [key, value]))
+}
+
+pub fn digest<'a>(texts: impl IntoIterator<Item = &'a String>) -> String {
     let mut hash = Sha256::new();
-    for text in labels.iter().flat_map(|(key, value)| [key, value]) {
+    for text in texts {
         hash.update(text);
         // No UTF-8 text holds this byte.
         hash.update([0xff]);

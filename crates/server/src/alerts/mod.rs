@@ -5,6 +5,7 @@ mod pagerduty;
 mod rule;
 
 use inquest_core::{Alert, Subject};
+use inquest_oncall::AlertGroup;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{json, value::RawValue};
@@ -22,6 +23,7 @@ pub struct Notification {
     pub unreadable: Vec<String>,
     /// Alerts that the sender cut from the body.
     pub truncated: u64,
+    pub group: Option<AlertGroup>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -49,6 +51,9 @@ struct Body<'a> {
     #[serde(borrow)]
     alerts: Option<Vec<&'a RawValue>>,
     truncated_alerts: Option<u64>,
+    group_key: Option<String>,
+    #[serde(rename = "notification_reason")]
+    reason: Option<String>,
     event: Option<pagerduty::Event>,
 }
 
@@ -62,9 +67,13 @@ pub fn parse(body: &[u8]) -> Result<Notification, BadNotification> {
         return Err(BadNotification::UnknownSender);
     }
     match decode(text, "")? {
-        Body { alerts: Some(entries), version, truncated_alerts, .. } => {
+        Body { alerts: Some(entries), version, truncated_alerts, group_key, reason, .. } => {
             let truncated = truncated_alerts.unwrap_or(0);
-            Ok(Notification { truncated, ..grouped::read(version.as_deref(), &entries)? })
+            // The body's `status` says nothing of the cut alerts: it is worked out from the listed ones.
+            let has_cut_alerts = truncated > 0 && reason.as_deref() != Some("all alerts resolved");
+            // The key spells out labels, which may be long or secret.
+            let group = Some(AlertGroup { key: grouped::digest(&group_key), has_cut_alerts });
+            Ok(Notification { truncated, group, ..grouped::read(version.as_deref(), &entries)? })
         }
         Body { event: Some(event), .. } => pagerduty::read(event),
         Body { .. } => Err(BadNotification::UnknownSender),

@@ -81,6 +81,23 @@ fn one_body_can_mix_firing_and_resolved() {
 }
 
 #[test]
+fn cut_alerts_may_be_firing_unless_the_sender_says_that_all_have_resolved() {
+    let group = |key, truncated, reason| {
+        let body = json!({
+            "status": "resolved", "groupKey": key, "truncatedAlerts": truncated, "notification_reason": reason,
+            "alerts": [],
+        });
+        read(&body).group.unwrap()
+    };
+    assert!(group("a", 4, None).has_cut_alerts && group("a", 4, Some("some alerts resolved")).has_cut_alerts);
+    assert!(
+        !group("a", 0, None).has_cut_alerts && !group("a", 4, Some("all alerts resolved")).has_cut_alerts
+    );
+    assert_eq!(group("a", 4, None).key, group("a", 0, None).key);
+    assert_ne!(group("a", 0, None).key, group("b", 0, None).key);
+}
+
+#[test]
 fn each_sender_is_recognised() {
     for (body, sender) in [
         (alertmanager("up == 0"), Sender::Alertmanager),
