@@ -8,7 +8,7 @@ use inquest_core::{Alert, Subject};
 use inquest_oncall::AlertGroup;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, de::Error};
-use serde_json::{json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 use url::form_urlencoded::byte_serialize;
 
 /// Room for several thousand alerts in one notification.
@@ -50,7 +50,7 @@ struct Body<'a> {
     version: Option<String>,
     #[serde(borrow)]
     alerts: Option<Vec<&'a RawValue>>,
-    truncated_alerts: Option<u64>,
+    truncated_alerts: Option<Value>,
     group_key: Option<String>,
     #[serde(rename = "notification_reason")]
     reason: Option<String>,
@@ -68,7 +68,7 @@ pub fn parse(body: &[u8]) -> Result<Notification, BadNotification> {
     }
     match decode(text, "")? {
         Body { alerts: Some(entries), version, truncated_alerts, group_key, reason, .. } => {
-            let truncated = truncated_alerts.unwrap_or(0);
+            let truncated = truncated_alerts.as_ref().and_then(count).unwrap_or(0);
             // The body's `status` says nothing of the cut alerts: it is worked out from the listed ones.
             let has_cut_alerts = truncated > 0 && reason.as_deref() != Some("all alerts resolved");
             // The key spells out labels, which may be long or secret.
@@ -78,6 +78,11 @@ pub fn parse(body: &[u8]) -> Result<Notification, BadNotification> {
         Body { event: Some(event), .. } => pagerduty::read(event),
         Body { .. } => Err(BadNotification::UnknownSender),
     }
+}
+
+/// A template may write a count as `"3"` or `3.0`. That is no reason to refuse the alerts.
+fn count(value: &Value) -> Option<u64> {
+    value.as_f64().or_else(|| value.as_str()?.parse().ok()).map(|count| count as u64)
 }
 
 /// An Alertmanager body that is read back as this subject, so that an incident can be replayed.

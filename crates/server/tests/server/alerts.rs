@@ -78,6 +78,9 @@ fn one_body_can_mix_firing_and_resolved() {
     let end = "2026-03-04T11:00:00Z".parse().ok();
     assert_eq!(seen, [(AlertStatus::Firing, None), (AlertStatus::Resolved, end)]);
     assert_eq!(notification.truncated, 3);
+    for count in [json!("3"), json!(3.0)] {
+        assert_eq!(read(&with(alertmanager(""), "/truncatedAlerts", count)).truncated, 3);
+    }
 }
 
 #[test]
