@@ -3,13 +3,13 @@
 //! Invariant: the product runs as its real binary and is never shown the truth. Scores read structured
 //! fields, never prose, and a run that fails is a miss.
 
+pub mod calibration;
 pub mod case;
 pub mod generate;
 pub mod process;
 
 mod answer;
 mod bound;
-mod calibration;
 mod expectation;
 mod generated;
 mod leaks;

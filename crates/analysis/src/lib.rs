@@ -1,38 +1,32 @@
-//! Statistics over observations: what changed around an alert, and which service that points at.
+//! From observations to suspects: what changed around an alert, and which entity that points at.
 //!
-//! Invariant: pure. It knows OpenTelemetry's conventions and statistics, never a service, a fault or a data set.
+//! Invariant: pure. It knows OpenTelemetry's conventions, the catalog and statistics, never a service, a fault or a
+//! data set.
 
-mod changes;
-mod cohorts;
 pub mod conventions;
+pub mod detect;
 mod diagnosis;
-mod errors;
-mod explain;
-mod finding;
-mod latency;
-mod logs;
-mod metrics;
-mod naming;
-mod paths;
+pub mod graph;
+pub mod history;
+mod kind;
+mod onset;
+pub mod rank;
 mod requests;
-mod rise;
 pub mod rule;
 pub mod stats;
-mod suspects;
+mod suspect;
 mod symptom;
-mod tally;
+mod telemetry;
 mod template;
-mod weigh;
+mod tracks;
 
-pub use changes::{Novelty, Surge};
-pub use cohorts::{Cohort, Trait};
-pub use diagnosis::{Diagnosis, Telemetry, diagnose};
-pub use errors::{FAILING_SHARE, starts_error};
-pub use finding::{Finding, Sign, Site};
-pub use logs::{Line, WARNING};
-pub use metrics::{Metrics, Role, Shift, Track, is_telling, mentions, owner, words};
-pub use requests::{Draw, NodeId, Requests, Work};
-pub use rise::{Growth, Rise, Share, TIME_FLOOR_MS, growth};
-pub use suspects::Suspicion;
-pub use symptom::Concern;
+pub use detect::TIME_FLOOR_MS;
+pub use diagnosis::{Diagnosis, diagnose};
+pub use onset::Onset;
+pub use requests::{NodeId, Reading, Requests, SampleKind, Work};
+pub use stats::Share;
+pub use suspect::Suspicion;
+pub use symptom::ENOUGH_REQUESTS;
+pub use telemetry::{Observed, Target, Telemetry, USUAL_LAG_SECONDS};
 pub use template::{secret_kind, template};
+pub use tracks::{Track, mentions};

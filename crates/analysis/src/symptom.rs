@@ -1,71 +1,131 @@
-//! What the alerting service's callers felt, and until when.
+//! What the alert's subject showed, since when and until when.
 
 use foldhash::HashSet;
+use inquest_catalog::{Concern, Role};
 
 use crate::{
-    finding::{Finding, Sign, Site},
-    metrics::{Metrics, Role, words},
-    requests::{Name, NodeId, Requests, Work},
-    rise::{TIME_FLOOR_MS, rise},
-    tally::Tally,
+    Target, Telemetry,
+    detect::{self, Finding, Movement, Sign, Site, TIME_FLOOR_MS, Tally},
+    requests::{Name, NodeId, Requests, SampleKind, Work},
+    stats::{among_ticks, mode, rise},
 };
 
-/// What the alert's own words are about.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Concern {
-    Errors,
-    Latency,
-    Secret,
-    MissingData,
-    #[default]
-    Unknown,
-}
+/// Fewer requests than these show neither health nor harm.
+pub const ENOUGH_REQUESTS: usize = 10;
+/// A symptom has ended where it had doubled this often, read backwards, with these decades of surprise.
+const ENDED_DOUBLINGS: f64 = 2.0;
+const ENDED_SURPRISE: f64 = 3.0;
+/// The seconds that rules commonly wait. Of two symptoms, one that is much older is less likely what fired.
+const USUAL_WAIT: f64 = 300.0;
 
-impl Concern {
-    /// From the first of `texts` that says anything.
-    pub fn of<'t>(texts: impl IntoIterator<Item = &'t str>) -> Self {
-        texts.into_iter().map(Self::of_text).find(|concern| *concern != Self::Unknown).unwrap_or_default()
+impl Telemetry<'_> {
+    /// The sampled spans by which requests entered the alert's service or, with none named, the system.
+    pub fn entries(&self, until: Option<f64>) -> Vec<NodeId> {
+        let mut nodes = self.nodes(until, |kind| kind != SampleKind::Harmed);
+        nodes.retain(|id| match (self.target, &self.requests.nodes[*id]) {
+            (Target::System, node) => node.parent.is_none() && node.work == Work::Entry,
+            (Target::Entity(service), node) => node.service == service && node.work == Work::Entry,
+            (Target::Unseen, _) => false,
+        });
+        nodes
     }
 
-    fn of_text(text: &str) -> Self {
-        let text = format!(" {}", words(text).join(" "));
-        let says = |stems: &[&str]| stems.iter().any(|stem| text.contains(&format!(" {stem}")));
-        match () {
-            _ if says(&["secret", "credential", "password", "sensitive"]) => Self::Secret,
-            _ if says(&["no data", "nodata", "absent", "missing", "no traffic"]) => Self::MissingData,
-            _ if says(&["latenc", "slow", "duration", "response time", "p95", "p99"]) => Self::Latency,
-            _ if says(&["error", "fail", "5xx", "availab", "exception"]) => Self::Errors,
-            _ if says(&["telemetry", "heartbeat"]) => Self::MissingData,
-            _ => Self::Unknown,
-        }
+    /// What the rule's own measure did, if it is abnormal around the alert.
+    pub fn breach(&self) -> Option<Finding> {
+        let (id, measure) = self.measure?;
+        detect::alert_measure(id, &self.tracks[id], measure, self.alert.as_second())
     }
 
-    /// Whether a finding is about something else than the alert.
-    pub fn is_beside(self, finding: &Finding) -> bool {
-        let is_latency =
-            matches!(finding.sign, Sign::Latency { .. }) || finding.role() == Some(Role::Latency);
-        let is_errors = finding.is_errors();
-        match self {
-            Self::Errors => is_latency,
-            Self::Latency => is_errors,
-            Self::Secret => !matches!(finding.sign, Sign::Log { secret: Some(_), .. }),
-            Self::MissingData => !matches!(finding.sign, Sign::Silent { .. }) && !is_errors,
-            Self::Unknown => false,
-        }
+    /// The clearest harm to the subject's requests, in its spans or its metrics.
+    pub fn request_symptom(&self, until: Option<f64>) -> Option<Finding> {
+        let entries = self.entries(until);
+        let mut symptoms = in_spans(&self.requests, &entries);
+        symptoms.extend(self.lost_traffic(&entries).filter(|_| self.concern == Concern::Traffic));
+        symptoms.extend(detect::metrics(self, until, |track| {
+            let may_tell = track.is_of_requests()
+                || track.role() == Role::Unknown
+                || track.role() == Role::Load && self.concern == Concern::Traffic;
+            self.concerns(track.owner) && may_tell && !track.meaning.outgoing
+        }));
+        self.clearest(symptoms.iter()).cloned()
     }
-}
 
-/// Where requests enter the alerting service or, with none known, the system.
-pub fn entries(requests: &Requests, nodes: &[NodeId], service: Option<Name>) -> Vec<NodeId> {
-    let enters = |id: &NodeId| {
-        let node = &requests.nodes[*id];
-        service.map_or(node.span.parent == 0, |service| node.service == service && node.work == Work::Entry)
-    };
-    nodes.iter().copied().filter(enters).collect()
+    /// The clearest finding about the subject itself that is of the alert's kind.
+    pub fn own_symptom<'f>(&self, findings: &'f [Finding]) -> Option<&'f Finding> {
+        let is_own = |finding: &&Finding| match &finding.sign {
+            Sign::Latency { site: Site::Queue { queue }, .. } | Sign::Unconsumed { queue, .. }
+                if self.concerns(*queue) =>
+            {
+                true
+            }
+            _ => self.concerns(finding.entity()),
+        };
+        self.clearest(findings.iter().filter(is_own).filter(|finding| self.fits(finding)))
+    }
+
+    fn clearest<'f>(&self, symptoms: impl Iterator<Item = &'f Finding>) -> Option<&'f Finding> {
+        let rank = |finding: &Finding| {
+            let is_known = self.track(finding).is_none_or(|track| track.role() != Role::Unknown);
+            let rose = finding.shift().is_none_or(|shift| shift.movement != Movement::Fell);
+            let age = finding.onset.map_or(0.0, |onset| {
+                (self.troubled_by - onset.first).max(0.0) / (USUAL_WAIT + onset.resolution())
+            });
+            let class = (
+                is_known,
+                is_known || rose,
+                self.fits(finding),
+                finding.sampled.is_some(),
+                finding.onset.is_some(),
+            );
+            (class, finding.strength / (1.0 + age * age))
+        };
+        let clear = symptoms.filter(|finding| finding.is_clear());
+        clear.max_by(|a, b| rank(a).0.cmp(&rank(b).0).then(rank(a).1.total_cmp(&rank(b).1)))
+    }
+
+    /// Requests became rarer: the moments between them became more frequent.
+    fn lost_traffic(&self, entries: &[NodeId]) -> Option<Finding> {
+        let times = entries.iter().map(|id| self.requests.request(*id).start);
+        let seen = among_ticks(times.clone(), (times.clone().next()?, times.fold(0.0, f64::max)));
+        let rise = rise(&seen.into_iter().map(|(time, is_request)| (time, !is_request)).collect::<Vec<_>>())?;
+        Some(Finding::of_rise(self.requests.nodes[entries[0]].service, Sign::LostTraffic, &rise, 1))
+    }
+
+    /// When a symptom that was live at the alert went away, if it did: a rise, read backwards.
+    pub fn end_of(&self, symptom: &Finding) -> Option<f64> {
+        let requests = &self.requests;
+        let marked: Vec<(f64, bool)> = match (&symptom.sign, &symptom.sampled) {
+            (Sign::Metric(shift), _) => {
+                let [before, after] = shift.levels();
+                let points = self.tracks[shift.track].points.iter();
+                points.map(|(time, value)| (*time, (value - after).abs() < (value - before).abs())).collect()
+            }
+            (sign, Some(sampled)) => {
+                let operations: HashSet<Name> =
+                    sampled.votes.iter().map(|vote| requests.nodes[vote.node].operation).collect();
+                let alike = self
+                    .entries(None)
+                    .into_iter()
+                    .filter(|id| operations.contains(&requests.nodes[*id].operation));
+                let shows = |id: NodeId| match sign {
+                    Sign::Latency { .. } => requests.nodes[id].ms > sampled.threshold,
+                    _ => requests.nodes[id].failed,
+                };
+                alike.map(|id| (requests.request(id).start, shows(id))).collect()
+            }
+            (_, None) => return None,
+        };
+        let onset = symptom.onset?.first;
+        let since = marked.into_iter().filter(|(time, _)| *time >= onset);
+        let backwards: Vec<_> = since.rev().map(|(time, hit)| (self.live_at - time, hit)).collect();
+        let ended = rise(&backwards)
+            .filter(|rise| rise.surprise >= ENDED_SURPRISE && rise.doublings() >= ENDED_DOUBLINGS)?;
+        Some(self.live_at - ended.onset)
+    }
 }
 
 /// Failures and slowness among `entries`: in all of them, and in each operation.
-pub fn in_spans<'a>(requests: &Requests, entries: &[NodeId]) -> Vec<Finding<'a>> {
+fn in_spans(requests: &Requests, entries: &[NodeId]) -> Vec<Finding> {
     let (mut failures, mut durations) = (Tally::default(), Tally::default());
     for &id in entries {
         let node = &requests.nodes[id];
@@ -74,84 +134,24 @@ pub fn in_spans<'a>(requests: &Requests, entries: &[NodeId]) -> Vec<Finding<'a>>
             durations.add(operation, requests, id, node.ms);
         }
     }
+    let Some(service) = mode(entries.iter().map(|id| requests.nodes[*id].service)) else { return Vec::new() };
     let site = |operation: &Option<Name>| Site::Own {
         operation: operation.map_or("", |name| requests.name(name)).to_owned(),
     };
-    let service = |finding: Finding<'a>| {
-        let service = crate::stats::mode(finding.hits().map(|id| requests.name(requests.nodes[id].service)));
-        Finding { service: service.unwrap_or_default().to_owned(), ..finding }
-    };
     let failing = failures.groups.iter().filter_map(|(operation, votes)| {
-        let rise = votes.rise()?;
-        let sign = Sign::Errors { site: site(operation), rise, message: String::new() };
-        Some(
-            Finding::of_rise("", sign, &rise, rise.doublings(), failures.groups.len())
-                .with_votes(votes.above(0.0)),
-        )
+        let sign = Sign::Errors { site: site(operation), message: String::new() };
+        Some(Finding::of_votes(service, sign, votes.rise()?, votes, failures.groups.len()))
     });
     let slow = durations.groups.iter().filter_map(|(operation, votes)| {
         let growth = votes.growth(TIME_FLOOR_MS)?;
         let sign = Sign::Latency { site: site(operation), growth };
-        Some(
-            Finding::of_rise("", sign, &growth.rise, growth.doublings, durations.groups.len())
-                .with_votes(votes.above(growth.threshold)),
-        )
+        Some(Finding::of_growth(service, sign, &growth, votes, durations.groups.len()))
     });
-    failing.chain(slow).map(service).collect()
-}
-
-pub fn in_metrics<'a>(metrics: &Metrics<'a>, service: Option<&str>, until: f64) -> Vec<Finding<'a>> {
-    metrics.shifts(until, |track| {
-        track.role.is_symptom() && !track.outgoing && service.is_none_or(|service| track.owner == service)
-    })
-}
-
-/// The clearest of several symptoms, preferring the kind that the alert is about.
-pub fn clearest<'a>(symptoms: Vec<Finding<'a>>, concern: Concern) -> Option<Finding<'a>> {
-    let rank = |finding: &Finding| {
-        let is_clear = finding.is_clear();
-        (
-            (is_clear, is_clear && !concern.is_beside(finding), finding.role().is_none()),
-            finding.strength * finding.recency(),
-        )
-    };
-    symptoms.into_iter().max_by(|a, b| rank(a).0.cmp(&rank(b).0).then(rank(a).1.total_cmp(&rank(b).1)))
-}
-
-/// When a symptom that was live at `live_at` went away, if it did: a rise, read backwards.
-pub fn end(
-    symptom: &Finding,
-    requests: &Requests,
-    entries: &[NodeId],
-    metrics: &Metrics,
-    live_at: f64,
-) -> Option<f64> {
-    let marked: Vec<(f64, bool)> = match &symptom.sign {
-        Sign::Metric(shift) => {
-            let track = metrics.tracks.iter().find(|track| std::ptr::eq(track.series, shift.track.series))?;
-            track
-                .points
-                .iter()
-                .map(|(time, value)| (*time, *value > f64::midpoint(shift.level.before, shift.level.after)))
-                .collect()
-        }
-        _ => {
-            let operations: HashSet<Name> =
-                symptom.votes.iter().map(|(id, _)| requests.nodes[*id].operation).collect();
-            let alike = entries.iter().filter(|id| operations.contains(&requests.nodes[**id].operation));
-            alike.map(|id| (requests.request(*id).start, shows(symptom, requests, *id))).collect()
-        }
-    };
-    let since = marked.into_iter().filter(|(time, _)| *time >= symptom.onset);
-    let backwards: Vec<_> = since.rev().map(|(time, hit)| (live_at - time, hit)).collect();
-    let ended = rise(&backwards).filter(|rise| rise.surprise >= 3.0 && rise.doublings() >= 2.0)?;
-    Some(live_at - ended.onset)
-}
-
-/// Whether a span has the symptom.
-fn shows(symptom: &Finding, requests: &Requests, id: NodeId) -> bool {
-    match &symptom.sign {
-        Sign::Latency { growth, .. } => requests.nodes[id].ms > growth.threshold,
-        _ => requests.nodes[id].failed,
+    let mut symptoms: Vec<Finding> = failing.chain(slow).collect();
+    // Where the alert names no service, the symptom is that of the one whose requests show it.
+    for symptom in &mut symptoms {
+        symptom.pointers[0].entity =
+            mode(symptom.hits().map(|id| requests.nodes[id].service)).unwrap_or(service);
     }
+    symptoms
 }

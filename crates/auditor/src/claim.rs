@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use inquest_core::{Claim, ClaimKind, Evidence, Observation, Report, Unit, field};
+use inquest_core::{Author, Claim, ClaimKind, Evidence, Observation, Report, Unit, field};
 
 use crate::{
     absence,
@@ -11,6 +11,7 @@ use crate::{
     period::When,
     reading::Reading,
     sentence::{Sentence, Token},
+    template,
 };
 
 /// Far above any sentence that a person would read; it bounds the work on a hostile file.
@@ -56,6 +57,11 @@ impl<'a> Case<'a> {
     fn examine(&self, claim: &Claim) -> Result<Finding, String> {
         if claim.text.trim().is_empty() || claim.text.len() > MAX_CLAIM_BYTES {
             return Err(format!("a claim is one sentence of at most {MAX_CLAIM_BYTES} bytes"));
+        }
+        if let Some(template) = claim.template.as_ref().filter(|_| claim.author == Author::Sweep) {
+            self.facts(claim)?;
+            return template::check(template, &claim.text, &self.cited(claim)?, &[], self.report)
+                .map(|()| Finding::Holds);
         }
         let reading = self.read(&claim.text);
         let sentence = &reading.sentence;

@@ -1,11 +1,12 @@
 //! The summary and the suspects are published too, so they may say only what supported claims carry.
 
-use inquest_core::{Author, Claim, Confidence, Impact, Outcome, Report, Role, Suspect, Verdict};
+use inquest_core::{Author, Claim, Confidence, Impact, Outcome, Report, Role, Suspect, Template, Verdict};
 
 use crate::{
     claim::Case,
     fact::Setting,
     sentence::{Token, quotes},
+    template,
 };
 
 /// Runs after the claims have their verdicts. A statement that fails is kept, as an unsupported claim.
@@ -56,7 +57,7 @@ pub fn check(report: &mut Report) {
         (report.outcome, report.confidence) = (Outcome::Inconclusive, Confidence::Low);
     }
     if !stands || summary_fault.is_some() {
-        report.summary = plain_summary(report);
+        (report.summary, report.summary_template) = (plain_summary(report), None);
     }
     if report.cause().is_none() || report.disputed {
         report.actions.clear();
@@ -64,7 +65,11 @@ pub fn check(report: &mut Report) {
 }
 
 fn check_suspect(case: &Case, suspect: &Suspect) -> Result<(), String> {
-    let ground = Ground::of(case, suspect.claims.iter().filter_map(|&index| case.report.claims.get(index)));
+    let claims = || suspect.claims.iter().filter_map(|&index| case.report.claims.get(index));
+    if suspect.author == Author::Sweep && claims().any(|claim| claim.template.is_some()) {
+        return check_slots(suspect, claims());
+    }
+    let ground = Ground::of(case, claims());
     if !ground.carries(&Token::Service(suspect.entity.name.clone())) {
         return Err(format!("no supported claim that it rests on is about {}", suspect.entity.name));
     }
@@ -74,7 +79,42 @@ fn check_suspect(case: &Case, suspect: &Suspect) -> Result<(), String> {
     }
 }
 
+/// The name, the targets and each part of a detail such as `a = b and c = d` must fill a slot of a supported claim.
+fn check_slots<'c>(suspect: &Suspect, claims: impl Iterator<Item = &'c Claim>) -> Result<(), String> {
+    let templates =
+        claims.filter(|claim| claim.verdict == Verdict::Supported).flat_map(|claim| &claim.template);
+    let labels: Vec<&str> = templates.flat_map(Template::labels).collect();
+    let is_whole = suspect.detail.is_empty() || labels.contains(&suspect.detail.as_str());
+    let parts = suspect.detail.split(" and ").flat_map(|pair| pair.split(" = ")).filter(|_| !is_whole);
+    let mut named = [suspect.entity.name.as_str()]
+        .into_iter()
+        .chain(suspect.targets.iter().map(String::as_str))
+        .chain(parts);
+    match named.find(|name| !labels.iter().any(|label| quotes(name, label))) {
+        Some(name) => Err(format!("no supported claim that it rests on is about `{name}`")),
+        None => Ok(()),
+    }
+}
+
+/// Whether code wrote the summary, from the evidence of supported claims.
+fn is_filled_template(case: &Case) -> bool {
+    let report = case.report;
+    let Some(template) = &report.summary_template else { return false };
+    let supported = report.claims.iter().filter(|claim| claim.verdict == Verdict::Supported);
+    let cited: Vec<_> = supported.flat_map(|claim| case.cited(claim).unwrap_or_default()).collect();
+    let entities =
+        report.subject.entities.iter().chain(report.suspects.iter().map(|suspect| &suspect.entity));
+    let known: Vec<&str> =
+        entities.map(|entity| &entity.name).chain(&report.subject.service).map(String::as_str).collect();
+    let names_cause =
+        report.cause().is_none_or(|cause| template.labels().any(|label| quotes(&cause.entity.name, label)));
+    names_cause && template::check(template, &report.summary, &cited, &known, report).is_ok()
+}
+
 fn check_summary(case: &Case, faults: &[Option<String>]) -> Result<(), String> {
+    if is_filled_template(case) {
+        return Ok(());
+    }
     let report = case.report;
     let mut ground = Ground::of(case, report.claims.iter());
     ground

@@ -2,7 +2,7 @@
 
 use std::{borrow::Borrow, collections::BTreeSet};
 
-use inquest_core::{Cells, Evidence, EvidenceId, Formula, Unit};
+use inquest_core::{Asked, Cells, Evidence, EvidenceId, Formula, Unit};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Value {
@@ -38,7 +38,8 @@ pub fn evaluate(formula: &Formula, evidence: &[impl Borrow<Evidence>]) -> Result
         Formula::Sum(Cells { evidence: id, rows, column }) => {
             let source = find(*id, evidence)?;
             let (numbers, unit) = read(source, rows, column)?;
-            if !source.observation.is_whole() {
+            // A table that was worked out from a sample counts the sample, whatever that left out.
+            if !source.observation.is_whole() && !matches!(source.query, Asked::Derived { .. }) {
                 return Err(FormulaError::PartialTotal(*id));
             }
             Ok(Value { value: numbers.iter().sum(), unit })

@@ -17,6 +17,7 @@ mod period;
 mod reading;
 mod review;
 mod sentence;
+mod template;
 mod wording;
 
 use std::ops::Deref;

@@ -2,12 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::EvidenceId;
+use crate::{EvidenceId, Template};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     /// Text copied from telemetry stands between backticks, and must label a cited row.
     pub text: String,
+    /// Set where code wrote the sentence. Without one, the auditor reads the text as English.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<Template>,
     #[serde(default)]
     pub kind: ClaimKind,
     #[serde(default)]

@@ -17,6 +17,7 @@ mod service;
 pub mod severity;
 pub mod status;
 mod table;
+mod template;
 mod window;
 pub mod wording;
 
@@ -31,6 +32,7 @@ pub use report::*;
 pub use sample::*;
 pub use service::*;
 pub use table::*;
+pub use template::*;
 pub use window::*;
 
 /// The `service.name` of Inquest's own telemetry, which other investigations leave out.

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Unit;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct MetricSeries {
     pub name: String,
@@ -15,6 +17,19 @@ pub struct MetricSeries {
     /// Unix seconds and a finite value, in time order. A step with no data has no point.
     /// The time lies within the step: the newest sample's where the backend knows it.
     pub points: Vec<(i64, f64)>,
+}
+
+impl MetricSeries {
+    /// The unit in which its points are written for people.
+    pub fn shown_unit(&self) -> Unit {
+        match (self.statistic, self.unit.as_str()) {
+            (Statistic::Rate, _) => Unit::PerSecond,
+            (_, "ms") => Unit::Milliseconds,
+            (_, "s") => Unit::Seconds,
+            (_, "By") => Unit::Bytes,
+            _ => Unit::Plain,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

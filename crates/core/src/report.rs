@@ -11,8 +11,11 @@ use crate::{Author, Claim, Entity, EntityKind, Evidence, EvidenceId, Subject, Ti
 pub struct Report {
     pub format: u32,
     pub outcome: Outcome,
-    /// One sentence. It holds no figure of its own: those are in the claims.
+    /// The headline. It says only what supported claims carry.
     pub summary: String,
+    /// Set where code wrote the summary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary_template: Option<crate::Template>,
     pub confidence: Confidence,
     pub subject: Subject,
     pub window: TimeRange,

@@ -60,6 +60,12 @@ impl Window {
         Self { range, onset: anchor }
     }
 
+    /// Starts early enough to show what was normal before `onset`, but no earlier than the baseline did.
+    pub fn reaching_back_to(self, onset: Timestamp) -> Self {
+        let start = shift(onset, -REACH).clamp(self.range(Period::Baseline).start, self.range.start);
+        Self { range: TimeRange { start, ..self.range }, ..self }
+    }
+
     /// Any range, split at `onset`: for a check of its own, such as recovery after a fix.
     pub fn of(range: TimeRange, onset: Timestamp) -> Self {
         Self { range, onset: onset.max(range.start).min(range.end) }
@@ -111,6 +117,14 @@ mod tests {
     fn a_rule_that_looks_further_back_widens_the_window() {
         let window = Window::around(at("10:00"), Some(SignedDuration::from_mins(30)), at("10:01"));
         assert_eq!(window.range(Period::Window).start, at("09:00"));
+    }
+
+    #[test]
+    fn an_early_onset_widens_the_window_by_six_hours_at_most() {
+        let window = Window::around(at("10:00"), None, at("10:05"));
+        let starts =
+            ["09:00", "01:00"].map(|onset| window.reaching_back_to(at(onset)).range(Period::Window).start);
+        assert_eq!(starts, [at("08:45"), at("03:45")]);
     }
 
     #[test]

@@ -143,6 +143,7 @@ impl Config {
             auditor: self.auditor.clone(),
             budget: self.budget.clone(),
             playbooks: self.playbooks.clone(),
+            catalog: Some(self.catalog.clone()),
         };
         Ok(Investigator::new(sources, config, data, env)?)
     }

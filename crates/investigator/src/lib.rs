@@ -8,6 +8,7 @@ pub mod measure;
 mod phrase;
 mod playbook;
 pub mod recovery;
+mod sentence;
 mod setup;
 pub mod sweep;
 pub mod telemetry;
@@ -21,7 +22,9 @@ use std::{
     time::Instant,
 };
 
+use inquest_analysis::rank::Contest;
 use inquest_auditor::{Audited, audit};
+use inquest_catalog::Catalog;
 use inquest_core::{
     Asked, Failure, OWN_SERVICE, Observation, Outcome, Period, Recovery, Report, Subject, Window,
 };
@@ -39,6 +42,7 @@ pub struct Investigator(Arc<Parts>);
 
 struct Parts {
     sources: Sources,
+    catalog: Arc<Catalog>,
     playbooks: Vec<Playbook>,
     agent: Option<Agent>,
     /// A sweep holds its samples while it computes, so more of them than cores cost memory and gain nothing.
@@ -55,9 +59,17 @@ impl Investigator {
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, SetupError> {
         let playbooks = playbook::load(config.playbooks.as_deref())?;
+        let catalog = config.catalog.clone().unwrap_or_else(Catalog::built_in);
         let agent = setup::agent(config, data, env)?;
         let sweeps = Semaphore::new(thread::available_parallelism().map_or(1, NonZero::get).max(2));
-        Ok(Self(Arc::new(Parts { sources, playbooks, agent, sweeps, model_health: Mutex::default() })))
+        Ok(Self(Arc::new(Parts {
+            sources,
+            catalog,
+            playbooks,
+            agent,
+            sweeps,
+            model_health: Mutex::default(),
+        })))
     }
 
     /// Where a model follows, `publish` gets the sweep's report first.
@@ -67,6 +79,21 @@ impl Investigator {
         now: Timestamp,
         publish: impl FnMut(Audited) + Send,
     ) -> Audited {
+        let (session, subject) = self.pin(subject, now).await;
+        let trace = telemetry::start(&subject);
+        let report = self.investigate(&session, &subject, publish).with_context(trace.clone()).await;
+        telemetry::finish(&trace, &report);
+        report
+    }
+
+    /// The candidates that the sweep would rank, with their features: what its model is fitted on.
+    pub async fn contest(&self, subject: Subject, now: Timestamp) -> Contest {
+        let (session, subject) = self.pin(subject, now).await;
+        Box::pin(sweep::contest(&session, &subject, &self.0.catalog)).await
+    }
+
+    /// The session, and the subject as it may be published.
+    async fn pin(&self, subject: Subject, now: Timestamp) -> (Session, Subject) {
         let sources = &self.0.sources;
         let rule = sources.rule(&subject).await;
         let lookback = subject.lookback.or(rule.lookback);
@@ -75,11 +102,7 @@ impl Investigator {
         session.resolve_scope(&subject).await;
         let mut subject = Subject { lookback, expression: subject.expression.or(rule.expression), ..subject };
         session.redactor().subject(&mut subject);
-
-        let trace = telemetry::start(&subject);
-        let report = self.investigate(&session, &subject, publish).with_context(trace.clone()).await;
-        telemetry::finish(&trace, &report);
-        report
+        (session, subject)
     }
 
     async fn investigate(
@@ -93,7 +116,8 @@ impl Investigator {
             self.0.playbooks.iter().filter(|playbook| playbook.matches(subject)).collect();
         let turn = self.0.sweeps.acquire().await;
         // These futures are large, and would otherwise sit on every caller's stack.
-        let mut draft = Box::pin(sweep::sweep(session, subject, &playbook::business(&playbooks))).await;
+        let mut draft =
+            Box::pin(sweep::sweep(session, subject, &self.0.catalog, &playbook::business(&playbooks))).await;
         drop(turn);
         playbook::check(&playbooks, session, &mut draft).await;
         draft.gaps.extend(session.gaps());

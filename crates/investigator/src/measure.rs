@@ -86,7 +86,7 @@ async fn ask(session: &Session, steps: &[(Period, u32)], read: &Read) -> Result<
     Ok(Vec::new())
 }
 
-fn join(evidence: &[Arc<Evidence>]) -> Vec<MetricSeries> {
+pub fn join(evidence: &[Arc<Evidence>]) -> Vec<MetricSeries> {
     let mut joined: BTreeMap<_, MetricSeries> = BTreeMap::new();
     for series in evidence.iter().flat_map(|evidence| evidence.metrics()) {
         joined

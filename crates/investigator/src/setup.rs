@@ -1,7 +1,11 @@
 //! Configuration, and the environment variables that stand in for it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
+use inquest_catalog::Catalog;
 use inquest_llm::{Budget, ConfigError, Model};
 
 use crate::{Limits, ModelConfig, agent::Agent};
@@ -14,6 +18,8 @@ pub struct Config {
     pub budget: Limits,
     /// A folder of playbooks, besides the built-in ones.
     pub playbooks: Option<PathBuf>,
+    /// In place of the built-in catalog.
+    pub catalog: Option<Arc<Catalog>>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -1,24 +1,28 @@
-//! Decides whom each span called. A dead service leaves no span, so a call that got no answer is
-//! charged to whichever service calls like it reached at other times.
+//! Decides whom each span called. A dead service leaves no span, so if a call gets no answer we blame the
+//! service that such calls normally reach.
 
 use foldhash::{HashMap, HashSet};
-use inquest_core::SpanKind;
+use inquest_catalog::{host_of, is_address};
+use inquest_core::{Entity, EntityKind, SpanKind};
 
 use super::{Name, NodeId, Requests, Work};
-use crate::conventions::Meaning;
+use crate::{
+    conventions::Meaning,
+    graph::{EntityId, Graph},
+};
 
 /// Ways to recognise a call, from the most telling to the least.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Likeness {
-    Address { caller: Name, peer: Name, operation: Option<Name> },
-    Place { caller: Name, operation: Name, parent: Option<Name> },
+    Address { caller: EntityId, peer: Name, operation: Option<Name> },
+    Place { caller: EntityId, operation: Name, parent: Option<Name> },
 }
 
 impl Requests<'_> {
-    pub(super) fn classify_calls(&mut self) {
-        let services: HashSet<Name> = self.nodes.iter().map(|node| node.service).collect();
+    pub(super) fn classify_calls(&mut self, graph: &mut Graph) {
+        let traced: HashSet<EntityId> = self.nodes.iter().map(|node| node.service).collect();
         // `None` marks a likeness that reached several services, and so tells nothing.
-        let mut reached: HashMap<Likeness, Option<Name>> = HashMap::default();
+        let mut reached: HashMap<Likeness, Option<EntityId>> = HashMap::default();
         let mut unanswered = Vec::new();
         for id in 0..self.nodes.len() {
             let callee = self.answering_service(id);
@@ -30,50 +34,83 @@ impl Requests<'_> {
                 unanswered.push((id, peer));
                 continue;
             };
-            self.nodes[id].work = Work::Call { callee, answered: true };
+            self.nodes[id].work = self.call(id, callee, true, graph);
             for likeness in self.likenesses(id, peer, true) {
                 let known = reached.entry(likeness).or_insert(Some(callee));
                 *known = known.filter(|known| *known == callee);
             }
         }
+        let mut outside = HashMap::default();
         for (id, peer) in unanswered {
-            let span = self.nodes[id].span;
-            let datastore = self.value(id, &span.attributes, Meaning::Datastore).map(ToString::to_string);
-            let learned =
-                self.likenesses(id, peer, false).into_iter().find_map(|likeness| *reached.get(&likeness)?);
-            let named = || {
-                self.find(self.name(peer?).split(['.', ':']).next()?).filter(|name| services.contains(name))
+            let (caller, system) = (self.nodes[id].service, self.attribute(id, Meaning::Datastore));
+            let learned = || {
+                self.likenesses(id, peer, false).into_iter().find_map(|likeness| *reached.get(&likeness)?)
             };
-            self.nodes[id].work =
-                match learned.or_else(named).filter(|callee| *callee != self.nodes[id].service) {
-                    Some(callee) if datastore.is_none() => Work::Call { callee, answered: false },
-                    _ if span.kind == SpanKind::Unspecified && datastore.is_none() => continue,
-                    _ => {
-                        let unnamed = datastore
-                            .as_deref()
-                            .map_or(self.nodes[id].operation, |system| self.intern(system));
-                        Work::Outside { peer: peer.unwrap_or(unnamed), datastore: datastore.is_some() }
-                    }
-                };
+            let named =
+                || graph.find(&Entity::service(host_of(self.name(peer?)))).filter(|id| traced.contains(id));
+            let callee = if system.is_none() { learned().or_else(named) } else { None };
+            self.nodes[id].work = match callee.filter(|callee| *callee != caller) {
+                Some(callee) => self.call(id, callee, false, graph),
+                None if self.nodes[id].span.kind == SpanKind::Unspecified && system.is_none() => continue,
+                None => {
+                    let key = (peer.ok_or(self.nodes[id].operation), system.and_then(|system| system.text()));
+                    let peer = *outside.entry(key).or_insert_with(|| self.untraced(id, peer, graph));
+                    // A call to no one that can be named is part of the caller's own work.
+                    let Some(peer) = peer.filter(|peer| *peer != caller) else { continue };
+                    Work::Outside { peer }
+                }
+            };
         }
     }
 
+    /// The queue that a span publishes to or consumes from.
+    pub(super) fn queue(&self, id: NodeId, graph: &mut Graph) -> Option<EntityId> {
+        let name =
+            self.attribute(id, Meaning::Destination).or_else(|| self.attribute(id, Meaning::Broker))?;
+        Some(graph.add(&Entity::new(EntityKind::Queue, name.to_string())))
+    }
+
+    fn call(&self, id: NodeId, callee: EntityId, answered: bool, graph: &mut Graph) -> Work {
+        if self.nodes[id].span.kind != SpanKind::Producer {
+            return Work::Call { callee, answered };
+        }
+        let unnamed = Entity::new(EntityKind::Queue, self.name(self.nodes[id].operation));
+        let queue = self.queue(id, graph).unwrap_or_else(|| graph.add(&unnamed));
+        Work::Publish { queue, consumer: callee, consumed: answered }
+    }
+
+    /// The database, queue or endpoint that a span called.
+    fn untraced(&self, id: NodeId, peer: Option<Name>, graph: &mut Graph) -> Option<EntityId> {
+        let host = peer.map(|peer| host_of(self.name(peer)));
+        if let Some(system) = self.attribute(id, Meaning::Datastore) {
+            let name =
+                host.filter(|host| !is_address(host)).map_or_else(|| system.to_string(), str::to_owned);
+            let database = graph.add(&Entity::new(EntityKind::Database, name));
+            host.into_iter().filter(|host| *host != "localhost").for_each(|host| graph.alias(database, host));
+            return Some(database);
+        }
+        self.queue(id, graph).or_else(|| Some(graph.add_peer(host?)))
+    }
+
     /// The other service below a span that does nothing but call it.
-    fn answering_service(&self, id: NodeId) -> Option<Name> {
+    fn answering_service(&self, id: NodeId) -> Option<EntityId> {
         let node = &self.nodes[id];
-        let callee = self
-            .children(id)
-            .map(|child| self.nodes[child].service)
-            .find(|service| *service != node.service)?;
+        let mut below = self.children(id).map(|child| self.nodes[child].service);
+        let callee = below.find(|service| *service != node.service)?;
         let only_calls =
             node.work == Work::Inner && self.children(id).all(|child| self.nodes[child].service == callee);
-        (only_calls || is_client(node.span.kind)).then_some(callee)
+        (only_calls || matches!(node.span.kind, SpanKind::Client | SpanKind::Producer)).then_some(callee)
     }
 
     fn may_be_call(&self, id: NodeId) -> bool {
         let node = &self.nodes[id];
-        let unmarked = node.span.kind == SpanKind::Unspecified && node.work == Work::Inner;
-        node.end == id + 1 && (is_client(node.span.kind) || unmarked)
+        let is_leaf = node.end == id + 1;
+        match node.span.kind {
+            SpanKind::Producer => true,
+            SpanKind::Client => is_leaf,
+            SpanKind::Unspecified => is_leaf && node.work == Work::Inner,
+            SpanKind::Internal | SpanKind::Server | SpanKind::Consumer => false,
+        }
     }
 
     fn likenesses(&self, id: NodeId, peer: Option<Name>, learning: bool) -> Vec<Likeness> {
@@ -95,19 +132,19 @@ impl Requests<'_> {
         likenesses
     }
 
+    /// With its port, since several services may share an address.
     fn peer(&self, id: NodeId) -> Option<String> {
-        let value = |meaning| self.value(id, &self.nodes[id].span.attributes, meaning);
-        if let Some(name) = value(Meaning::PeerName) {
+        let value = |meaning| self.attribute(id, meaning);
+        if let Some(name) = value(Meaning::Destination).or_else(|| value(Meaning::PeerName)) {
             return Some(name.to_string());
         }
         match (value(Meaning::PeerAddress), value(Meaning::PeerPort)) {
+            (Some(address), Some(port)) if address.to_string().contains(':') => {
+                Some(format!("[{address}]:{port}"))
+            }
             (Some(address), Some(port)) => Some(format!("{address}:{port}")),
             (Some(address), None) => Some(address.to_string()),
-            (None, _) => Some(value(Meaning::Url)?.text()?.split('/').nth(2)?.to_owned()),
+            (None, _) => Some(value(Meaning::Url)?.text()?.split('/').nth(2)?.rsplit('@').next()?.to_owned()),
         }
     }
-}
-
-fn is_client(kind: SpanKind) -> bool {
-    matches!(kind, SpanKind::Client | SpanKind::Producer)
 }

@@ -3,26 +3,31 @@
 mod build;
 mod callees;
 
-use std::ops::Range;
+pub use build::Reading;
 
-use foldhash::{HashMap, HashSet, fast::RandomState};
+use std::{collections::BTreeSet, ops::Range};
+
+use foldhash::{HashSet, fast::RandomState};
 use indexmap::IndexSet;
 use inquest_core::{Cell, Sample, Span};
 
-use crate::conventions::Meaning;
+use crate::{conventions::Meaning, graph::EntityId};
+
+/// How far up a failing span's message is looked for, which keeps the work linear in a deep trace.
+const MAX_CLIMBED: usize = 8;
 
 /// An index into [`Requests::nodes`].
 pub type NodeId = usize;
-/// An index into the interned names of services, operations, peers and log templates.
+/// An index into the interned names of operations and log templates.
 pub type Name = u32;
 
 /// How a sample was chosen. Only ordinary traces give fair shares.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Draw {
+pub enum SampleKind {
     /// At random from the whole window.
     Ordinary,
-    /// At random from the time around the alert.
-    Recent,
+    /// At random from the shorter side of the onset, which an ordinary sample covers thinly.
+    Dense,
     /// From the failing, the slow, or those that reach a service which got worse.
     Harmed,
 }
@@ -35,6 +40,10 @@ pub struct Requests<'a> {
     pub nodes: Vec<Node<'a>>,
     /// The templates that were logged as warnings or worse.
     pub complaints: HashSet<Name>,
+    /// The names of the health checks that were left out.
+    pub probes: BTreeSet<&'a str>,
+    /// So many spans were lost that a span's own time may be a lost child's.
+    pub is_lossy: bool,
     names: IndexSet<String, RandomState>,
     /// For each sample, the meaning of each of its attributes.
     meanings: Vec<Vec<Meaning>>,
@@ -45,7 +54,7 @@ pub struct Request<'a> {
     pub id: &'a str,
     pub start: f64,
     pub nodes: Range<NodeId>,
-    pub draw: Draw,
+    pub sampled: SampleKind,
     /// Whether every span's parent is present.
     pub whole: bool,
     sample: usize,
@@ -57,7 +66,8 @@ pub struct Node<'a> {
     pub parent: Option<NodeId>,
     /// One past its last descendant.
     pub end: NodeId,
-    pub service: Name,
+    pub service: EntityId,
+    pub host: Option<EntityId>,
     pub operation: Name,
     /// Seconds from the alert.
     pub start: f64,
@@ -79,23 +89,38 @@ pub enum Work {
     Inner,
     /// A call to a traced service, which left a span if `answered`.
     Call {
-        callee: Name,
+        callee: EntityId,
         answered: bool,
     },
     /// A call to something that is never traced.
     Outside {
-        peer: Name,
-        datastore: bool,
+        peer: EntityId,
     },
+    /// A message for a traced consumer, which left a span if `consumed`.
+    Publish {
+        queue: EntityId,
+        consumer: EntityId,
+        consumed: bool,
+    },
+}
+
+impl Work {
+    /// Whom the span called, and waited for.
+    pub fn callee(self) -> Option<EntityId> {
+        match self {
+            Self::Call { callee, .. } | Self::Outside { peer: callee } => Some(callee),
+            Self::Entry | Self::Inner | Self::Publish { .. } => None,
+        }
+    }
+
+    pub fn is_own(self) -> bool {
+        matches!(self, Self::Entry | Self::Inner)
+    }
 }
 
 impl<'a> Requests<'a> {
     pub fn name(&self, name: Name) -> &str {
         &self.names[name as usize]
-    }
-
-    pub fn find(&self, name: &str) -> Option<Name> {
-        self.names.get_index_of(name).map(|index| index as Name)
     }
 
     pub fn children(&self, parent: NodeId) -> impl Iterator<Item = NodeId> {
@@ -106,23 +131,6 @@ impl<'a> Requests<'a> {
 
     pub fn ancestors(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         std::iter::successors(self.nodes[node].parent, |id| self.nodes[*id].parent)
-    }
-
-    /// The traced services that no chain of shared requests joins to this one.
-    pub fn strangers_to(&self, service: Name) -> HashSet<&str> {
-        let mut unreached: HashMap<Name, Vec<usize>> = HashMap::default();
-        for node in &self.nodes {
-            unreached.entry(node.service).or_default().push(node.trace);
-        }
-        let (mut waiting, mut followed) = (vec![service], HashSet::default());
-        while let Some(service) = waiting.pop() {
-            for trace in
-                unreached.remove(&service).into_iter().flatten().filter(|trace| followed.insert(*trace))
-            {
-                waiting.extend(self.traces[trace].nodes.clone().map(|id| self.nodes[id].service));
-            }
-        }
-        unreached.into_keys().map(|service| self.name(service)).collect()
     }
 
     pub fn request(&self, node: NodeId) -> &Request<'a> {
@@ -155,24 +163,43 @@ impl<'a> Requests<'a> {
         self.attributes(node, ids).find(|(meaning, ..)| *meaning == wanted).map(|(.., value)| value)
     }
 
-    /// Whether a call's other end replied, by its span or by a status code.
-    pub fn has_reply(&self, call: NodeId) -> bool {
-        self.nodes[call].end > call + 1
-            || self.value(call, &self.nodes[call].span.attributes, Meaning::HttpStatus).is_some()
+    pub fn attribute(&self, node: NodeId, wanted: Meaning) -> Option<&'a Cell> {
+        self.value(node, &self.nodes[node].span.attributes, wanted)
     }
 
-    /// Why the span says it failed.
-    pub fn message(&self, node: NodeId) -> &'a str {
-        let span = self.nodes[node].span;
-        let exception = || {
-            span.events
-                .iter()
-                .find_map(|event| self.value(node, &event.attributes, Meaning::ExceptionMessage)?.text())
+    pub fn status(&self, node: NodeId) -> Option<u16> {
+        let status = self.attribute(node, Meaning::HttpStatus)?;
+        status.number().map(|code| code as u16).or_else(|| status.text()?.parse().ok())
+    }
+
+    /// Whether a call's other end replied, by its span or by a status code.
+    pub fn has_reply(&self, call: NodeId) -> bool {
+        self.nodes[call].end > call + 1 || self.status(call).is_some()
+    }
+
+    /// Why the span failed: what it says, else its status code, else what the spans around it in its service say.
+    pub fn message(&self, node: NodeId) -> String {
+        let said = |node: NodeId| {
+            let span = self.nodes[node].span;
+            let mut events = span.events.iter();
+            let exception = || {
+                events.find_map(|event| {
+                    let part = |meaning| self.value(node, &event.attributes, meaning)?.text();
+                    part(Meaning::ExceptionMessage).or_else(|| part(Meaning::ExceptionType))
+                })
+            };
+            Some(self.sample(node).text(span.message)).filter(|text| !text.is_empty()).or_else(exception)
         };
-        Some(self.sample(node).text(span.message))
-            .filter(|text| !text.is_empty())
-            .or_else(exception)
-            .unwrap_or_default()
+        let around = || {
+            let ours =
+                self.ancestors(node).take_while(|id| self.nodes[*id].service == self.nodes[node].service);
+            ours.take(MAX_CLIMBED).find_map(said)
+        };
+        match (said(node), self.status(node).filter(|status| *status >= 400)) {
+            (Some(text), _) => text.to_owned(),
+            (None, Some(status)) => format!("HTTP {status}"),
+            (None, None) => around().unwrap_or_default().to_owned(),
+        }
     }
 
     fn intern(&mut self, name: &str) -> Name {

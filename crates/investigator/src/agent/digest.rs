@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use inquest_analysis::{Draw, Requests, conventions::Business, stats::median, template};
-use inquest_auditor::{SAMPLED, records};
-use inquest_core::{
-    Asked, Cell, Column, Evidence, MetricSeries, Period, Query, Sample, Statistic, Table, Unit, field,
+use inquest_analysis::{
+    Reading, Requests, SampleKind, conventions::Business, graph::Graph, stats::median, template,
 };
+use inquest_auditor::{SAMPLED, records};
+use inquest_catalog::{Catalog, Concern};
+use inquest_core::{Asked, Cell, Column, Evidence, MetricSeries, Period, Query, Sample, Table, Unit, field};
 use inquest_sources::Session;
 use jiff::Timestamp;
 
@@ -33,7 +34,7 @@ pub fn digest(answer: Arc<Evidence>, contains: Option<&str>, session: &Session) 
             answer
                 .metrics()
                 .iter()
-                .for_each(|series| by_unit.entry(name(unit(series))).or_default().push(series));
+                .for_each(|series| by_unit.entry(name(series.shown_unit())).or_default().push(series));
             by_unit.values().map(|series| derive("levels of", levels(series, onset))).collect()
         }
         _ => vec![answer],
@@ -66,13 +67,12 @@ fn patterns(records: &Table, is_whole: bool) -> Table {
 
 /// The failing operations first, then those with most time of their own.
 fn operations(sample: &Sample, answer: &Evidence) -> Table {
-    let requests = Requests::new(&[(Draw::Ordinary, sample)], answer.range.start, &Business::default());
+    let (mut graph, catalog, business) = (Graph::default(), &Catalog::built_in(), &Business::default());
+    let reading = Reading { alert: answer.range.start, business, catalog, concern: Concern::Unknown };
+    let requests = Requests::new(&[(SampleKind::Ordinary, sample)], reading, &mut graph);
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (id, node) in requests.nodes.iter().enumerate() {
-        groups
-            .entry((requests.name(node.service), requests.name(node.operation)))
-            .or_default()
-            .push((id, node));
+        groups.entry((graph.name(node.service), requests.name(node.operation))).or_default().push((id, node));
     }
     let mut rows = Vec::new();
     for ((service, operation), nodes) in groups {
@@ -87,7 +87,7 @@ fn operations(sample: &Sample, answer: &Evidence) -> Table {
             failed.len().into(),
             whole.into(),
             own.into(),
-            message.map(template).unwrap_or_default().into(),
+            message.as_deref().map(template).unwrap_or_default().into(),
         ];
         rows.push((!failed.is_empty(), own * nodes.len() as f64, row));
     }
@@ -128,19 +128,11 @@ fn levels(all: &[&MetricSeries], onset: i64) -> Table {
     }
     measured.sort_by(|first, second| second.0.total_cmp(&first.0));
     let labels = [field::SERVICE, "metric", "series", Table::PERIOD].map(Column::label);
-    let columns =
-        labels.into_iter().chain(all.first().map(|series| Column::new("median", unit(series)))).collect();
+    let columns = labels
+        .into_iter()
+        .chain(all.first().map(|series| Column::new("median", series.shown_unit())))
+        .collect();
     Table { columns, rows: measured.into_iter().flat_map(|(_, rows)| rows).collect() }
-}
-
-fn unit(series: &MetricSeries) -> Unit {
-    match (series.statistic, series.unit.as_str()) {
-        (Statistic::Rate, _) => Unit::PerSecond,
-        (_, "ms") => Unit::Milliseconds,
-        (_, "s") => Unit::Seconds,
-        (_, "By") => Unit::Bytes,
-        _ => Unit::Plain,
-    }
 }
 
 fn matching(fields: &Table, part: &str) -> Table {

@@ -1,12 +1,13 @@
 //! A playbook's checks: each follows one measure through the window, and a lasting rise becomes a claim.
 
 use futures::future::join_all;
-use inquest_analysis::conventions::key;
-use inquest_auditor::{Value, evaluate};
+use inquest_analysis::{
+    conventions::key,
+    rank::{Basis, Sight, decide},
+};
 use inquest_core::{
-    AggregateQuery, CauseKind, Cell, CellRef, Claim, Column, Condition, Confidence, Entity, Evidence,
-    Failure, Figure, Formula, Observation, Outcome, Period, Query, Report, Role, SeriesQuery, Signal,
-    Suspect, Table, Unit, field, format,
+    AggregateQuery, CauseKind, Cell, Column, Condition, Entity, Evidence, Failure, Observation, Outcome,
+    Period, Query, Report, Role, SeriesQuery, Signal, Suspect, Table, Unit, field,
 };
 use inquest_sources::Session;
 use jiff::Timestamp;
@@ -16,7 +17,11 @@ use super::{
     Playbook,
     rise::{self, Rise, adds_up},
 };
-use crate::{phrase, sweep};
+use crate::{
+    phrase,
+    sentence::{Sentence, cell, clock, figure, label, name, quote, say},
+    sweep,
+};
 
 /// Stands for the cause's service or, without a cause, the alert's.
 const SERVICE: &str = "{service}";
@@ -24,7 +29,6 @@ const STEPS: f64 = 180.0;
 const MAX_GROUPS: usize = 50;
 /// A report is read in seconds, so the playbooks add little to it.
 const MAX_CLAIMS: usize = 3;
-const MAX_LABEL_CHARS: usize = 80;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -72,7 +76,7 @@ pub async fn check(playbooks: &[&Playbook], session: &Session, report: &mut Repo
             }
         } else if let Some(rise) = rise::strongest(series, answer, report).filter(|_| added < MAX_CLAIMS) {
             added += 1;
-            let levels = levels(&rise, series, report.window.start);
+            let levels = levels(&check.title, &rise, series, report.window.start);
             let levels = session.derive(&check.title.to_lowercase(), &[answer.id], Period::Window, levels);
             check.publish(&rise, series, &levels, report);
         }
@@ -110,60 +114,73 @@ impl Check {
 
     /// Adds the claim and, where the sweep had less to say, changes the outcome.
     fn publish(&self, rise: &Rise, series: &SeriesQuery, levels: &Evidence, report: &mut Report) {
-        let [Some((before, was)), Some((after, is))] = [0, 1].map(|row| figure(levels, row)) else { return };
-        let (title, service) = (&self.title, rise.group[0].to_string());
+        let [Some(was), Some(is)] =
+            [(0, Period::Before), (1, Period::After)].map(|(row, period)| level(levels, row, period))
+        else {
+            return;
+        };
+        let service = rise.group[0].to_string();
         let labels =
             series.of.group_by.iter().zip(&rise.group).skip(1).filter(|(_, cell)| **cell != Cell::Null);
-        let quote = |cell: &Cell| format::clip(&cell.to_string().replace('`', "'"), MAX_LABEL_CHARS);
-        let labels: Vec<_> =
-            labels.map(|(name, cell)| format!("`{}` = `{}`", key(name), quote(cell))).collect();
-        let with = if labels.is_empty() { String::new() } else { format!(" with {}", labels.join(" and ")) };
-        let since = format::clock(rise.since);
-        report.claims.push(Claim {
-            text: format!("{title} in {service}{with} rose from a median of {was} to {is} at {since}."),
-            role: if self.cause.is_some() { Role::Cause } else { Role::Symptom },
-            figures: vec![before, after],
-            evidence: vec![levels.id],
-            ..Claim::default()
-        });
+        let labels: Vec<_> = labels
+            .map(|(field, cell)| say!("{} = {}", quote(key(field)), quote(&label(&cell.to_string()))))
+            .collect();
+        let with =
+            if labels.is_empty() { say!("") } else { say!(" with {}", Sentence::join("{} and {}", labels)) };
+        let (title, whose) = (name(&self.title), say!("{}{}", name(&service), with));
+        let claim =
+            say!("{} in {} rose from a median of {} to {} at {}.", title, whose, was, is, clock(rise.since));
+        report.claims.push(claim.claim(if self.cause.is_some() { Role::Cause } else { Role::Symptom }));
 
-        if let Some(kind) = self.cause.filter(|_| report.cause().is_none()) {
-            report.summary = format!("{title} rose in {service}{with}.");
-            let (detail, claims) = (format!("{} rose", title.to_lowercase()), vec![report.claims.len() - 1]);
-            let cause = Suspect { detail, claims, ..Suspect::new(Entity::service(service), kind) };
-            report.suspects.insert(0, cause);
-            (report.outcome, report.confidence) = (Outcome::CauseFound, Confidence::Medium);
+        let (summary, basis) = if let Some(kind) = self.cause.filter(|_| report.cause().is_none()) {
+            let (detail, claims) = (self.title.clone(), vec![report.claims.len() - 1]);
+            report
+                .suspects
+                .insert(0, Suspect { detail, claims, ..Suspect::new(Entity::service(service), kind) });
             // The sweep's own claims are worded around its onset, so that one stays.
             report.onset.get_or_insert(rise.since);
+            (say!("{} rose in {}.", title, whose), Some(Basis::Declared))
         } else if report.outcome == Outcome::NoAnomaly {
-            report.summary = format!("{title} rose in {service}, but nothing was seen to fail or slow down.");
-            (report.outcome, report.confidence) = (Outcome::Inconclusive, Confidence::Low);
-        }
+            (say!("{} rose in {}, but nothing was seen to fail or slow down.", title, name(&service)), None)
+        } else {
+            return;
+        };
+        (report.outcome, report.confidence) = decide(basis, Sight::Abnormal);
+        (report.summary, report.summary_template) = (summary.text, Some(summary.template));
     }
 }
 
 /// The two rows that the claim reads. A total becomes a rate, so that the step's length does not show.
-fn levels(rise: &Rise, series: &SeriesQuery, start: Timestamp) -> Table {
+fn levels(title: &str, rise: &Rise, series: &SeriesQuery, start: Timestamp) -> Table {
     let measure = &series.of.measures[0];
     let (unit, per) = if adds_up(measure) {
         (Unit::PerSecond, f64::from(series.step_seconds))
     } else {
         (measure.column().unit, 1.0)
     };
-    let mut columns: Vec<_> = series.of.group_by.iter().map(Column::label).collect();
+    let mut columns: Vec<_> = series.of.group_by.iter().map(|field| Column::label(key(field))).collect();
     let level = Column::new(format!("median of {}", measure.column().name), unit);
-    columns.extend([Column::label(Table::PERIOD), Column::new("since", Unit::Time), level]);
+    columns.extend([
+        Column::label("check"),
+        Column::label(Table::PERIOD),
+        Column::new("since", Unit::Time),
+        level,
+    ]);
+    let text = |cell: &Cell| if *cell == Cell::Null { Cell::Null } else { label(&cell.to_string()).into() };
+    let group: Vec<Cell> = rise.group.iter().map(text).collect();
     let sides = [("before", start, rise.before), ("after", rise.since, rise.after)];
     let rows = sides.map(|(period, since, level)| {
-        [&rise.group[..], &[period.into(), since.into(), (level / per).into()]].concat()
+        [&group[..], &[title.into(), period.into(), since.into(), (level / per).into()]].concat()
     });
     Table { columns, rows: rows.into() }
 }
 
-/// A row's level, and how it is written.
-fn figure(levels: &Evidence, row: usize) -> Option<(Figure, String)> {
-    let column = levels.table()?.columns.last()?.name.clone();
-    let formula = Formula::Cell(CellRef { evidence: levels.id, row, column });
-    let Value { value, unit } = evaluate(&formula, &[levels]).ok()?;
-    Some((Figure { value, formula }, format::quantity(value, unit)))
+fn level(levels: &Evidence, row: usize, period: Period) -> Option<Sentence> {
+    let column = levels.table()?.columns.last()?;
+    Some(figure(
+        levels.table()?.number(row, &column.name)?,
+        column.unit,
+        cell(levels, row, &column.name),
+        Some(period),
+    ))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use inquest_analysis::{Growth, growth, stats::median};
+use inquest_analysis::stats::{Growth, growth, median};
 use inquest_core::{Cell, Evidence, Measure, Report, SeriesQuery, Table};
 use jiff::Timestamp;
 

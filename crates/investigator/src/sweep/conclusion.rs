@@ -1,245 +1,237 @@
-//! The outcome by rule, the suspects with the claims they rest on, and the one-sentence summary.
+//! The outcome, and the suspects with the claims that they rest on.
 
-use inquest_analysis::{Concern, Finding, Sign, Site, Suspicion, Trait, conventions::Meaning};
-use inquest_core::{
-    CauseKind, Claim, Confidence, Entity, Impact, Outcome, Report, Role, Suspect, format::clock,
+use std::mem::{Discriminant, discriminant};
+
+use inquest_analysis::{
+    Suspicion,
+    conventions::Meaning,
+    detect::{Finding, Part, Pointer, Sign, Site},
+    rank::{Basis, Sight, decide},
 };
+use inquest_core::{CauseKind, Claim, Impact, Outcome, Report, Role, Statistic, Suspect, format::clock};
 
 use super::{
     Case,
-    coverage::{Coverage, is_blinded},
-    draft::label,
-    proof,
+    coverage::Coverage,
+    headline::headline,
+    proof::{self, Labels},
     ruled_out::ruled_out,
-    symptom::Felt,
+    symptom::Shown,
 };
+use crate::sentence::{Sentence, label, name};
 
-/// The findings told for the first suspect. Each other suspect gets one.
+/// The findings told for a cause. Each other suspect gets one.
 const MAX_FINDINGS: usize = 3;
-/// A rival this much lighter than the first suspect is listed, but not argued.
-const ARGUED_SHARE: f64 = 0.5;
+/// Less likely suspects are listed, but not argued.
+const ARGUED: f64 = 0.1;
 
-pub fn conclude(case: &Case, coverage: &Coverage, felt: Felt, impact: Vec<Claim>, report: &mut Report) {
+/// The case against one suspect.
+#[derive(Default)]
+pub struct Argument {
+    claims: Vec<Sentence>,
+    /// The key and value of each thing that marks the fault: a version, flags, an instance or a tenant.
+    pairs: Vec<(String, String)>,
+    /// The same, in words.
+    pub marks: Option<Sentence>,
+    pub gists: Vec<Sentence>,
+    /// A resource that one of its findings is about.
+    pub short_of: Option<Sentence>,
+}
+
+pub fn conclude(
+    case: &Case,
+    coverage: &Coverage,
+    shown: Shown,
+    impact: Option<(Impact, Claim)>,
+    report: &mut Report,
+) {
     let diagnosis = case.diagnosis;
-    report.gaps = coverage.gaps(case);
-    report.outcome = outcome(case, coverage, &felt);
-    report.confidence = match report.outcome {
-        Outcome::CauseFound => diagnosis.confidence.unwrap_or_default(),
-        Outcome::NoAnomaly => Confidence::Medium,
-        Outcome::Inconclusive | Outcome::CannotMeasure => Confidence::Low,
+    let is_cause = |rank: usize| rank == 0 || rank == 1 && diagnosis.has_second_cause;
+    let arguments: Vec<Argument> = (diagnosis.suspects.iter().enumerate())
+        .map(|(rank, suspicion)| match rank {
+            _ if is_cause(rank) => argue(case, suspicion, MAX_FINDINGS),
+            _ if suspicion.probability >= ARGUED => argue(case, suspicion, 1),
+            _ => Argument::default(),
+        })
+        .collect();
+    let first = diagnosis
+        .suspects
+        .first()
+        .map(|first| Basis::Ranked { probability: first.probability, link: first.link });
+    let sight = if shown.is_bad_throughout {
+        Sight::Abnormal
+    } else {
+        coverage.sight(case, !shown.claims.is_empty())
     };
-    report.symptom = felt.symptom;
-    report.claims.extend(felt.claim);
+    (report.outcome, report.confidence) = decide(first, sight);
+    let summary = headline(case, report.outcome, &arguments, &shown);
+    (report.summary, report.summary_template) = (summary.text, Some(summary.template));
+
+    report.symptom = shown.symptom;
+    report.claims.extend(shown.claims.into_iter().map(|claim| claim.claim(Role::Symptom)));
+    for (suspicion, argument) in diagnosis.suspects.iter().zip(arguments) {
+        let claims = argument
+            .claims
+            .iter()
+            .map(|claim| add(&mut report.claims, claim.clone().claim(Role::Cause)))
+            .collect();
+        report.suspects.push(Suspect { claims, ..suspect(case, suspicion, &argument) });
+    }
+    for suspicion in &diagnosis.also_happening {
+        // Its probability would be that of causing an alert which nobody raised.
+        report
+            .also_happening
+            .push(Suspect { probability: None, ..suspect(case, suspicion, &Argument::default()) });
+    }
     if matches!(report.outcome, Outcome::NoAnomaly | Outcome::CannotMeasure) {
-        (report.onset, report.impact) = (None, Impact::default());
+        report.onset = None;
     } else {
-        for (rank, suspicion) in diagnosis.suspects.iter().enumerate() {
-            let is_argued = suspicion.weight >= ARGUED_SHARE * diagnosis.suspects[0].weight && rank < 3;
-            let claims = if is_argued {
-                claims(case, suspicion, if rank == 0 { MAX_FINDINGS } else { 1 })
-            } else {
-                Vec::new()
-            };
-            report.suspects.push(suspect(suspicion, (report.claims.len()..).take(claims.len()).collect()));
-            report.claims.extend(claims);
+        if let Some((impact, claim)) = impact {
+            report.impact = impact;
+            report.claims.push(claim);
         }
-        report.claims.extend(impact);
         report.claims.extend(ruled_out(case));
-        report.gaps.extend(diagnosis.suspects.first().and_then(blind_spot));
-        report.gaps.extend(diagnosis.ended.map(|at| {
-            format!(
-                "symptom: it went away at about {}, and later data was left out of the ranking",
-                clock(case.time(at))
-            )
-        }));
     }
-    report.summary = summary(case, report, felt.bad_throughout);
+    report.gaps = coverage.gaps(case);
+    report.gaps.extend(diagnosis.suspects.first().and_then(|first| blind_spot(case, first)));
+    report.gaps.extend(diagnosis.ended.map(|at| {
+        format!(
+            "symptom: it went away at about {}, and later data was left out of the ranking",
+            clock(case.time(at))
+        )
+    }));
 }
 
-fn outcome(case: &Case, coverage: &Coverage, felt: &Felt) -> Outcome {
-    let diagnosis = case.diagnosis;
-    if diagnosis.confidence.is_some() {
-        Outcome::CauseFound
-    } else if diagnosis.is_anomalous() || felt.bad_throughout {
-        Outcome::Inconclusive
-    } else if !coverage.saw_anything || !coverage.measured && diagnosis.suspects.is_empty() {
-        Outcome::CannotMeasure
-    } else if !coverage.measured
-        || is_blinded(case)
-        || felt.claim.is_none()
-        || case.telemetry.concern == Concern::Secret && case.telemetry.lines.is_empty()
-    {
-        Outcome::Inconclusive
-    } else {
-        Outcome::NoAnomaly
-    }
+/// The claim's index. The symptom may be a suspect's proof too, and is said once.
+fn add(claims: &mut Vec<Claim>, claim: Claim) -> usize {
+    claims.iter().position(|known| known.text == claim.text).unwrap_or_else(|| {
+        claims.push(claim);
+        claims.len() - 1
+    })
 }
 
-fn claims(case: &Case, suspicion: &Suspicion, most: usize) -> Vec<Claim> {
-    let lead = &suspicion.findings[0];
+fn argue(case: &Case, suspicion: &Suspicion, most: usize) -> Argument {
+    let mut argument = Argument::default();
     let mut told: Vec<&Finding> = Vec::new();
-    for (index, finding) in suspicion.findings.iter().enumerate() {
-        let is_news = told.iter().all(|other| !other.is_like(finding));
+    for (index, (finding, part)) in suspicion.findings.iter().enumerate() {
+        let repeats = |other: &&Finding| topic(case, other) == topic(case, finding);
         let has_cohort = suspicion.cohort.as_ref().is_some_and(|(of, _)| *of == index);
-        let is_firm = finding.is_clear()
-            && finding.weight >= 0.3 * lead.weight
-            && finding.distance(lead) <= lead.last_normal.abs();
-        if index == 0 || has_cohort || told.len() < most && is_news && is_firm {
-            told.push(finding);
+        if !has_cohort && (told.len() >= most || told.iter().any(repeats)) {
+            continue;
         }
+        let Some(proof) = proof::finding(case, finding, &Pointer::new(suspicion.id, *part)) else { continue };
+        told.push(finding);
+        argument.claims.push(proof.claim);
+        argument.claims.extend((*part == Part::Place).then(|| proof::placement(case, finding, suspicion.id)));
+        argument.gists.extend(proof.gist);
+        argument.short_of = argument.short_of.take().or(topic(case, finding).2.map(name));
     }
-    let mut claims: Vec<Claim> =
-        told.into_iter().filter_map(|finding| proof::finding(case, finding)).collect();
-    let cohort = suspicion.cohort.as_ref().map(|(_, cohort)| cohort);
     // Slack shows only the first few, and what marks the bad requests matters more than a second sign of them.
-    let second = claims.len().min(1);
-    claims.splice(second..second, cohort.and_then(|cohort| proof::cohort(case, &suspicion.service, cohort)));
-    claims.extend(suspicion.surge.as_ref().and_then(|surge| proof::surge(case, &suspicion.service, surge)));
-    let is_blamed = |novelty: &&inquest_analysis::Novelty| {
-        cohort.is_some_and(|cohort| cohort.traits.contains(&novelty.what))
-    };
-    let change = suspicion.deploy.as_ref().or_else(|| case.diagnosis.novelties.iter().rfind(is_blamed));
-    claims.extend(change.map(|change| proof::novelty(case, change, Role::Cause)));
+    let second = argument.claims.len().min(1);
+    let reason = reason(case, suspicion, &mut argument.pairs);
+    argument.claims.splice(second..second, reason);
+    let pairs = argument.pairs.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    argument.marks =
+        Some(proof::traits(&mut Labels::default(), pairs)).filter(|_| !argument.pairs.is_empty());
+    argument
+}
+
+/// What a finding says, as far as a second of the same would add nothing: the kind of sign and of trouble, the
+/// resource, and whether it can tell how long is left.
+fn topic<'c>(
+    case: &'c Case,
+    finding: &Finding,
+) -> (Discriminant<Sign>, Option<CauseKind>, Option<&'c str>, bool) {
+    let track = case.telemetry.track(finding);
+    let has_end = track.is_some_and(|track| {
+        track.limit.is_some()
+            || track.series.statistic == Statistic::Value
+                && finding.onset.is_none()
+                && !proof::is_rule(case, track)
+    });
+    (
+        discriminant(&finding.sign),
+        track.map(|_| case.telemetry.kind(finding)),
+        track.and_then(|track| track.meaning.of.as_deref()),
+        has_end,
+    )
+}
+
+/// The claims about why it went wrong. Adds what they name to `pairs`.
+fn reason(case: &Case, suspicion: &Suspicion, pairs: &mut Vec<(String, String)>) -> Vec<Sentence> {
+    let mut claims = Vec::new();
+    if let Some((index, cohort)) = &suspicion.cohort
+        && let Some(claim) = proof::cohort(case, &suspicion.findings[*index].0, cohort)
+    {
+        claims.push(claim);
+        let traits = cohort.traits.iter().filter(|found| found.meaning != Meaning::Other);
+        pairs.extend(traits.map(|found| (label(&found.key), label(&found.value))));
+    }
+    if let Some(surge) = &suspicion.surge {
+        claims.push(proof::surge(case, surge));
+        pairs.extend(pairs.is_empty().then(|| (label(&surge.key), label(&surge.tenant))));
+    }
+    let is_marked = |key: &str, value: &str| pairs.contains(&(label(key), label(value)));
+    let mut own = case.diagnosis.changes.iter().filter(|change| change.entity == suspicion.id);
+    let marked = own.rfind(|change| change.key.as_ref().is_some_and(|key| is_marked(key, &change.value)));
+    if let Some(change) = marked.or(suspicion.change.as_ref()) {
+        claims.push(proof::change(case, change));
+        let is_blamed = pairs.is_empty() && matches!(suspicion.kind, CauseKind::Deploy | CauseKind::Flag);
+        pairs.extend(change.key.as_ref().filter(|_| is_blamed).map(|key| (label(key), label(&change.value))));
+    }
     claims
 }
 
-fn suspect(suspicion: &Suspicion, claims: Vec<usize>) -> Suspect {
-    let cohort = suspicion
-        .cohort
-        .iter()
-        .flat_map(|(_, cohort)| &cohort.traits)
-        .filter(|found| found.meaning != Meaning::Other);
-    let mut traits: Vec<&Trait> = cohort.collect();
-    if traits.is_empty() {
-        traits.extend(
-            suspicion
-                .surge
-                .iter()
-                .map(|surge| &surge.tenant)
-                .chain(suspicion.deploy.iter().map(|deploy| &deploy.what)),
-        );
-    }
-    let pairs: Vec<String> =
-        traits.iter().map(|found| format!("{} = {}", label(&found.key), label(&found.value))).collect();
-    let targets = traits
-        .iter()
-        .map(|found| label(if found.meaning == Meaning::FlagKey { &found.key } else { &found.value }));
-    let is_proven = !claims.is_empty();
+fn suspect(case: &Case, suspicion: &Suspicion, argument: &Argument) -> Suspect {
+    let pairs = || argument.pairs.iter();
+    let is_flag = suspicion.cohort.as_ref().is_some_and(|(_, cohort)| cohort.meaning() == Meaning::FlagKey);
+    let detail =
+        match pairs().map(|(key, value)| format!("{key} = {value}")).collect::<Vec<_>>().join(" and ") {
+            _ if argument.claims.is_empty() => String::new(),
+            marks if marks.is_empty() => detail(case, suspicion),
+            marks => marks,
+        };
     Suspect {
-        detail: if !is_proven {
-            String::new()
-        } else if pairs.is_empty() {
-            label(&detail(suspicion))
-        } else {
-            pairs.join(" and ")
-        },
-        targets: targets.filter(|_| is_proven).collect(),
-        claims,
-        ..Suspect::new(Entity::service(&suspicion.service), suspicion.kind)
+        service: case.telemetry.graph.entity(suspicion.id).as_service().map(str::to_owned),
+        detail,
+        probability: Some((suspicion.probability * 1000.0).round() / 1000.0),
+        reasons: suspicion.reasons.clone(),
+        targets: pairs().map(|(key, value)| if is_flag { key } else { value }).cloned().collect(),
+        ..Suspect::new(suspicion.entity.clone(), suspicion.kind)
     }
 }
 
-fn detail(suspicion: &Suspicion) -> String {
-    let lead = &suspicion.findings[0];
+fn detail(case: &Case, suspicion: &Suspicion) -> String {
+    let (lead, part) = &suspicion.findings[0];
     // To name one of several operations that suffer alike would send people to the wrong code.
-    let is_widespread = suspicion.findings[1..].iter().any(|other| {
-        matches!(other.site(), Some(Site::Own { .. }))
-            && other.is_like(lead)
-            && other.weight >= ARGUED_SHARE * lead.weight
-    });
+    let is_widespread = suspicion.findings[1..]
+        .iter()
+        .any(|(other, _)| matches!(other.site(), Some(Site::Own { .. })) && other.is_like(lead));
     match &lead.sign {
         Sign::Errors { site, .. } | Sign::Latency { site, .. } => match site {
-            Site::Own { operation } if !is_widespread => operation.clone(),
-            Site::Outside { peer, .. } => peer.clone(),
-            Site::Own { .. } | Site::Call { .. } => String::new(),
+            Site::Own { operation } if !is_widespread && *part == Part::Site => label(operation),
+            Site::Outside { .. } if *part == Part::Caller => case.name(lead.entity()).to_owned(),
+            Site::Queue { queue } => label(case.name(*queue)),
+            Site::Own { .. } | Site::Call { .. } | Site::Outside { .. } => String::new(),
         },
-        Sign::Missing { step, .. } | Sign::Repeated { step, .. } => step.clone(),
-        Sign::Log { template, .. } => template.clone(),
-        Sign::Metric(shift) => proof::metric_name(shift.track.series),
-        Sign::Silent { .. } => String::new(),
+        Sign::Unconsumed { queue, .. } => label(case.name(*queue)),
+        Sign::Missing { step, .. } | Sign::Repeated { step, .. } => label(&step.name),
+        Sign::Log { template, .. } => label(template),
+        Sign::Metric(shift) => proof::metric_name(case, &case.telemetry.tracks[shift.track]),
+        Sign::Silent | Sign::LostTraffic => String::new(),
     }
 }
 
 /// Where sight ends, if the trail leads there.
-fn blind_spot(suspicion: &Suspicion) -> Option<String> {
-    let lead = &suspicion.findings[0];
-    if let Some(Site::Outside { peer, .. }) = lead.site() {
-        return Some(format!("traces: {} sends none, so what happens inside it cannot be seen", label(peer)));
-    }
-    let is_silent = matches!(lead.sign, Sign::Silent { .. });
-    is_silent.then(|| format!("traces: {} still answers, but its spans stopped", suspicion.service))
-}
-
-fn summary(case: &Case, report: &Report, bad_throughout: bool) -> String {
-    let alerting = case
-        .gathered
-        .alerting
-        .as_deref()
-        .filter(|_| report.claims.iter().any(|claim| claim.role == Role::Symptom));
-    let alerting = alerting.unwrap_or("the service");
-    let first = report.suspects.first().filter(|_| case.diagnosis.is_anomalous());
-    match (report.outcome, first) {
-        (Outcome::CauseFound, Some(cause)) => format!("{}.", sentence(cause)),
-        (Outcome::CannotMeasure, _) => {
-            "The telemetry for this alert cannot be seen, so there is no telling what is wrong.".to_owned()
+fn blind_spot(case: &Case, suspicion: &Suspicion) -> Option<String> {
+    let name = case.name(suspicion.id);
+    match &suspicion.findings[0] {
+        (Finding { sign: Sign::Silent, .. }, _) => {
+            Some(format!("traces: {name} still answers, but its spans stopped"))
         }
-        (Outcome::NoAnomaly, _) => format!(
-            "Nothing changed around the alert: {alerting} was measured, and behaves as it did before."
-        ),
-        (_, Some(likeliest)) if bad_throughout => format!(
-            "Throughout the window {alerting} was in a bad way; the best lead is that {}.",
-            lead(likeliest)
-        ),
-        (_, Some(likeliest)) if matches!(likeliest.kind, CauseKind::Dependency | CauseKind::Silent) => {
-            format!("The trail leads out of sight: {}.", lead(likeliest))
+        (lead, Part::Site) if matches!(lead.site(), Some(Site::Outside { .. })) => {
+            Some(format!("traces: {name} sends none, so what happens inside it cannot be seen"))
         }
-        (_, Some(likeliest)) => {
-            format!("The evidence is too weak to name a cause; the best lead is that {}.", lead(likeliest))
-        }
-        (_, None) if bad_throughout => {
-            format!("Throughout the window {alerting} was in a bad way, so there is no change to trace.")
-        }
-        (_, None) if case.diagnosis.symptom.is_some() => {
-            format!("Something changed for {alerting}, but there is no suspect.")
-        }
-        (_, None) => "Nothing looks wrong, but too little could be seen to call it healthy.".to_owned(),
-    }
-}
-
-fn sentence(suspect: &Suspect) -> String {
-    let lead = lead(suspect);
-    if lead.starts_with(&suspect.entity.name) {
-        return lead;
-    }
-    let mut letters = lead.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
-}
-
-fn lead(suspect: &Suspect) -> String {
-    let service = &suspect.entity.name;
-    let detail = if suspect.detail.is_empty() { String::new() } else { format!(" (`{}`)", suspect.detail) };
-    match suspect.kind {
-        CauseKind::Deploy => format!("a new version of {service} is at fault{detail}"),
-        CauseKind::Flag => format!("a feature flag in {service} is at fault{detail}"),
-        CauseKind::Instance => format!("one instance of {service} is at fault{detail}"),
-        CauseKind::Tenant => format!("one tenant's traffic is hurting {service}{detail}"),
-        CauseKind::Down => format!("{service} has stopped answering"),
-        CauseKind::Backlog
-        | CauseKind::Restarts
-        | CauseKind::Expiry
-        | CauseKind::Overdue
-        | CauseKind::Abnormal => inquest_core::wording::suspect(suspect),
-        CauseKind::Dependency => format!("something that {service} depends on is failing or slow{detail}"),
-        CauseKind::Saturation => format!("{service} is running out of a resource{detail}"),
-        CauseKind::Network => {
-            format!("calls wait on their way to or from {service}: its network is slow, or it stalls")
-        }
-        CauseKind::Slow => format!("{service} has become slow{detail}"),
-        CauseKind::Errors => format!("the errors start in {service}{detail}"),
-        CauseKind::Fanout => format!("{service} makes many more calls for each request{detail}"),
-        CauseKind::Retries => format!("{service} keeps retrying failed calls{detail}"),
-        CauseKind::Path => format!("requests leave their usual path at {service}"),
-        CauseKind::Secret => format!("{service} is writing a secret to its logs"),
-        CauseKind::Silent => format!("{service} has stopped sending telemetry"),
+        _ => None,
     }
 }

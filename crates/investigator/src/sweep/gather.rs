@@ -3,102 +3,199 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use futures::future::{OptionFuture, join_all};
-use inquest_analysis::{Concern, Draw, Line, Metrics, Requests, Telemetry, WARNING, mentions, owner, words};
+use inquest_analysis::{
+    Observed, SampleKind,
+    detect::WARNING,
+    history::onset_in_measure,
+    mentions,
+    rule::{Measure as RuleMeasure, RequestMeasure, Rule},
+};
+use inquest_catalog::{Catalog, Concern, words};
 use inquest_core::{
-    Condition, Evidence, FieldsQuery, Measure, Order, Period, Query, SearchQuery, SeriesQuery, Signal,
-    Subject, Table, Test, TimeRange, field,
+    Change, Condition, Evidence, EvidenceId, FieldsQuery, Measure, MetricSeries, Order, Period, Query,
+    SearchQuery, SeriesQuery, Signal, Statistic, Subject, Table, Test, TimeRange, field,
 };
 use inquest_sources::Session;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Business,
-    metric_plan::{earlier_metrics, metric_queries, stepped},
+    metric_plan::{self, earlier_metrics, stepped},
+    onset,
     sampling::{self, RECENT, by_service, samples},
 };
-use crate::vitals::totals;
+use crate::{measure, vitals::totals};
 
 const MAX_LOGS: usize = 4000;
 /// The finest step that every backend offers for spans and logs.
 pub const PULSE_SECONDS: u32 = 5;
-/// Exporters batch, so data younger than this may still be on its way.
-pub const USUAL_LAG_SECONDS: f64 = 30.0;
+/// The window is widened where it holds less than this before the onset.
+const ENOUGH_HISTORY: SignedDuration = SignedDuration::from_mins(5);
 
 pub struct Gathered {
     /// The alert's time, or now if that is earlier.
     pub alert: Timestamp,
     pub window: TimeRange,
+    pub concern: Concern,
+    /// The onset, where that made the window wider. Otherwise the alert's time.
+    troubled_by: Timestamp,
+    /// The services that sent spans.
     pub services: BTreeSet<String>,
-    /// The subject's service, as telemetry names it.
-    pub alerting: Option<String>,
+    pub rule: Option<Measured>,
+    /// Whether the alert has a rule that is not about requests, and whose measure could not be read.
+    pub is_rule_unseen: bool,
     pub span_pulse: Arc<Evidence>,
     pub log_pulse: Arc<Evidence>,
-    pub samples: Vec<(Draw, Arc<Evidence>)>,
+    pub samples: Vec<(SampleKind, Arc<Evidence>)>,
+    /// The names of the health checks that the samples leave out.
+    pub probes: Vec<String>,
     pub logs: Vec<Arc<Evidence>>,
     pub metrics: Vec<Arc<Evidence>>,
-    pub earlier_metrics: Vec<Arc<Evidence>>,
+    earlier_metrics: Vec<Arc<Evidence>>,
+    pub recorded_changes: Vec<Change>,
+    /// What was left unread, and why.
+    pub gaps: Vec<String>,
 }
 
-pub async fn gather(session: &Session, subject: &Subject, concern: Concern) -> Gathered {
-    let window = session.window().range(Period::Window);
-    let alert = subject.at.min(window.end);
-    let ask = |query| session.ask(Period::Window, query);
-    session.split_at(alert.checked_sub(RECENT).unwrap_or(alert));
-    let pulse = |signal| {
-        Query::Series(SeriesQuery {
-            of: totals(signal, Vec::new(), vec![Measure::Count]),
-            step_seconds: PULSE_SECONDS,
-        })
+/// What the alert's rule watches.
+pub struct Measured {
+    pub measure: RuleMeasure,
+    /// Its points within the window.
+    series: MetricSeries,
+    from: Vec<EvidenceId>,
+}
+
+/// How much there is of each signal.
+struct Survey {
+    /// Spans by service, before the recent time and in it.
+    totals: [Arc<Evidence>; 2],
+    pulses: [Arc<Evidence>; 2],
+    metric_names: Arc<Evidence>,
+}
+
+pub async fn gather(session: &Session, subject: &Subject, catalog: &Catalog) -> Gathered {
+    let alert = subject.at.min(session.window().range(Period::Window).end);
+    let rule = subject.expression.as_deref().map(Rule::parse);
+    let on_requests = rule.iter().flatten().find_map(Rule::on_requests);
+    let concern = concern(subject, on_requests, catalog);
+    let named = subject.service.as_deref();
+    // The search for the onset is asked for at once, since the service's name is nearly always right.
+    let (mut surveyed, _) =
+        futures::join!(survey(session, alert), onset::in_spans(session, named, alert, concern));
+    let services = surveyed.services();
+    let service = recognise(subject, &services);
+
+    let mut gaps = Vec::new();
+    let no_metrics = Table::default();
+    let listed = surveyed.metric_names.table().unwrap_or(&no_metrics);
+    let measured = match &rule {
+        Some(Ok(rule)) => Some(
+            measure::read(
+                session,
+                &[Period::Baseline, Period::Window],
+                rule,
+                &subject.labels,
+                listed,
+                PULSE_SECONDS,
+            )
+            .await,
+        ),
+        Some(Err(error)) => Some(Err(error.to_string())),
+        None => None,
     };
-    let (before, recent, span_pulse, log_pulse, metric_names) = futures::join!(
-        session.ask(Period::Before, by_service()),
-        session.ask(Period::After, by_service()),
-        ask(pulse(Signal::Spans)),
-        ask(pulse(Signal::Logs)),
-        ask(Query::Fields(FieldsQuery { signal: Signal::Metrics })),
-    );
+    let measured = measured.and_then(|read| read.map_err(|reason| gaps.push(format!("rule: {reason}"))).ok());
+    let began = match &measured {
+        Some((measure, _)) => onset_in_measure(measure, alert),
+        None if service.is_some() || named.is_none() && !services.is_empty() => {
+            onset::in_spans(session, service, alert, concern).await
+        }
+        None => onset::in_metrics(session, named, listed, alert, catalog).await,
+    };
+    let at = |seconds: f64| alert + SignedDuration::from_secs(seconds as i64);
+    let early = began.filter(|onset| {
+        at(onset.last_normal) < session.window().range(Period::Window).start + ENOUGH_HISTORY
+    });
+    let troubled_by = early.map_or(alert, |onset| at(onset.first));
+    if let Some(onset) = early {
+        session.reach_back_to(at(onset.last_normal));
+        surveyed = survey(session, troubled_by).await;
+    }
 
-    let (before, recent) = (sampling::totals(&before), sampling::totals(&recent));
-    let mut services: BTreeSet<String> =
-        before.iter().chain(&recent).map(|totals| totals.service.to_owned()).collect();
-    let metric_queries = metric_names.table().map(metric_queries).unwrap_or_default();
-    let (samples, logs, metrics) = futures::join!(
-        samples(session, &before, &recent, recognise(subject, &services)),
-        OptionFuture::from(log_pulse.table().map(|_| join_all(log_queries(concern).into_iter().map(ask)))),
-        join_all(metric_queries.iter().map(|query| ask(stepped(query, window, 1.0)))),
+    let window = session.window().range(Period::Window);
+    let ask = |query| session.ask(Period::Window, query);
+    let plan =
+        surveyed.metric_names.table().map(|listed| metric_plan::plan(listed, catalog)).unwrap_or_default();
+    gaps.extend(plan.gap);
+    let [before, recent] = surveyed.totals.each_ref().map(|totals| sampling::totals(totals));
+    let ((samples, probes), logs, metrics, recorded_changes) = futures::join!(
+        samples(session, &before, &recent, service, catalog),
+        OptionFuture::from(
+            surveyed.pulses[1].table().map(|_| join_all(log_queries(concern).into_iter().map(ask)))
+        ),
+        join_all(plan.queries.iter().map(|query| ask(stepped(query, window, 1.0)))),
+        session.changes(),
     );
-    let earlier_metrics = earlier_metrics(session, &metric_queries, &metrics).await;
-
-    let logs = logs.unwrap_or_default();
-    services.extend(
-        logs.iter()
-            .filter_map(|logs| logs.table())
-            .flat_map(|table| texts(table, field::SERVICE))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(str::to_owned),
-    );
-    services
-        .extend(metrics.iter().flat_map(|metrics| metrics.metrics()).filter_map(owner).map(str::to_owned));
-    services.remove("");
-    let alerting = recognise(subject, &services).map(str::to_owned);
-
+    let [span_pulse, log_pulse] = surveyed.pulses.clone();
     Gathered {
+        earlier_metrics: earlier_metrics(session, &plan.queries, &metrics).await,
+        is_rule_unseen: rule.is_some() && measured.is_none() && on_requests.is_none(),
+        rule: measured.map(|(measure, from)| Measured::new(measure, from, window)),
+        logs: logs.unwrap_or_default(),
+        services: surveyed.services(),
         alert,
         window,
-        services,
-        alerting,
+        concern,
+        troubled_by,
         span_pulse,
         log_pulse,
         samples,
-        logs,
+        probes,
         metrics,
-        earlier_metrics,
+        recorded_changes,
+        gaps,
     }
 }
 
-fn texts<'t>(table: &'t Table, column: &str) -> impl Iterator<Item = &'t str> {
-    (0..table.rows.len()).filter_map(move |row| table.text(row, column))
+/// Leaves the session split shortly before `troubled_by`.
+async fn survey(session: &Session, troubled_by: Timestamp) -> Survey {
+    session.split_at(troubled_by.checked_sub(RECENT).unwrap_or(troubled_by));
+    let pulse = |signal| {
+        let of = totals(signal, Vec::new(), vec![Measure::Count]);
+        session.ask(Period::Window, Query::Series(SeriesQuery { of, step_seconds: PULSE_SECONDS }))
+    };
+    let (before, recent, spans, logs, metric_names) = futures::join!(
+        session.ask(Period::Before, by_service()),
+        session.ask(Period::After, by_service()),
+        pulse(Signal::Spans),
+        pulse(Signal::Logs),
+        session.ask(Period::Window, Query::Fields(FieldsQuery { signal: Signal::Metrics })),
+    );
+    Survey { totals: [before, recent], pulses: [spans, logs], metric_names }
+}
+
+impl Survey {
+    fn services(&self) -> BTreeSet<String> {
+        self.totals
+            .iter()
+            .flat_map(|totals| sampling::totals(totals))
+            .map(|totals| totals.service.to_owned())
+            .collect()
+    }
+}
+
+/// From what the rule reads, or else from the alert's words.
+fn concern(subject: &Subject, on_requests: Option<RequestMeasure>, catalog: &Catalog) -> Concern {
+    let names_something =
+        |value: &&String| subject.entities.iter().any(|entity| value.contains(&entity.name));
+    let labels = subject.labels.iter().filter(|(key, _)| !key.contains("service") && *key != "job");
+    let labels = labels.map(|(_, value)| value).filter(|value| !names_something(value));
+    let texts = [&subject.title].into_iter().chain(labels).chain(subject.annotations.get("summary"));
+    match on_requests {
+        Some(RequestMeasure::Errors) => Concern::Errors,
+        Some(RequestMeasure::ClientErrors) => Concern::ClientErrors,
+        Some(RequestMeasure::Latency) => Concern::Latency,
+        Some(RequestMeasure::Traffic) => Concern::Traffic,
+        None => catalog.concern(texts.map(String::as_str)),
+    }
 }
 
 /// Alerts and telemetry often spell a service differently: `shop/cart`, `Cart API`, or only in a question.
@@ -106,7 +203,7 @@ fn recognise<'s>(subject: &Subject, services: &'s BTreeSet<String>) -> Option<&'
     if let Some(exact) = subject.service.as_ref().and_then(|named| services.get(named)) {
         return Some(exact);
     }
-    let said = words(subject.service.as_ref().unwrap_or(&subject.title));
+    let said = words(subject.service.as_ref().or(subject.entities.is_empty().then_some(&subject.title))?);
     services
         .iter()
         .filter(|service| mentions(&said, service))
@@ -119,10 +216,8 @@ fn log_queries(concern: Concern) -> Vec<Query> {
     let mut filters = vec![level(Test::AtLeast(WARNING.into())), level(Test::Below(WARNING.into()))];
     if concern == Concern::Secret {
         // A secret in one line of thousands would escape an even sample.
-        filters.extend(
-            ["key", "token", "secret", "passw", "bearer"]
-                .map(|word| Condition::new(field::BODY, Test::Contains(word.into()))),
-        );
+        let words = ["key", "token", "secret", "passw", "bearer"];
+        filters.extend(words.map(|word| Condition::new(field::BODY, Test::Contains(word.into()))));
     }
     let fields = [field::TIME, field::SERVICE, field::SEVERITY, field::BODY].map(String::from).to_vec();
     let search = |condition| SearchQuery {
@@ -135,65 +230,80 @@ fn log_queries(concern: Concern) -> Vec<Query> {
     filters.into_iter().map(|condition| Query::Search(search(condition))).collect()
 }
 
+impl Measured {
+    fn new(measure: RuleMeasure, from: Vec<EvidenceId>, window: TimeRange) -> Self {
+        let own = measure.series.first().into_iter().flat_map(|(_, fields)| fields);
+        let is_kept = |value: &String| measure.labels.values().any(|kept| kept == value);
+        let series = MetricSeries {
+            name: measure.title.clone(),
+            unit: String::new(),
+            statistic: Statistic::Value,
+            labels: own
+                .filter(|(_, value)| is_kept(value))
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .collect(),
+            points: measure
+                .points
+                .iter()
+                .copied()
+                .filter(|(time, _)| *time >= window.start.as_second())
+                .collect(),
+        };
+        Self { measure, series, from }
+    }
+}
+
 impl Gathered {
     pub fn seconds(&self, time: Timestamp) -> f64 {
         time.duration_since(self.alert).as_secs_f64()
     }
 
-    pub fn telemetry<'a>(
-        &'a self,
-        subject: &Subject,
-        business: &Business,
-        concern: Concern,
-    ) -> Telemetry<'a> {
-        let samples: Vec<_> =
-            self.samples.iter().filter_map(|(draw, evidence)| Some((*draw, evidence.sample()?))).collect();
-        let requests = Requests::new(&samples, self.alert, business);
-        let series =
-            |all: &'a [Arc<Evidence>]| all.iter().flat_map(|evidence| evidence.metrics()).collect::<Vec<_>>();
-        let metrics = Metrics::new(
-            &series(&self.metrics),
-            &series(&self.earlier_metrics),
-            self.alert,
-            self.seconds(self.window.start),
-        );
-        let mut lines: Vec<Line> =
-            self.logs.iter().filter_map(|logs| logs.table()).flat_map(|table| self.lines(table)).collect();
-        lines.sort_by(|a, b| a.time.total_cmp(&b.time).then(a.body.cmp(b.body)));
-        lines.dedup_by(|a, b| (a.time, a.body) == (b.time, b.body));
-        // Where only trouble is logged, the logs begin with the incident, and the spans tell how long it was quiet.
-        let quiet_since = requests
-            .traces
-            .first()
-            .filter(|_| lines.iter().all(|line| line.severity >= WARNING))
-            .map(|trace| trace.start);
-        let (first, last) =
-            (lines.first().map_or(0.0, |line| line.time), lines.last().map_or(0.0, |line| line.time));
-        let last = requests.traces.last().map_or(last, |trace| trace.start.max(last));
-        let logged = (quiet_since.map_or(first, |start| start.min(first)), last);
-        // A rule that looks back judges data that ended some time before it fired.
-        let live_at = subject.lookback.map_or(0.0, |lookback| -lookback.as_secs_f64() / 3.0);
-        let settled = self.seconds(self.window.end) - USUAL_LAG_SECONDS;
-        Telemetry {
-            requests,
-            metrics,
-            lines,
-            logged,
-            settled,
-            alerting: self.alerting.as_deref(),
-            concern,
-            live_at,
-        }
+    /// The evidence of one signal that the analysis read.
+    pub fn sources(&self, signal: Signal) -> Vec<EvidenceId> {
+        let read: Vec<&Arc<Evidence>> = match signal {
+            Signal::Spans => self.samples.iter().map(|(_, sample)| sample).collect(),
+            Signal::Logs => self.logs.iter().collect(),
+            Signal::Metrics => self.metrics.iter().chain(&self.earlier_metrics).collect(),
+        };
+        let of_rule =
+            self.rule.iter().flat_map(|rule| rule.from.clone()).filter(|_| signal == Signal::Metrics);
+        read.into_iter()
+            .filter(|evidence| evidence.observation.data().is_some())
+            .map(|evidence| evidence.id)
+            .chain(of_rule)
+            .collect()
     }
 
-    fn lines<'t>(&self, table: &'t Table) -> impl Iterator<Item = Line<'t>> {
-        (0..table.rows.len()).filter_map(|row| {
-            Some(Line {
-                time: self.seconds(table.cell(row, field::TIME)?.time()?),
-                service: table.text(row, field::SERVICE)?,
-                severity: table.number(row, field::SEVERITY).unwrap_or(0.0) as u8,
-                body: table.text(row, field::BODY)?,
-            })
-        })
+    pub fn observed<'a>(&'a self, subject: &'a Subject) -> Observed<'a> {
+        let series = |all: &'a [Arc<Evidence>]| all.iter().flat_map(|evidence| evidence.metrics()).collect();
+        let line = |table: &'a Table, row| {
+            let severity = table.number(row, field::SEVERITY).unwrap_or(0.0) as u8;
+            Some((
+                table.cell(row, field::TIME)?.time()?,
+                table.text(row, field::SERVICE)?,
+                severity,
+                table.text(row, field::BODY)?,
+            ))
+        };
+        let tables = self.logs.iter().filter_map(|logs| logs.table());
+        Observed {
+            subject,
+            concern: self.concern,
+            alert: self.alert,
+            window: self.window,
+            troubled_by: self.troubled_by,
+            samples: self
+                .samples
+                .iter()
+                .filter_map(|(kind, evidence)| Some((*kind, evidence.sample()?)))
+                .collect(),
+            series: series(&self.metrics),
+            earlier_series: series(&self.earlier_metrics),
+            lines: tables
+                .flat_map(|table| (0..table.rows.len()).filter_map(move |row| line(table, row)))
+                .collect(),
+            measure: self.rule.as_ref().map(|rule| (&rule.measure, &rule.series)),
+            recorded_changes: &self.recorded_changes,
+        }
     }
 }

@@ -3,13 +3,17 @@
 use std::sync::Arc;
 
 use futures::future::{OptionFuture, join_all};
-use inquest_analysis::{NodeId, Sign, Work, conventions::Meaning, stats::mode};
+use inquest_analysis::{NodeId, Work, conventions::Meaning, detect::Sign, stats::mode};
+use inquest_catalog::Concern;
 use inquest_core::{Claim, Condition, Evidence, Impact, Measure, Period, Query, Role, Signal, Test, field};
 
-use super::{Case, draft::Draft, symptom::filter_for};
-use crate::vitals::{totals, vitals};
+use super::{Case, symptom::filter_for};
+use crate::{
+    sentence::{Sentence, say, total},
+    vitals::{totals, vitals},
+};
 
-pub async fn impact(case: &Case<'_>) -> (Impact, Vec<Claim>) {
+pub async fn impact(case: &Case<'_>) -> Option<(Impact, Claim)> {
     let requests = &case.telemetry.requests;
     // A background call with no parent is a root too, but no one's request.
     let is_request =
@@ -19,9 +23,11 @@ pub async fn impact(case: &Case<'_>) -> (Impact, Vec<Claim>) {
     if roots.len() < entries.len() / 2 {
         roots = requests.traces.iter().map(|trace| trace.nodes.start).filter(is_request).collect();
     }
-    let Some(symptom) = case.diagnosis.symptom.as_ref().filter(|symptom| !symptom.votes.is_empty()) else {
-        return Default::default();
-    };
+    // The backend's totals count no refused request as failed.
+    let is_countable = case.telemetry.is_about_requests() && case.telemetry.concern != Concern::ClientErrors;
+    let symptom =
+        case.diagnosis.symptom.as_ref().filter(|symptom| is_countable && symptom.site().is_some())?;
+    let compared: Vec<NodeId> = symptom.sampled.as_ref()?.votes.iter().map(|vote| vote.node).collect();
     let entered = filter_for(case, if roots.is_empty() { entries } else { &roots }, false);
     let slow_ms =
         if let Sign::Latency { growth, .. } = &symptom.sign { Some(growth.threshold.round()) } else { None };
@@ -33,7 +39,7 @@ pub async fn impact(case: &Case<'_>) -> (Impact, Vec<Claim>) {
         case.session.ask(Period::After, Query::Aggregate(totals(Signal::Spans, filter, vec![measure])))
     };
     // The threshold suits only the operation whose requests it was found in.
-    let slowed = filter_for(case, &symptom.votes.iter().map(|(id, _)| *id).collect::<Vec<_>>(), true);
+    let slowed = filter_for(case, &compared, true);
     let harmed_nodes = || symptom.hits().flat_map(|id| requests.request(id).nodes.clone());
     let is_harmed =
         |id: &NodeId| slow_ms.map_or(requests.nodes[*id].failed, |ms| requests.nodes[*id].ms >= ms);
@@ -49,27 +55,24 @@ pub async fn impact(case: &Case<'_>) -> (Impact, Vec<Claim>) {
         join_all(behind),
     );
 
-    let mut draft = Draft::default();
     let mut parts = Vec::new();
-    let mut take =
-        |evidence: Option<&Arc<Evidence>>, column: Option<&str>, say: &dyn Fn(String) -> String| {
-            let table = evidence.filter(|evidence| evidence.observation.is_whole())?.table()?;
-            let column = column.unwrap_or(&table.columns.first()?.name);
-            parts.push(say(draft.cell(evidence?, 0, column)?));
-            table.number(0, column)
-        };
+    let mut take = |evidence: Option<&Arc<Evidence>>, column: Option<&str>, pattern: &'static str| {
+        let table = evidence?.table()?;
+        let column = column.unwrap_or(&table.columns.first()?.name);
+        parts.push(Sentence::new(pattern, &[&total(evidence?, column)?]));
+        table.number(0, column)
+    };
     let count = |value: Option<f64>| value.map(|value| value as u64);
     let impact = Impact {
-        requests: count(take(Some(&all), Some("count"), &|all| format!("{all} requests were observed"))),
-        failed_requests: count(take(Some(&all), Some("errors"), &|failed| format!("{failed} failed"))),
-        slow_requests: count(take(slow.as_ref(), None, &|slow| format!("{slow} were slow"))),
-        users: count(take(behind[0].as_ref(), None, &|users| format!("{users} users were hit"))),
-        tenants: count(take(behind[1].as_ref(), None, &|tenants| format!("{tenants} tenants were hit"))),
-        money: take(behind[2].as_ref(), None, &|money| format!("the value at stake was {money}")),
+        requests: count(take(Some(&all), Some("count"), "{} requests were observed")),
+        failed_requests: count(take(Some(&all), Some("errors"), "{} failed")),
+        slow_requests: count(take(slow.as_ref(), None, "{} were slow")),
+        users: count(take(behind[0].as_ref(), None, "{} users were hit")),
+        tenants: count(take(behind[1].as_ref(), None, "{} tenants were hit")),
+        money: take(behind[2].as_ref(), None, "the value at stake was {}"),
     };
-    let claim = (!parts.is_empty())
-        .then(|| draft.finish(Role::Impact, format!("Since the onset, {}.", parts.join(", "))));
-    (impact, claim.into_iter().collect())
+    (!parts.is_empty())
+        .then(|| (impact, say!("since the onset, {}.", Sentence::join("{}, {}", parts)).claim(Role::Impact)))
 }
 
 /// The field with this meaning, and a filter for the one span of each request that carries it.

@@ -1,31 +1,57 @@
 //! Which metrics to read, and how finely, so that the points stay within a bound.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::future::join_all;
-use inquest_analysis::{is_telling, stats::median};
+use inquest_analysis::stats::median;
+use inquest_catalog::{Catalog, Role, words};
 use inquest_core::{Evidence, MetricsQuery, Period, Query, Table, TimeRange, field};
 use inquest_sources::Session;
 
-const MAX_METRIC_NAMES: usize = 300;
-/// For the series read one by one, and again for those merged by owner.
+const MAX_METRIC_NAMES: usize = 600;
+/// For the series read one by one, and again for those merged by owner and for those of exporters.
 const MAX_SERIES: usize = 3000;
 const MAX_POINTS: f64 = 400_000.0;
-/// A series needs about this many points before the alert to show its noise.
-const ENOUGH_POINTS: f64 = 12.0;
+/// A series with steps this long has too few points in the window to show its noise.
+const COARSE_SECONDS: f64 = 50.0;
+/// The names that a gap gives as examples.
+const MAX_EXAMPLES: usize = 3;
 
-/// Metrics with few series are read whole, and the rest merged by owner. `limit` is the series expected.
-pub fn metric_queries(listed: &Table) -> Vec<MetricsQuery> {
+#[derive(Default)]
+pub struct Plan {
+    /// `limit` is the series expected.
+    pub queries: Vec<MetricsQuery>,
+    pub gap: Option<String>,
+}
+
+/// Metrics with few series are read whole, and the rest merged by owner. `listed` is the answer to `Fields`.
+pub fn plan(listed: &Table, catalog: &Catalog) -> Plan {
     let series = |row| {
-        listed
-            .number(row, "series")
-            .map(|series| series as usize * if listed.text(row, "type") == Some("histogram") { 3 } else { 1 })
+        let statistics = if listed.text(row, "type") == Some("histogram") { 3 } else { 1 };
+        listed.number(row, "series").map(|series| series as usize * statistics)
     };
-    let named = (0..listed.rows.len()).filter_map(|row| Some((row, listed.text(row, "metric")?)));
-    let mut names: Vec<_> =
-        named.filter_map(|(row, name)| Some((!is_telling(name)?, series(row), name))).collect();
+    // Families of names take turns, so that one exporter with thousands of them cannot crowd out the rest.
+    let mut turns: BTreeMap<_, usize> = BTreeMap::new();
+    let mut names = Vec::new();
+    for (row, name) in (0..listed.rows.len()).filter_map(|row| Some((row, listed.text(row, "metric")?))) {
+        let metric = catalog.metric(name);
+        let roles = metric.roles();
+        if roles.iter().any(|role| *role != Role::Ignored) {
+            let is_unknown = roles.iter().all(|role| matches!(role, Role::Unknown | Role::Ignored));
+            let turn = turns.entry((is_unknown, words(name).into_iter().next())).or_default();
+            *turn += 1;
+            names.push((
+                *turn * if is_unknown { 2 } else { 1 },
+                (is_unknown, series(row), name, metric.is_exported()),
+            ));
+        }
+    }
     names.sort_unstable();
-    names.truncate(MAX_METRIC_NAMES);
+    let unread = names.split_off(names.len().min(MAX_METRIC_NAMES));
+    let examples: Vec<&str> = unread.iter().take(MAX_EXAMPLES).map(|(_, (.., name, _))| *name).collect();
+    let gap = format!("metrics: {} names were not read, such as {}", unread.len(), examples.join(", "));
+    names.sort_unstable_by_key(|(_, name)| *name);
+
     let owners = [field::SERVICE, "resource.k8s.deployment.name", "resource.container.name"]
         .map(String::from)
         .to_vec();
@@ -36,17 +62,27 @@ pub fn metric_queries(listed: &Table) -> Vec<MetricsQuery> {
         step_seconds: 0,
         limit,
     };
-    let (mut whole, mut merged) = (query(None, 0), query(Some(owners), MAX_SERIES));
-    for (_, series, name) in names {
-        match series {
-            Some(series) if whole.limit + series > MAX_SERIES => merged.names.push(name.to_owned()),
-            _ => {
-                whole.limit = series.map_or(MAX_SERIES, |series| whole.limit + series).min(MAX_SERIES);
-                whole.names.push(name.to_owned());
+    let (mut whole, mut merged, mut exported) =
+        (query(None, 0), query(Some(owners), MAX_SERIES), query(None, MAX_SERIES));
+    for (_, (_, series, name, is_exported)) in names {
+        let query = match series {
+            // Merged by the service that sent them, an exporter's series would all be the exporter's own.
+            Some(series) if whole.limit + series > MAX_SERIES => {
+                if is_exported {
+                    &mut exported
+                } else {
+                    &mut merged
+                }
             }
-        }
+            _ => {
+                whole.limit = series.map_or(MAX_SERIES, |series| whole.limit + series);
+                &mut whole
+            }
+        };
+        query.names.push(name.to_owned());
     }
-    [whole, merged].into_iter().filter(|query| !query.names.is_empty()).collect()
+    let queries = [whole, merged, exported].into_iter().filter(|query| !query.names.is_empty());
+    Plan { queries: queries.collect(), gap: (!unread.is_empty()).then_some(gap) }
 }
 
 /// The query at the finest step that keeps its points within bounds.
@@ -67,7 +103,7 @@ pub async fn earlier_metrics(
             .filter(|series| series.points.len() > 1)
             .map(|series| median(series.points.windows(2).map(|pair| (pair[1].0 - pair[0].0) as f64))),
     );
-    let is_coarse = step * ENOUGH_POINTS >= 600.0 || step == 0.0 && !window.is_empty();
+    let is_coarse = step >= COARSE_SECONDS || step == 0.0 && !window.is_empty();
     let baseline = session.window().range(Period::Baseline);
     let queries = queries.iter().filter(|_| is_coarse);
     join_all(queries.map(|query| session.ask(Period::Baseline, stepped(query, baseline, step.max(60.0)))))

@@ -2,10 +2,11 @@
 
 mod conclusion;
 mod coverage;
-mod draft;
 mod gather;
+mod headline;
 mod impact;
 mod metric_plan;
+mod onset;
 mod proof;
 mod ruled_out;
 mod sampling;
@@ -15,8 +16,15 @@ mod views;
 use std::collections::BTreeSet;
 
 pub use inquest_analysis::conventions::Business;
-use inquest_analysis::{Concern, Diagnosis, Telemetry, diagnose};
-use inquest_core::{Data, Evidence, EvidenceId, Observation, Period, REPORT_FORMAT, Report, Subject};
+use inquest_analysis::{
+    Diagnosis, Telemetry, diagnose,
+    graph::EntityId,
+    rank::{Contest, Model},
+};
+use inquest_catalog::Catalog;
+use inquest_core::{
+    Data, EntityKind, Evidence, EvidenceId, Observation, Period, REPORT_FORMAT, Report, Subject,
+};
 use inquest_sources::Session;
 use jiff::{SignedDuration, Timestamp};
 
@@ -26,35 +34,42 @@ use self::{coverage::Coverage, gather::Gathered};
 const MAX_UNCITED_ROWS: usize = 200;
 
 /// An unaudited draft with its evidence. Leaves the session split at the onset.
-pub async fn sweep(session: &Session, subject: &Subject, business: &Business) -> Report {
-    let labels = subject.labels.iter().filter(|(name, _)| !name.contains("service")).map(|(_, value)| value);
-    let texts = [&subject.title].into_iter().chain(labels).chain(subject.annotations.get("summary"));
-    let concern = Concern::of(texts.map(String::as_str));
-    let (gathered, recorded_changes) =
-        futures::join!(gather::gather(session, subject, concern), session.changes());
-    let telemetry = gathered.telemetry(subject, business, concern);
-    let diagnosis = diagnose(&telemetry);
+pub async fn sweep(session: &Session, subject: &Subject, catalog: &Catalog, business: &Business) -> Report {
+    let gathered = gather::gather(session, subject, catalog).await;
+    let telemetry = Telemetry::new(gathered.observed(subject), catalog, business);
+    let diagnosis = diagnose(&telemetry, Model::fitted());
     let case = Case { session, subject, gathered: &gathered, telemetry: &telemetry, diagnosis: &diagnosis };
 
     let coverage = Coverage::of(&case);
     let onset = case.onset();
+    // With no onset, the last quarter of the data before the alert is compared with the rest.
     session.split_at(onset.unwrap_or_else(|| case.time(coverage.first_seen / 4.0)));
-    let (felt, (impact, impact_claims)) = futures::join!(symptom::felt(&case), impact::impact(&case));
+    let (shown, impact) = futures::join!(symptom::shown(&case), impact::impact(&case));
+    let services = telemetry.graph.ids().map(|id| telemetry.graph.entity(id));
+    let services = services.filter(|entity| entity.kind != EntityKind::Namespace).map(|entity| &entity.name);
+    let services: BTreeSet<&String> =
+        services.chain(&gathered.services).filter(|name| !name.is_empty()).collect();
     let mut report = Report {
         format: REPORT_FORMAT,
         subject: subject.clone(),
         window: session.window().range(Period::Window),
         onset,
-        services: gathered.services.iter().cloned().collect(),
-        changes: views::changes(&case, recorded_changes),
+        services: services.into_iter().cloned().collect(),
+        changes: views::changes(&case),
         calls: views::calls(&case),
         example: views::example(&case),
-        impact,
         ..Report::default()
     };
-    conclusion::conclude(&case, &coverage, felt, impact_claims, &mut report);
+    conclusion::conclude(&case, &coverage, shown, impact, &mut report);
     attach_evidence(&mut report, session);
     report
+}
+
+/// The candidates and features that the sweep would rank, for fitting the model.
+pub async fn contest(session: &Session, subject: &Subject, catalog: &Catalog) -> Contest {
+    let gathered = gather::gather(session, subject, catalog).await;
+    let telemetry = Telemetry::new(gathered.observed(subject), catalog, &Business::default());
+    diagnose(&telemetry, Model::fitted()).contest
 }
 
 /// Puts all of the session's evidence in the report: whole where a claim cites it or it is small.
@@ -93,25 +108,26 @@ struct Case<'a> {
     subject: &'a Subject,
     gathered: &'a Gathered,
     telemetry: &'a Telemetry<'a>,
-    diagnosis: &'a Diagnosis<'a>,
+    diagnosis: &'a Diagnosis,
 }
 
 impl Case<'_> {
+    fn name(&self, entity: EntityId) -> &str {
+        self.telemetry.graph.name(entity)
+    }
+
     /// The analysis counts seconds from the alert.
     fn time(&self, seconds: f64) -> Timestamp {
-        let time = self.gathered.alert.checked_add(SignedDuration::from_secs_f64(seconds));
-        time.unwrap_or(self.gathered.alert)
+        let since = SignedDuration::try_from_secs_f64(seconds).ok();
+        since.and_then(|since| self.gathered.alert.checked_add(since).ok()).unwrap_or(self.gathered.alert)
     }
 
     /// The first sign of the first suspect or of the symptom, in seconds from the alert.
     fn began(&self) -> Option<f64> {
-        let lead = self.diagnosis.lead().filter(|_| !self.diagnosis.failing_throughout);
-        let signs: Vec<_> = lead.into_iter().chain(&self.diagnosis.symptom).collect();
-        // Of two signs, the one that changed between closer moments dates it better.
-        let sharpest =
-            signs.iter().min_by(|a, b| (a.onset - a.last_normal).total_cmp(&(b.onset - b.last_normal)))?;
-        let agreeing = signs.iter().filter(|sign| sign.distance(sharpest) <= 0.25 * sharpest.onset.abs());
-        agreeing.map(|sign| sign.onset).min_by(f64::total_cmp)
+        let lead = self.diagnosis.suspects.first().map(|suspect| &suspect.findings[0].0);
+        let onsets = || lead.into_iter().chain(&self.diagnosis.symptom).filter_map(|sign| sign.onset);
+        let sharpest = onsets().min_by(|a, b| a.resolution().total_cmp(&b.resolution()))?;
+        onsets().filter(|onset| onset.coincides(sharpest)).map(|onset| onset.first).min_by(f64::total_cmp)
     }
 
     fn onset(&self) -> Option<Timestamp> {

@@ -1,81 +1,74 @@
 //! Whom a person would suspect first, and the sample clears: services that changed, and the one that alerted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use inquest_analysis::{Draw, Share, TIME_FLOOR_MS, Work, starts_error, stats::median};
-use inquest_core::{Claim, Column, Role, Unit};
+use inquest_analysis::{
+    SampleKind, Share, TIME_FLOOR_MS, detect::starts_error, graph::EntityId, stats::median,
+};
+use inquest_core::{Claim, Role, Signal, Unit, field};
 
 use super::{
     Case,
-    draft::{AFTER, BEFORE, Comparison, Draft, label, quoted},
+    proof::{Counts, Labels, Observation, traits},
 };
+use crate::sentence::say;
 
 const MAX_CLAIMS: usize = 3;
+/// A service is cleared if its own time grew by less than this factor, and its errors are less surprising than this.
+const SAME_TIME: f64 = 1.5;
+const SAME_ERRORS: f64 = 2.0;
 
 pub fn ruled_out(case: &Case) -> Vec<Claim> {
     let suspects = &case.diagnosis.suspects;
     let Some(onset) = case.began().filter(|_| !suspects.is_empty()) else { return Vec::new() };
-    let is_suspected = |service: &str| {
-        suspects
-            .iter()
-            .any(|suspect| suspect.service == service && suspect.weight >= 0.5 * suspects[0].weight)
-    };
-    let changed = case
-        .diagnosis
-        .novelties
-        .iter()
-        .rev()
-        .filter(|novelty| novelty.at < 0.0)
-        .map(|novelty| (novelty.what.service.as_str(), Some(&novelty.what)));
-    let mut candidates: Vec<_> =
-        changed.chain(case.telemetry.alerting.map(|service| (service, None))).collect();
-    let mut told = std::collections::BTreeSet::new();
-    candidates.retain(|(service, _)| !is_suspected(service) && told.insert(*service));
-    let claims = candidates.into_iter().filter_map(|(service, change)| {
-        let [(normal_ms, before), (own_ms, after)] = own_work(case, service, onset)?;
-        let is_unchanged = after.total > 0 && before.total > 0 && own_ms < 1.5 * normal_ms + TIME_FLOOR_MS && after.surprise_over(before) < 2.0;
-        if !is_unchanged {
+    let changes = case.diagnosis.changes.iter().rev().filter(|change| change.onset.first < 0.0);
+    let changed =
+        changes.map(|change| (change.entity, change.key.as_deref().map(|key| (key, change.value.as_str()))));
+    let mut told: BTreeSet<EntityId> = suspects.iter().map(|suspect| suspect.id).collect();
+    let candidates = changed.chain(case.telemetry.target.id().map(|service| (service, None)));
+    let claims = candidates.filter(|(service, _)| told.insert(*service)).filter_map(|(service, change)| {
+        let groups = own_work(case, service, onset);
+        let [before, after] = groups.each_ref().map(|group| Share::of(group.iter().map(|seen| seen.shows)));
+        let [normal_ms, own_ms] = groups.each_ref().map(|group| median(group.iter().map(|seen| seen.value)));
+        let is_unchanged =
+            own_ms < SAME_TIME * normal_ms + TIME_FLOOR_MS && after.surprise_over(before) < SAME_ERRORS;
+        if !is_unchanged || before.total == 0 || after.total == 0 {
             return None;
         }
-        let mut table = Comparison::of(service);
-        let mut whom = service.to_owned();
+        let mut labels = Labels::default();
+        let mut whom = labels.name(field::SERVICE, case.name(service));
         if let Some(change) = change {
-            table = table.label(&label(&change.key), &change.value);
-            whom = format!("{service} (new: {} = {})", quoted(&change.key), quoted(&change.value));
+            whom = say!("{} (new: {})", whom, traits(&mut labels, [change]));
         }
-        let table = table.periods().shares([before, after]).column(Column::new("median_own_time", Unit::Milliseconds), [normal_ms, own_ms]);
-        let evidence = table.store_from_traces(case, "own time, and errors that start in the service");
-        let mut draft = Draft::default();
-        let (own, errors) = (draft.cell(&evidence, AFTER, "median_own_time")?, draft.share(&evidence, AFTER)?);
-        let (normal, usual) = (draft.cell(&evidence, BEFORE, "median_own_time")?, draft.share(&evidence, BEFORE)?);
-        let text = format!("Since the onset, {whom} spent {own} of its own and began errors in {errors} sampled requests, against {normal} and {usual} before.");
-        Some(draft.finish(Role::RuledOut, text))
+        let what = "own time, and errors that start in the service";
+        let counts = Counts::by_period(case, &labels, what, Signal::Spans, groups, Some(Unit::Milliseconds));
+        let now = say!(
+            "spent {} of its own and began errors in {} sampled requests",
+            counts.mean(1, false)?,
+            counts.share(1, after)
+        );
+        let then = say!("{} and {}", counts.mean(0, false)?, counts.share(0, before));
+        Some(say!("since the onset, {} {}, against {} before.", whom, now, then).claim(Role::RuledOut))
     });
     claims.take(MAX_CLAIMS).collect()
 }
 
-/// Before the onset and since: the median own time a request, and the requests in which an error starts here.
-fn own_work(case: &Case, service: &str, onset: f64) -> Option<[(f64, Share); 2]> {
+/// Before the onset and since: each request's time in the service, and whether an error starts there.
+fn own_work(case: &Case, service: EntityId, onset: f64) -> [Vec<Observation>; 2] {
     let requests = &case.telemetry.requests;
-    let service = requests.find(service)?;
-    let mut by_trace: BTreeMap<usize, (f64, bool)> = BTreeMap::new();
-    for (id, node) in requests.nodes.iter().enumerate() {
-        if node.service == service
-            && !matches!(node.work, Work::Call { .. })
-            && requests.request(id).draw != Draw::Harmed
-        {
-            let (ms, failed) = by_trace.entry(node.trace).or_default();
-            *ms += node.own_ms;
-            *failed |= starts_error(requests, id);
+    let mut by_trace: BTreeMap<usize, Observation> = BTreeMap::new();
+    for (id, node) in
+        requests.nodes.iter().enumerate().filter(|(_, node)| node.service == service && node.work.is_own())
+    {
+        if requests.request(id).sampled != SampleKind::Harmed {
+            let seen = by_trace.entry(node.trace).or_insert(Observation {
+                time: requests.request(id).start,
+                shows: false,
+                value: 0.0,
+            });
+            seen.value += node.own_ms;
+            seen.shows |= starts_error(requests, id);
         }
     }
-    Some([false, true].map(|since| {
-        let part = || {
-            by_trace
-                .iter()
-                .filter(move |(trace, _)| (requests.traces[**trace].start >= onset) == since)
-                .map(|(_, work)| *work)
-        };
-        (median(part().map(|(ms, _)| ms)), Share::of(part().map(|(_, failed)| failed)))
-    }))
+    by_trace.into_values().partition(|seen| seen.time < onset).into()
 }

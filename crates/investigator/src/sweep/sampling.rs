@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use inquest_analysis::{Draw, Share, TIME_FLOOR_MS};
+use inquest_analysis::{SampleKind, Share, TIME_FLOOR_MS};
+use inquest_catalog::Catalog;
 use inquest_core::{
     AggregateQuery, Condition, Evidence, Measure, Period, Query, Signal, Table, Test, TracesQuery, field,
 };
 use inquest_sources::Session;
 use jiff::SignedDuration;
 
-/// The time before the alert that is sampled most densely. With all that follows, it is `Period::After` here.
+use super::onset::{incoming, of_service};
+
+/// The time before the alert, or an early onset, from which `Period::After` runs here.
 pub const RECENT: SignedDuration = SignedDuration::from_mins(4);
 const MAX_SERVICES: usize = 2000;
 /// The spans of all samples together. A window that holds no more is read whole.
@@ -18,6 +21,9 @@ const MAX_SPANS: usize = 40_000;
 const MAX_TRACES: usize = 4000;
 /// How many of the services that got worse have a sample of their own.
 const MAX_FOCUSED: usize = 2;
+/// The busiest operations among which health checks are looked for, and the most that are left out.
+const MAX_OPERATIONS: usize = 2000;
+const MAX_PROBES: usize = 10;
 const P99: &str = "p99(duration_ms)";
 
 pub fn by_service() -> Query {
@@ -54,12 +60,14 @@ pub fn totals(evidence: &Evidence) -> Vec<Totals<'_>> {
     .collect()
 }
 
+/// The samples, and the names of the health checks that they leave out.
 pub async fn samples(
     session: &Session,
     before: &[Totals<'_>],
     recent: &[Totals<'_>],
     alerting: Option<&str>,
-) -> Vec<(Draw, Arc<Evidence>)> {
+    catalog: &Catalog,
+) -> (Vec<(SampleKind, Arc<Evidence>)>, Vec<String>) {
     let draw = async |draw, period, filter, share: f64| {
         let (max_traces, max_spans) =
             ((MAX_TRACES as f64 * share) as usize, (MAX_SPANS as f64 * share) as usize);
@@ -67,33 +75,53 @@ pub async fn samples(
     };
     let all = || before.iter().chain(recent);
     match all().map(|totals| totals.failed.total).sum() {
-        0 => return Vec::new(),
-        1..=MAX_SPANS => return vec![draw(Draw::Ordinary, Period::Window, Vec::new(), 1.0).await],
+        0 => return Default::default(),
+        1..=MAX_SPANS => {
+            return (vec![draw(SampleKind::Ordinary, Period::Window, Vec::new(), 1.0).await], Vec::new());
+        }
         _ => {}
     }
-    let through = |service: Option<&str>| {
-        service.map(|service| Condition::is(field::SERVICE, service)).into_iter().collect::<Vec<_>>()
-    };
+    let probes = probes(session, alerting, catalog).await;
+    let others = probes.iter().map(|probe| Condition::new(field::NAME, Test::IsNot(probe.as_str().into())));
+    let real: Vec<Condition> = others.chain((!probes.is_empty()).then(incoming)).collect();
+    let through = |service: Option<&str>| [of_service(service), real.clone()].concat();
+    let [earlier, later] =
+        [Period::Before, Period::After].map(|period| session.window().range(period).seconds());
+    let shorter = if later > 2.0 * earlier { Period::Before } else { Period::After };
     let ours = all().filter(|totals| alerting.is_none_or(|service| service == totals.service));
     let slow = Condition::new(
         field::DURATION_MS,
         Test::AtLeast(ours.map(|totals| totals.p99_ms).fold(0.0, f64::max)),
     );
     let mut draws = vec![
-        draw(Draw::Ordinary, Period::Window, through(alerting), 0.35),
-        draw(Draw::Recent, Period::After, through(alerting), 0.35),
-        draw(Draw::Harmed, Period::Window, [through(alerting), vec![slow]].concat(), 0.1),
+        draw(SampleKind::Ordinary, Period::Window, through(alerting), 0.35),
+        draw(SampleKind::Dense, shorter, through(alerting), 0.35),
+        draw(SampleKind::Harmed, Period::Window, [through(alerting), vec![slow]].concat(), 0.1),
     ];
     if all().any(|totals| totals.failed.hits > 0) {
-        draws.push(draw(Draw::Harmed, Period::Window, vec![Condition::is(field::ERROR, true)], 0.1));
+        draws.push(draw(SampleKind::Harmed, Period::Window, vec![Condition::is(field::ERROR, true)], 0.1));
     }
     // A service that few requests reach is missing from the other samples, healthy requests above all.
     for service in
         worsened(before, recent).into_iter().filter(|service| Some(*service) != alerting).take(MAX_FOCUSED)
     {
-        draws.push(draw(Draw::Harmed, Period::Window, through(Some(service)), 0.05));
+        draws.push(draw(SampleKind::Harmed, Period::Window, through(Some(service)), 0.05));
     }
-    join_all(draws).await
+    (join_all(draws).await, probes)
+}
+
+/// Health checks can outnumber real requests a hundred times, and would fill a sample.
+async fn probes(session: &Session, service: Option<&str>, catalog: &Catalog) -> Vec<String> {
+    let filter = [of_service(service), vec![incoming()]].concat();
+    let query = AggregateQuery {
+        group_by: vec![field::NAME.into()],
+        limit: MAX_OPERATIONS,
+        ..crate::vitals::totals(Signal::Spans, filter, vec![Measure::Count])
+    };
+    let busiest = session.ask(Period::Window, Query::Aggregate(query)).await;
+    let names =
+        busiest.table().into_iter().flat_map(|table| &table.rows).filter_map(|row| row.first()?.text());
+    names.filter(|name| catalog.is_probe(name)).take(MAX_PROBES).map(str::to_owned).collect()
 }
 
 /// The services whose failures or slowest requests at least doubled, worst first.

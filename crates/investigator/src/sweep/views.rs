@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use inquest_analysis::{Draw, Work, conventions::Meaning};
-use inquest_core::{Call, Change, ChangeKind, EntityKind, ExampleSpan, ExampleTrace};
+use inquest_analysis::{SampleKind, Work};
+use inquest_core::{Call, Change, ChangeKind, ExampleSpan, ExampleTrace};
 
-use super::{Case, draft::label};
+use super::Case;
+use crate::sentence::label;
 
 const MAX_CHANGES: usize = 20;
 const MAX_CALLS: usize = 200;
@@ -14,21 +15,19 @@ const MAX_EXAMPLE_SPANS: usize = 80;
 const TELLING_SPANS: usize = 20;
 
 /// Those seen in telemetry, with those that a backend has on record. The nearest to the alert are kept.
-pub fn changes(case: &Case, mut changes: Vec<Change>) -> Vec<Change> {
-    changes.extend(case.diagnosis.novelties.iter().map(|novelty| {
-        let what = &novelty.what;
-        let (kind, name) = match what.meaning {
-            Meaning::Version => (ChangeKind::Deploy, "deploy"),
-            Meaning::FlagKey => (ChangeKind::Flag, "flag"),
-            _ => (ChangeKind::Restart, "new instance"),
+pub fn changes(case: &Case) -> Vec<Change> {
+    let mut changes = case.gathered.recorded_changes.clone();
+    for change in &case.diagnosis.changes {
+        let detail = match (&change.key, change.kind) {
+            (Some(key), ChangeKind::Deploy) => format!("deploy: {key} = {}", change.value),
+            (Some(key), ChangeKind::Flag) => format!("flag: {key} = {}", change.value),
+            (Some(key), _) => format!("new instance: {key} = {}", change.value),
+            (None, _) if changes.iter().any(|recorded| recorded.detail == change.value) => continue,
+            (None, _) => format!("restart: {}", change.value),
         };
-        Change {
-            at: case.time(novelty.at),
-            service: what.service.clone(),
-            kind,
-            detail: label(&format!("{name}: {} = {}", what.key, what.value)),
-        }
-    }));
+        let (at, service) = (case.time(change.onset.first), case.name(change.entity).to_owned());
+        changes.push(Change { at, service, kind: change.kind, detail: label(&detail) });
+    }
     changes.sort_by_key(|change| change.at.duration_since(case.gathered.alert).abs());
     changes.truncate(MAX_CHANGES);
     changes.sort_by_key(|change| change.at);
@@ -37,32 +36,34 @@ pub fn changes(case: &Case, mut changes: Vec<Change>) -> Vec<Change> {
 
 pub fn calls(case: &Case) -> Vec<Call> {
     let requests = &case.telemetry.requests;
-    let onset = case.began().unwrap_or(f64::MIN);
+    let (graph, onset) = (&case.telemetry.graph, case.began());
     let mut edges: BTreeMap<_, (u64, u64)> = BTreeMap::new();
-    for node in requests
-        .nodes
-        .iter()
-        .filter(|node| node.start >= onset && requests.traces[node.trace].draw != Draw::Harmed)
-    {
-        let parent = node.parent.map(|parent| &requests.nodes[parent]);
-        let edge = match (node.work, parent) {
-            (Work::Call { callee, .. } | Work::Outside { peer: callee, .. }, _) => (node.service, callee),
-            (Work::Entry, Some(parent)) if !matches!(parent.work, Work::Call { .. }) => {
-                (parent.service, node.service)
-            }
-            _ => continue,
+    let fair = requests.nodes.iter().filter(|node| requests.traces[node.trace].sampled != SampleKind::Harmed);
+    for node in fair.filter(|node| onset.is_none_or(|onset| node.start >= onset)) {
+        let edge = match (node.work, node.parent.map(|parent| &requests.nodes[parent])) {
+            (
+                Work::Call { callee, .. }
+                | Work::Outside { peer: callee }
+                | Work::Publish { queue: callee, .. },
+                _,
+            ) => (node.service, callee),
+            (Work::Entry, Some(parent)) => match parent.work {
+                Work::Publish { queue, .. } => (queue, node.service),
+                Work::Entry | Work::Inner => (parent.service, node.service),
+                Work::Call { .. } | Work::Outside { .. } => continue,
+            },
+            (Work::Entry | Work::Inner, _) => continue,
         };
-        let (count, errors) = edges.entry((requests.name(edge.0), requests.name(edge.1))).or_default();
+        let (count, errors) = edges.entry((graph.entity(edge.0), graph.entity(edge.1))).or_default();
         *count += 1;
         *errors += u64::from(node.failed);
     }
-    let mut calls: Vec<_> = edges
-        .into_iter()
+    let mut calls: Vec<_> = (edges.into_iter())
         .map(|((caller, callee), (count, errors))| Call {
-            caller: caller.to_owned(),
-            caller_kind: EntityKind::Service,
-            callee: callee.to_owned(),
-            callee_kind: EntityKind::Service,
+            caller: caller.name.clone(),
+            callee: callee.name.clone(),
+            caller_kind: caller.kind,
+            callee_kind: callee.kind,
             count,
             errors,
         })
@@ -74,8 +75,8 @@ pub fn calls(case: &Case) -> Vec<Call> {
 
 pub fn example(case: &Case) -> Option<ExampleTrace> {
     let requests = &case.telemetry.requests;
-    let suspect = case.diagnosis.suspects.first().filter(|_| case.diagnosis.is_anomalous());
-    let findings = suspect.into_iter().flat_map(|suspect| &suspect.findings).chain(&case.diagnosis.symptom);
+    let own = case.diagnosis.suspects.iter().take(1).flat_map(|suspect| &suspect.findings);
+    let findings = own.map(|(finding, _)| finding).chain(&case.diagnosis.symptom);
     let hits = findings.map(|finding| finding.hits().collect::<Vec<_>>()).find(|hits| !hits.is_empty())?;
 
     let size = |hit: &usize| requests.request(*hit).nodes.len();
@@ -90,13 +91,13 @@ pub fn example(case: &Case) -> Option<ExampleTrace> {
     let span = |id: &usize| {
         let node = &requests.nodes[*id];
         ExampleSpan {
-            service: requests.name(node.service).to_owned(),
+            service: case.name(node.service).to_owned(),
             name: label(requests.sample(*id).text(node.span.name)),
             depth: requests.ancestors(*id).count(),
             offset_ms: (node.start - request.start) * 1e3,
             duration_ms: node.ms,
             error: node.failed,
-            message: label(requests.message(*id)),
+            message: if node.failed { label(&requests.message(*id)) } else { String::new() },
         }
     };
     Some(ExampleTrace {

@@ -6,6 +6,7 @@ mod invariance;
 mod recovery;
 mod world;
 
+use inquest_catalog::Catalog;
 use inquest_core::{Outcome, Report, Subject, Verdict, Window};
 use inquest_investigator::sweep::{Business, sweep};
 use inquest_redact::Redactor;
@@ -40,7 +41,13 @@ fn sources(otlp: &str) -> Sources {
 /// Every report in these tests must come through the audit whole.
 async fn investigate(sources: &Sources, subject: &Subject) -> Report {
     let window = Window::around(subject.at, subject.lookback, subject.at + SignedDuration::from_hours(3));
-    let draft = sweep(&sources.pin(window, subject.scope.clone(), None), subject, &Business::default()).await;
+    let draft = sweep(
+        &sources.pin(window, subject.scope.clone(), None),
+        subject,
+        &Catalog::built_in(),
+        &Business::default(),
+    )
+    .await;
     let report = inquest_auditor::audit(draft.clone()).into_report();
     for claim in &report.claims {
         assert_eq!(claim.verdict, Verdict::Supported, "{}: {}", claim.text, claim.reason);

@@ -78,6 +78,11 @@ impl Session {
         *lock(&self.window)
     }
 
+    pub fn reach_back_to(&self, onset: Timestamp) {
+        let mut window = lock(&self.window);
+        *window = window.reaching_back_to(onset);
+    }
+
     pub fn split_at(&self, onset: Timestamp) {
         let mut window = lock(&self.window);
         *window = window.split_at(onset);

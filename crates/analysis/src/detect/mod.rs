@@ -1,0 +1,75 @@
+//! The detectors. Each reads one kind of evidence and gives findings, which nothing changes afterwards.
+
+mod changes;
+mod cohorts;
+mod errors;
+mod finding;
+mod latency;
+mod logs;
+mod metrics;
+mod queues;
+mod shifts;
+mod silence;
+mod steps;
+mod tally;
+
+pub use changes::{Change, Surge, changes, tenant_surge};
+pub use cohorts::{Cohort, Trait, cohorts};
+pub use errors::{FAILING_SHARE, standing_errors, starts_error};
+pub use finding::{Finding, NamedStep, Part, Pointer, Sampled, Sign, Site};
+use inquest_catalog::Concern;
+pub use latency::TIME_FLOOR_MS;
+pub use logs::{Line, WARNING};
+pub use metrics::{alert_measure, metrics, standing};
+pub use shifts::{Movement, Shift};
+pub use tally::{Tally, Vote};
+
+use crate::{
+    Telemetry,
+    requests::{NodeId, Requests, SampleKind},
+};
+
+type SpanDetector = fn(&Requests, &[NodeId]) -> Vec<Finding>;
+
+/// Everything that changed, reading no further than `until`.
+pub fn findings(telemetry: &Telemetry, until: Option<f64>) -> Vec<Finding> {
+    let requests = &telemetry.requests;
+    let fair = telemetry.nodes(until, |kind| kind != SampleKind::Harmed);
+    let detectors: [SpanDetector; 6] = [
+        errors::errors,
+        latency::latency,
+        steps::missing_steps,
+        steps::repeated_steps,
+        silence::silences,
+        queues::queues,
+    ];
+    let mut findings: Vec<Finding> = detectors.iter().flat_map(|detect| detect(requests, &fair)).collect();
+    // Late is not absent, unless the alert itself says that something is missing.
+    let is_only_late = |finding: &Finding| {
+        matches!(finding.sign, Sign::Silent | Sign::Unconsumed { .. })
+            && finding.onset.is_some_and(|onset| onset.first > telemetry.settled)
+    };
+    findings.retain(|finding| {
+        matches!(telemetry.concern, Concern::MissingData | Concern::Backlog) || !is_only_late(finding)
+    });
+
+    // A rare fault may show only among the harmed. They were drawn evenly over time, so a rise is still a rise.
+    if requests.traces.iter().any(|trace| trace.sampled == SampleKind::Harmed) {
+        let enriched = telemetry.nodes(until, |kind| kind != SampleKind::Dense);
+        for mut finding in detectors[..2].iter().flat_map(|detect| detect(requests, &enriched)) {
+            let is_known = |known: &Finding| {
+                known.entity() == finding.entity() && known.is_clear() && known.is_like(&finding)
+            };
+            if !findings.iter().any(is_known) {
+                finding.sampled.iter_mut().for_each(|sampled| sampled.enriched = true);
+                findings.push(finding);
+            }
+        }
+    }
+    let (start, end) = telemetry.logged;
+    let logged = (start, until.map_or(end, |until| until.min(end)));
+    findings.extend(logs::logs(&telemetry.lines, logged, telemetry.concern == Concern::Secret));
+    findings.extend(metrics(telemetry, until, |_| true));
+    findings.extend(metrics::ended(telemetry).filter(|_| until.is_none()));
+    findings
+}

@@ -1,0 +1,226 @@
+//! What the features of a lead are measured against, and which leads have anything to do with the alert.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashSet};
+use inquest_catalog::{Concern, Role};
+use inquest_core::{CauseKind, EntityKind};
+
+use super::{
+    Candidate, Contest, Feature, Lead, Link, Scored,
+    explain::{Explanation, explanations},
+    harm::{self, Harmed, Kind, Peak, Work},
+    leads::{find_cohorts, leads},
+};
+use crate::{
+    Target, Telemetry,
+    detect::{Change, Cohort, Finding, Part, Sign},
+    graph::{EntityId, Reach},
+    symptom::ENOUGH_REQUESTS,
+};
+
+/// Of one kind of evidence against one entity, only the strongest leads are scored.
+const MAX_LEADS: usize = 4;
+/// With no onset to go by, a service counts as traced if it sent spans in these last seconds before the alert.
+const LATELY: f64 = 60.0;
+
+pub struct Context<'c> {
+    pub telemetry: &'c Telemetry<'c>,
+    pub findings: &'c [Finding],
+    pub symptom: Option<&'c Finding>,
+    pub changes: &'c [Change],
+    pub cohorts: Vec<Vec<Cohort>>,
+    pub leads: Vec<Lead>,
+    pub(super) explanations: Vec<Explanation>,
+    /// The findings seen in each entity.
+    pub(super) seen_in: HashMap<EntityId, Vec<&'c Finding>>,
+    /// The entities whose spans, or calls to whom, were seen since the onset.
+    pub(super) traced: HashSet<EntityId>,
+    pub(super) harmed: Option<Harmed>,
+    pub(super) peaks: BTreeMap<Kind<'c>, Peak>,
+    pub(super) work: Work<'c>,
+    /// How many series of latency each entity has.
+    pub(super) latency_series: HashMap<EntityId, usize>,
+    reach: Box<dyn Fn(EntityId) -> Reach + 'c>,
+}
+
+impl<'c> Context<'c> {
+    pub fn new(
+        telemetry: &'c Telemetry<'c>,
+        findings: &'c [Finding],
+        symptom: Option<&'c Finding>,
+        changes: &'c [Change],
+    ) -> Self {
+        let cohorts = find_cohorts(telemetry, findings);
+        let mut seen_in: HashMap<_, Vec<_>> = HashMap::default();
+        findings.iter().for_each(|finding| seen_in.entry(finding.entity()).or_default().push(finding));
+        let since = symptom.and_then(|symptom| symptom.onset).map_or(-LATELY, |onset| onset.first);
+        let recent = telemetry.requests.nodes.iter().filter(|node| node.start >= since);
+        let mut latency_series: HashMap<EntityId, usize> = HashMap::default();
+        for (_, track) in telemetry.series().filter(|(_, track)| track.role() == Role::Latency) {
+            *latency_series.entry(track.owner).or_default() += 1;
+        }
+        let mut context = Self {
+            latency_series,
+            leads: leads(telemetry, findings, &cohorts),
+            explanations: explanations(&telemetry.requests, findings),
+            traced: recent.map(|node| node.service).collect(),
+            harmed: symptom.and_then(Harmed::of),
+            peaks: BTreeMap::new(),
+            work: Work::of(telemetry),
+            reach: Box::new(telemetry.graph.reach(telemetry.target.id().as_slice())),
+            telemetry,
+            findings,
+            symptom,
+            changes,
+            cohorts,
+            seen_in,
+        };
+        context.peaks = context.peaks();
+        context
+    }
+
+    pub fn reach(&self, entity: EntityId) -> Reach {
+        (self.reach)(entity)
+    }
+
+    pub fn begins_with_symptom(&self, finding: &Finding) -> bool {
+        self.symptom.is_some_and(|symptom| symptom.coincides(finding))
+    }
+
+    /// Whether the finding is what the alert's subject showed.
+    pub fn is_symptom(&self, finding: &Finding) -> bool {
+        self.symptom.is_some_and(|symptom| std::ptr::eq(symptom, finding))
+    }
+
+    /// The leads that may be about the alert or, if not `related`, those that cannot be.
+    pub fn contest(&self, related: bool) -> Contest {
+        let mut kept: BTreeMap<(&_, EntityId), BTreeMap<_, Vec<usize>>> = BTreeMap::new();
+        for (index, lead) in
+            self.leads.iter().enumerate().filter(|(_, lead)| self.link(lead).is_some() == related)
+        {
+            let Lead { finding, pointer } = lead;
+            let kinds =
+                kept.entry((self.telemetry.graph.entity(pointer.entity), pointer.entity)).or_default();
+            kinds
+                .entry((self.evidence(&self.findings[*finding]), pointer.part as u8))
+                .or_default()
+                .push(index);
+        }
+        kept.retain(|(entity, _), _| entity.kind != EntityKind::Namespace);
+        let positions: HashMap<EntityId, usize> = kept.keys().map(|(_, id)| *id).zip(0..).collect();
+        let mut owners: HashMap<usize, BTreeSet<usize>> = HashMap::default();
+        for lead in &self.leads {
+            owners.entry(lead.finding).or_default().extend(positions.get(&lead.pointer.entity));
+        }
+        let merit = |index: &usize| {
+            let finding = &self.findings[self.leads[*index].finding];
+            finding.strength.min(10.0)
+                * finding.doublings
+                * if self.begins_with_symptom(finding) { 2.0 } else { 1.0 }
+        };
+        let scored = |index: usize| {
+            let lead = &self.leads[index];
+            Scored {
+                lead: index,
+                features: self.features(lead, related),
+                link: self.link(lead).unwrap_or(Link::Weak),
+                standalone: self
+                    .is_standalone(lead.finding)
+                    .then(|| owners[&lead.finding].iter().copied().collect()),
+            }
+        };
+        let candidates = kept.into_iter().map(|((entity, _), kinds)| {
+            let strongest = kinds.into_values().flat_map(|mut leads| {
+                leads.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
+                leads.into_iter().take(MAX_LEADS)
+            });
+            Candidate { entity: entity.clone(), leads: strongest.map(scored).collect() }
+        });
+        Contest {
+            candidates: candidates.collect(),
+            none: if related { self.features_of_none() } else { Vec::new() },
+        }
+    }
+
+    /// Nothing where the lead cannot be about the alert. A cause needs a path in the graph to the subject, or else
+    /// an onset in common with its symptom.
+    fn link(&self, lead: &Lead) -> Option<Link> {
+        let Telemetry { target, concern, .. } = *self.telemetry;
+        let finding = &self.findings[lead.finding];
+        let kind = self.telemetry.kind(finding);
+        if target == Target::Unseen || (kind == CauseKind::Secret) != (concern == Concern::Secret) {
+            return None;
+        }
+        let is_own = target == Target::Entity(lead.pointer.entity);
+        let together = self.begins_with_symptom(finding);
+        // Nothing that a service calls can make its certificate run out, or fill its disk long before.
+        let needs_onset = matches!(concern, Concern::Resource | Concern::Expiry);
+        let has_onset = self.symptom.is_some_and(|symptom| symptom.onset.is_some());
+        let link = match self.reach(lead.pointer.entity) {
+            _ if self.is_symptom(finding) => Link::Path,
+            _ if concern == Concern::Expiry => return None,
+            Reach::Dependency if is_own || together || !needs_onset => Link::Path,
+            Reach::Neighbour if together => Link::Path,
+            Reach::Unknown if together => Link::Onset,
+            Reach::Neighbour | Reach::Unknown if concern == Concern::Secret => Link::Weak,
+            Reach::Neighbour | Reach::Unknown if self.telemetry.is_about_requests() => Link::Weak,
+            Reach::Neighbour | Reach::Unknown if has_onset && !needs_onset => Link::Weak,
+            _ => return None,
+        };
+        let is_unmeasured = self.symptom.is_none()
+            && (self.telemetry.measure.is_some() || !self.telemetry.is_about_requests());
+        let is_only_quiet = kind == CauseKind::Silent && concern != Concern::MissingData;
+        let is_unproven = finding.onset.is_none() && finding.sampled.is_some();
+        Some(if is_unmeasured || is_only_quiet || is_unproven { Link::Weak } else { link })
+    }
+
+    /// Whether it is clear harm in spans that nothing else accounts for.
+    fn is_standalone(&self, index: usize) -> bool {
+        let finding = &self.findings[index];
+        matches!(finding.sign, Sign::Errors { .. } | Sign::Latency { .. })
+            && finding.is_clear()
+            && self.explanations[index].explained < 0.5
+    }
+
+    /// Whether the symptom shows only in metrics of requests whose spans look fine.
+    pub fn is_symptom_unconfirmed(&self) -> bool {
+        let in_metrics = self
+            .symptom
+            .filter(|symptom| self.evidence(symptom) != Feature::AlertMeasure && symptom.shift().is_some());
+        in_metrics.is_some() && self.telemetry.entries(None).len() >= ENOUGH_REQUESTS
+    }
+
+    fn peaks(&self) -> BTreeMap<Kind<'c>, Peak> {
+        let mut peaks: BTreeMap<Kind, Peak> = BTreeMap::new();
+        let is_dated = self.symptom.is_some_and(|symptom| symptom.onset.is_some());
+        let related =
+            self.leads.iter().filter(|lead| lead.pointer.part == Part::Site && self.link(lead).is_some());
+        for finding in related.map(|lead| &self.findings[lead.finding]) {
+            let Some((kind, onset)) = harm::kind(self.telemetry, finding).zip(finding.onset) else {
+                continue;
+            };
+            let peak = peaks.entry(kind).or_default();
+            // The subject feels every cause, so its own harm is no yardstick.
+            if self.telemetry.target != Target::Entity(finding.entity())
+                && let Some(flow) = self.flow(finding)
+            {
+                *peak.flows.entry(finding.entity()).or_default() += flow;
+            }
+            if finding.is_clear() && (!is_dated || self.begins_with_symptom(finding)) {
+                peak.doublings = peak.doublings.max(finding.doublings);
+                peak.step = peak.step.max(harm::step(finding));
+                peak.first = peak.first.filter(|first| first.first <= onset.first).or(Some(onset));
+            }
+        }
+        peaks
+    }
+
+    /// The harm that a metric of requests adds: its step, times the traffic behind it.
+    fn flow(&self, finding: &Finding) -> Option<f64> {
+        let track = self.telemetry.track(finding).filter(|track| track.is_of_requests())?;
+        let is_count = track.series.statistic == inquest_core::Statistic::Rate;
+        let traffic = if is_count { 1.0 } else { self.work.around(track.owner, finding.onset?.first)?[1] };
+        Some(harm::step(finding) * traffic)
+    }
+}

@@ -1,0 +1,96 @@
+//! Leads: each finding, paired with each entity whose fault it may be.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use inquest_core::{Entity, EntityKind};
+
+use crate::{
+    Telemetry,
+    conventions::Meaning,
+    detect::{Cohort, Finding, Part, Pointer, cohorts},
+    graph::{EntityId, Relation},
+    stats::Share,
+};
+
+/// Cohorts are costly, so they are looked for in only so many findings of one entity, and in all.
+const MAX_COHORTS_EACH: usize = 3;
+const MAX_COHORTS: usize = 12;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Lead {
+    /// An index into the findings.
+    pub finding: usize,
+    pub pointer: Pointer,
+}
+
+/// For each finding, what marks the requests that show it.
+pub fn find_cohorts(telemetry: &Telemetry, findings: &[Finding]) -> Vec<Vec<Cohort>> {
+    let mut strongest: Vec<usize> =
+        (0..findings.len()).filter(|index| findings[*index].sampled.is_some()).collect();
+    let merit = |index: &usize| findings[*index].strength * findings[*index].doublings;
+    strongest.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
+    let mut tried: BTreeMap<EntityId, usize> = BTreeMap::new();
+    strongest.retain(|index| {
+        let count = tried.entry(findings[*index].entity()).or_default();
+        *count += 1;
+        *count <= MAX_COHORTS_EACH
+    });
+    let mut all = vec![Vec::new(); findings.len()];
+    for index in strongest.into_iter().take(MAX_COHORTS) {
+        all[index] = cohorts(&telemetry.requests, &findings[index]);
+    }
+    all
+}
+
+pub fn leads(telemetry: &Telemetry, findings: &[Finding], cohorts: &[Vec<Cohort>]) -> Vec<Lead> {
+    let mut leads = Vec::new();
+    for (index, finding) in findings.iter().enumerate() {
+        let mut pointers = finding.pointers.clone();
+        for service in cohorts[index].iter().filter(|cohort| cohort.is_change()).filter_map(Cohort::service) {
+            if pointers.iter().all(|pointer| pointer.entity != service) {
+                pointers.push(Pointer::new(service, Part::Elsewhere));
+            }
+        }
+        leads.extend(pointers.into_iter().map(|pointer| Lead { finding: index, pointer }));
+    }
+    leads.extend(shared_places(telemetry, findings, cohorts));
+    leads
+}
+
+/// A host or a zone is a candidate where several of its services went wrong at once.
+fn shared_places(telemetry: &Telemetry, findings: &[Finding], cohorts: &[Vec<Cohort>]) -> Vec<Lead> {
+    let graph = &telemetry.graph;
+    let mut placed: BTreeMap<EntityId, Vec<usize>> = BTreeMap::new();
+    for (index, finding) in findings.iter().enumerate().filter(|(_, finding)| finding.is_clear()) {
+        let marked = cohorts[index].iter().filter(|cohort| cohort.service() == Some(finding.entity()));
+        let mut places: Vec<EntityId> = marked.filter_map(|cohort| place_of(telemetry, cohort)).collect();
+        let hosts: Vec<EntityId> = graph.targets(finding.entity(), Relation::RunsOn).collect();
+        let only_host = if let [host] = hosts[..] { Some(host) } else { None };
+        places.extend(telemetry.track(finding).and_then(|track| track.host).or(only_host));
+        places.into_iter().for_each(|place| placed.entry(place).or_default().push(index));
+    }
+    let mut leads = Vec::new();
+    for (place, indexes) in placed {
+        let hosts = graph.sources(place, Relation::PartOf).chain([place]);
+        let tenants: BTreeSet<EntityId> =
+            hosts.flat_map(|host| graph.sources(host, Relation::RunsOn)).collect();
+        for &index in indexes.iter().take(MAX_COHORTS * MAX_COHORTS) {
+            let own = &findings[index];
+            let alike = indexes
+                .iter()
+                .map(|other| &findings[*other])
+                .filter(|other| other.entity() != own.entity() && other.is_like(own) && other.coincides(own));
+            let hits = alike.map(Finding::entity).collect::<BTreeSet<_>>().len();
+            let others = Share { hits, total: tenants.len().saturating_sub(1).max(hits) };
+            let pointer = Pointer { entity: place, part: Part::Place, others };
+            leads.extend((hits > 0).then_some(Lead { finding: index, pointer }));
+        }
+    }
+    leads
+}
+
+/// The host or the zone that a cohort names.
+pub fn place_of(telemetry: &Telemetry, cohort: &Cohort) -> Option<EntityId> {
+    let Meaning::Place(kind @ (EntityKind::Host | EntityKind::Zone)) = cohort.meaning() else { return None };
+    telemetry.graph.find(&Entity::new(kind, &cohort.traits[0].value))
+}

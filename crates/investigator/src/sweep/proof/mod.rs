@@ -1,0 +1,99 @@
+//! Findings put into sentences, each with the table that its figures come from.
+
+mod counts;
+mod metric;
+mod reasons;
+mod spans;
+
+use std::sync::Arc;
+
+pub use counts::{Counts, Observation};
+use inquest_analysis::detect::{Finding, Pointer, Sign};
+use inquest_core::{Cell, Column, Evidence, Period, Signal, Table, Unit, field};
+pub use metric::{is_rule, metric, metric_name, metric_unit};
+pub use reasons::{change, cohort, placement, surge, traits};
+pub use spans::sampled_symptom;
+
+use super::Case;
+use crate::sentence::{Sentence, label, message, name, quote, say};
+
+/// A finding in words.
+pub struct Proof {
+    pub claim: Sentence,
+    /// The part of it that is worth a place in the headline.
+    pub gist: Option<Sentence>,
+}
+
+/// `pointer` says whose fault it is put down to.
+pub fn finding(case: &Case, finding: &Finding, pointer: &Pointer) -> Option<Proof> {
+    match &finding.sign {
+        Sign::Metric(shift) => metric(case, shift),
+        Sign::Log { .. } => log(case, finding),
+        Sign::LostTraffic => None,
+        _ => spans::finding(case, finding, pointer),
+    }
+}
+
+/// The labels that every row of a derived table carries. Each is handed back as a slot, so that a sentence can hold
+/// no label that its table lacks.
+#[derive(Default)]
+pub struct Labels(Vec<(String, String)>);
+
+impl Labels {
+    pub fn name(&mut self, column: &str, text: &str) -> Sentence {
+        self.0.push((column.to_owned(), text.to_owned()));
+        name(text)
+    }
+
+    pub fn quote(&mut self, column: &str, text: &str) -> Sentence {
+        self.0.push((label(column), label(text)));
+        quote(&label(text))
+    }
+
+    /// Stores a table that was worked out from all that was read of one signal.
+    pub fn store(&self, case: &Case, what: &str, from: Signal, mut table: Table) -> Arc<Evidence> {
+        table.columns.splice(..0, self.0.iter().map(|(column, _)| Column::label(column)));
+        for row in &mut table.rows {
+            row.splice(..0, self.0.iter().map(|(_, text)| Cell::from(text.as_str())));
+        }
+        case.session.derive(what, &case.gathered.sources(from), Period::Window, table)
+    }
+}
+
+/// One message as it was seen, in a table of its own: the counts are of errors with any message.
+fn example(case: &Case, owner: &str, at: f64, text: &str, from: Signal) -> Sentence {
+    let mut labels = Labels::default();
+    labels.name(field::SERVICE, owner);
+    let columns = vec![Column::new(field::TIME, Unit::Time), Column::label(field::MESSAGE)];
+    let table = Table { columns, rows: vec![vec![case.time(at).into(), message(text).into()]] };
+    quote(&message(text)).citing(&labels.store(case, "one message as it was seen", from, table))
+}
+
+fn log(case: &Case, finding: &Finding) -> Option<Proof> {
+    let Sign::Log { template, example: line, secret, times, rise } = &finding.sign else { return None };
+    let mut labels = Labels::default();
+    let (source, like) =
+        (labels.name(field::SERVICE, case.name(finding.entity())), labels.quote("template", template));
+    let seen = times.iter().map(|time| Observation { time: *time, shows: true, value: 0.0 });
+    let (before, after) = seen.partition(|line| line.time < rise.onset);
+    let counts =
+        Counts::by_period(case, &labels, "log lines by template", Signal::Logs, [before, after], None);
+    let holding = if secret.is_some() { say!(" holding a secret") } else { say!("") };
+    let lines = say!(
+        "{} logged {} sampled lines{} like {}",
+        source,
+        counts.showing(1, rise.after.hits),
+        holding,
+        like
+    );
+    let claim = match rise.before.hits {
+        _ if finding.onset.is_none() => say!("in the window, {}.", lines),
+        0 => say!("since the onset, {}, which it had not logged before.", lines),
+        before => say!("since the onset, {}, against {} before.", lines, counts.showing(0, before)),
+    };
+    if secret.is_some() {
+        return Some(Proof { claim, gist: None });
+    }
+    let latest = example(case, case.name(finding.entity()), *times.last()?, line, Signal::Logs);
+    Some(Proof { claim: say!("{} The latest is {}.", claim, latest), gist: Some(say!("it logs {}", latest)) })
+}
