@@ -42,8 +42,9 @@ pub fn diagnose(telemetry: &Telemetry, model: &Model) -> Diagnosis {
     let requests = &telemetry.requests;
     let in_requests =
         |until| telemetry.is_about_requests().then(|| telemetry.request_symptom(until)).flatten();
-    let ended =
-        [0.0, telemetry.live_at].into_iter().find_map(|until| telemetry.end_of(&in_requests(Some(until))?));
+    let ended = [0.0, telemetry.live_at]
+        .into_iter()
+        .find_map(|until| telemetry.end_of(&in_requests(Some(until)).filter(Finding::is_clear)?));
     let (felt, breach) = (in_requests(ended), telemetry.breach());
 
     let (entries, fair) =
@@ -51,7 +52,7 @@ pub fn diagnose(telemetry: &Telemetry, model: &Model) -> Diagnosis {
     let mut findings = detect::findings(telemetry, ended);
     let is_failing = Share::of(entries.iter().map(|id| requests.nodes[*id].failed)).rate() >= FAILING_SHARE;
     let failing_throughout = is_failing
-        && felt.is_none()
+        && !felt.as_ref().is_some_and(Finding::is_clear)
         && findings.iter().all(|finding| telemetry.kind(finding) != CauseKind::Errors);
     if failing_throughout {
         findings.extend(standing_errors(requests, &fair));
@@ -82,7 +83,7 @@ pub fn diagnose(telemetry: &Telemetry, model: &Model) -> Diagnosis {
     let is_symptom_unconfirmed = context.is_symptom_unconfirmed();
     drop(context);
     Diagnosis {
-        symptom: symptom.cloned(),
+        symptom: symptom.filter(|symptom| symptom.is_clear()).cloned(),
         has_second_cause: ranking.has_second_cause && suspects.len() > 1,
         is_symptom_unconfirmed,
         breach,
@@ -104,6 +105,7 @@ fn symptom<'f>(
     breach: Option<&'f Finding>,
     findings: &'f [Finding],
 ) -> Option<&'f Finding> {
+    let (guess, felt) = (felt, felt.filter(|felt| felt.is_clear()));
     let watches_requests =
         breach.and_then(|breach| telemetry.track(breach)).is_none_or(|track| track.is_of_requests());
     let in_spans = felt.filter(|felt| felt.sampled.is_some() && telemetry.fits(felt) && watches_requests);
@@ -121,7 +123,7 @@ fn symptom<'f>(
     let is_normal = telemetry.measure.is_some_and(|(_, measure)| !measure.is_proxy);
     in_spans
         .or(breach)
-        .or_else(|| felt.filter(|felt| telemetry.fits(felt)).or_else(own).or(felt).filter(|_| !is_normal))
+        .or_else(|| felt.filter(|felt| telemetry.fits(felt)).or_else(own).or(guess).filter(|_| !is_normal))
 }
 
 /// Each entity is judged on its own here, since they do not compete to explain anything. Secrets are always told.
@@ -135,7 +137,7 @@ fn also_happening(context: &Context, model: &Model) -> Vec<Suspicion> {
         let alone =
             Contest { candidates: vec![candidate], none: vec![(crate::rank::Feature::NoSymptom, 1.0)] };
         let ranked = alone
-            .rank(model)
+            .compete(model)
             .ranked
             .pop()
             .filter(|ranked| has_secret || ranked.probability >= WORTH_MENTIONING);

@@ -36,7 +36,7 @@ impl Telemetry<'_> {
         detect::alert_measure(id, &self.tracks[id], measure, self.alert.as_second())
     }
 
-    /// The clearest harm to the subject's requests, in its spans or its metrics.
+    /// The clearest harm to the subject's requests, in its spans or its metrics. It may be far from clear.
     pub fn request_symptom(&self, until: Option<f64>) -> Option<Finding> {
         let entries = self.entries(until);
         let mut symptoms = in_spans(&self.requests, &entries);
@@ -60,7 +60,9 @@ impl Telemetry<'_> {
             }
             _ => self.concerns(finding.entity()),
         };
-        self.clearest(findings.iter().filter(is_own).filter(|finding| self.fits(finding)))
+        self.clearest(
+            findings.iter().filter(is_own).filter(|finding| finding.is_clear() && self.fits(finding)),
+        )
     }
 
     fn clearest<'f>(&self, symptoms: impl Iterator<Item = &'f Finding>) -> Option<&'f Finding> {
@@ -71,16 +73,16 @@ impl Telemetry<'_> {
                 (self.troubled_by - onset.first).max(0.0) / (USUAL_WAIT + onset.resolution())
             });
             let class = (
+                finding.is_clear(),
                 is_known,
                 is_known || rose,
                 self.fits(finding),
-                finding.sampled.is_some(),
+                finding.sampled.is_some() && finding.is_clear(),
                 finding.onset.is_some(),
             );
             (class, finding.strength / (1.0 + age * age))
         };
-        let clear = symptoms.filter(|finding| finding.is_clear());
-        clear.max_by(|a, b| rank(a).0.cmp(&rank(b).0).then(rank(a).1.total_cmp(&rank(b).1)))
+        symptoms.max_by(|a, b| rank(a).0.cmp(&rank(b).0).then(rank(a).1.total_cmp(&rank(b).1)))
     }
 
     /// Requests became rarer: the moments between them became more frequent.

@@ -18,6 +18,9 @@ pub struct ErrorClass {
     /// Whether a call that fails so is the fault of whoever made it.
     #[serde(default)]
     pub callers_fault: bool,
+    /// Whether it is the fault of the machine on which it happens.
+    #[serde(default)]
+    pub hosts_fault: bool,
     /// Whether the other end could not be reached at all.
     #[serde(default)]
     pub unreachable: bool,

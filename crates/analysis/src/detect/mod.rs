@@ -68,7 +68,12 @@ pub fn findings(telemetry: &Telemetry, until: Option<f64>) -> Vec<Finding> {
     }
     let (start, end) = telemetry.logged;
     let logged = (start, until.map_or(end, |until| until.min(end)));
-    findings.extend(logs::logs(&telemetry.lines, logged, telemetry.concern == Concern::Secret));
+    findings.extend(logs::logs(
+        &telemetry.lines,
+        &telemetry.graph,
+        logged,
+        telemetry.concern == Concern::Secret,
+    ));
     findings.extend(metrics(telemetry, until, |_| true));
     findings.extend(metrics::ended(telemetry).filter(|_| until.is_none()));
     findings

@@ -74,17 +74,18 @@ impl Graph {
         self.into[to.0 as usize].iter().filter(move |edge| edge.0 == relation).map(|edge| edge.1)
     }
 
-    /// What an entity needs in order to work. A queue needs both those who fill it and those who empty it.
-    pub fn dependencies(&self, id: EntityId) -> impl Iterator<Item = EntityId> {
+    /// What an entity needs in order to work. A queue that `is_watched` needs those who empty it, and any other is
+    /// only a way to those who fill it.
+    pub fn dependencies(&self, id: EntityId, is_watched: bool) -> impl Iterator<Item = EntityId> {
         let needed =
             self.out[id.0 as usize].iter().filter(|(relation, _)| *relation != Relation::PublishesTo);
-        let ends = [Relation::PublishesTo, Relation::ConsumesFrom].map(|relation| self.sources(id, relation));
-        needed.map(|edge| edge.1).chain(ends.into_iter().flatten())
+        let end = if is_watched { Relation::ConsumesFrom } else { Relation::PublishesTo };
+        needed.map(|edge| edge.1).chain(self.sources(id, end))
     }
 
     /// For each entity, how its trouble could reach `subjects`.
     pub fn reach(&self, subjects: &[EntityId]) -> impl Fn(EntityId) -> Reach + use<> {
-        let needed = self.walk(subjects, |id| self.dependencies(id).collect());
+        let needed = self.walk(subjects, |id| self.dependencies(id, subjects.contains(&id)).collect());
         // Nearly everything shares a zone, so that alone joins nothing.
         let joined = self.walk(subjects, |id| {
             let is_passable = self.kind(id) != EntityKind::Zone || subjects.contains(&id);

@@ -105,7 +105,7 @@ impl Contest {
     }
 
     /// A candidate scores as its best lead does, so that many findings of one fault count once.
-    fn compete(&self, model: &Model) -> Ranking {
+    pub(crate) fn compete(&self, model: &Model) -> Ranking {
         let best = |(candidate, Candidate { leads, .. }): (usize, &Candidate)| {
             let scores = leads.iter().map(|lead| model.score(&lead.features)).enumerate();
             scores.rev().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(lead, score)| (candidate, lead, score))

@@ -21,12 +21,15 @@ use crate::{
 
 /// Of one kind of evidence against one entity, only the strongest leads are scored.
 const MAX_LEADS: usize = 4;
+/// The correlation at which two series move together.
+const ALIKE: f64 = 0.7;
 /// With no onset to go by, a service counts as traced if it sent spans in these last seconds before the alert.
 const LATELY: f64 = 60.0;
 
 pub struct Context<'c> {
     pub telemetry: &'c Telemetry<'c>,
     pub findings: &'c [Finding],
+    /// It may be a doubtful one: the alert fired, so even that is the best guess at when and how.
     pub symptom: Option<&'c Finding>,
     pub changes: &'c [Change],
     pub cohorts: Vec<Vec<Cohort>>,
@@ -39,8 +42,15 @@ pub struct Context<'c> {
     pub(super) harmed: Option<Harmed>,
     pub(super) peaks: BTreeMap<Kind<'c>, Peak>,
     pub(super) work: Work<'c>,
-    /// How many series of latency each entity has.
-    pub(super) latency_series: HashMap<EntityId, usize>,
+    /// How many series each entity has of each role.
+    pub(super) siblings: HashMap<(EntityId, Role), usize>,
+    /// For each finding in a series, how closely that moves with the symptom.
+    pub(super) likeness: Vec<Option<f64>>,
+    /// The entities whose requests, or whose series of unknown meaning, clearly moved with the symptom.
+    pub(super) sufferers: BTreeSet<EntityId>,
+    pub(super) missing_caches: Vec<&'c Finding>,
+    /// The findings that a host or a zone may account for.
+    pub(super) placed: HashSet<usize>,
     reach: Box<dyn Fn(EntityId) -> Reach + 'c>,
 }
 
@@ -54,18 +64,29 @@ impl<'c> Context<'c> {
         let cohorts = find_cohorts(telemetry, findings);
         let mut seen_in: HashMap<_, Vec<_>> = HashMap::default();
         findings.iter().for_each(|finding| seen_in.entry(finding.entity()).or_default().push(finding));
-        let since = symptom.and_then(|symptom| symptom.onset).map_or(-LATELY, |onset| onset.first);
+        let since = symptom
+            .filter(|symptom| symptom.is_clear())
+            .and_then(|symptom| symptom.onset)
+            .map_or(-LATELY, |onset| onset.first);
         let recent = telemetry.requests.nodes.iter().filter(|node| node.start >= since);
-        let mut latency_series: HashMap<EntityId, usize> = HashMap::default();
-        for (_, track) in telemetry.series().filter(|(_, track)| track.role() == Role::Latency) {
-            *latency_series.entry(track.owner).or_default() += 1;
-        }
+        let mut siblings: HashMap<_, usize> = HashMap::default();
+        telemetry
+            .series()
+            .for_each(|(_, track)| *siblings.entry((track.owner, track.role())).or_default() += 1);
+        let leads = leads(telemetry, findings, &cohorts);
+        let is_shared = |lead: &&Lead| lead.pointer.part == Part::Place && lead.pointer.others.hits > 0;
+        let misses =
+            |finding: &&Finding| telemetry.track(finding).is_some_and(|track| track.role() == Role::Misses);
         let mut context = Self {
-            latency_series,
-            leads: leads(telemetry, findings, &cohorts),
+            siblings,
+            likeness: findings.iter().map(|finding| harm::likeness(finding.shift()?, symptom?)).collect(),
+            sufferers: BTreeSet::new(),
+            missing_caches: findings.iter().filter(|finding| finding.is_clear()).filter(misses).collect(),
+            placed: leads.iter().filter(is_shared).map(|lead| lead.finding).collect(),
+            leads,
             explanations: explanations(&telemetry.requests, findings),
             traced: recent.map(|node| node.service).collect(),
-            harmed: symptom.and_then(Harmed::of),
+            harmed: symptom.filter(|symptom| symptom.is_clear()).and_then(Harmed::of),
             peaks: BTreeMap::new(),
             work: Work::of(telemetry),
             reach: Box::new(telemetry.graph.reach(telemetry.target.id().as_slice())),
@@ -77,6 +98,14 @@ impl<'c> Context<'c> {
             seen_in,
         };
         context.peaks = context.peaks();
+        let suffers = |index: &usize| {
+            let finding = &findings[*index];
+            let is_harm = finding.site().is_some()
+                || matches!(context.evidence(finding), Feature::RequestMetric | Feature::UnknownRose);
+            is_harm && context.moves_with_symptom(*index)
+        };
+        context.sufferers =
+            (0..findings.len()).filter(suffers).map(|index| findings[index].entity()).collect();
         context
     }
 
@@ -85,7 +114,16 @@ impl<'c> Context<'c> {
     }
 
     pub fn begins_with_symptom(&self, finding: &Finding) -> bool {
-        self.symptom.is_some_and(|symptom| symptom.coincides(finding))
+        self.symptom.is_some_and(|symptom| symptom.is_clear() && symptom.coincides(finding))
+    }
+
+    /// Whether a clear finding goes with the symptom, in time and in shape, as far as those can be compared.
+    fn moves_with_symptom(&self, index: usize) -> bool {
+        let finding = &self.findings[index];
+        let is_dated = self.symptom.is_some_and(|symptom| symptom.is_clear() && symptom.onset.is_some());
+        finding.is_clear()
+            && (!is_dated || self.begins_with_symptom(finding))
+            && self.likeness[index].is_none_or(|likeness| likeness >= ALIKE)
     }
 
     /// Whether the finding is what the alert's subject showed.
@@ -156,7 +194,8 @@ impl<'c> Context<'c> {
         let together = self.begins_with_symptom(finding);
         // Nothing that a service calls can make its certificate run out, or fill its disk long before.
         let needs_onset = matches!(concern, Concern::Resource | Concern::Expiry);
-        let has_onset = self.symptom.is_some_and(|symptom| symptom.onset.is_some());
+        let symptom = self.symptom.filter(|symptom| symptom.is_clear());
+        let has_onset = symptom.is_some_and(|symptom| symptom.onset.is_some());
         let link = match self.reach(lead.pointer.entity) {
             _ if self.is_symptom(finding) => Link::Path,
             _ if concern == Concern::Expiry => return None,
@@ -168,8 +207,8 @@ impl<'c> Context<'c> {
             Reach::Neighbour | Reach::Unknown if has_onset && !needs_onset => Link::Weak,
             _ => return None,
         };
-        let is_unmeasured = self.symptom.is_none()
-            && (self.telemetry.measure.is_some() || !self.telemetry.is_about_requests());
+        let is_unmeasured =
+            symptom.is_none() && (self.telemetry.measure.is_some() || !self.telemetry.is_about_requests());
         let is_only_quiet = kind == CauseKind::Silent && concern != Concern::MissingData;
         let is_unproven = finding.onset.is_none() && finding.sampled.is_some();
         Some(if is_unmeasured || is_only_quiet || is_unproven { Link::Weak } else { link })
@@ -193,10 +232,9 @@ impl<'c> Context<'c> {
 
     fn peaks(&self) -> BTreeMap<Kind<'c>, Peak> {
         let mut peaks: BTreeMap<Kind, Peak> = BTreeMap::new();
-        let is_dated = self.symptom.is_some_and(|symptom| symptom.onset.is_some());
         let related =
             self.leads.iter().filter(|lead| lead.pointer.part == Part::Site && self.link(lead).is_some());
-        for finding in related.map(|lead| &self.findings[lead.finding]) {
+        for (index, finding) in related.map(|lead| (lead.finding, &self.findings[lead.finding])) {
             let Some((kind, onset)) = harm::kind(self.telemetry, finding).zip(finding.onset) else {
                 continue;
             };
@@ -205,9 +243,10 @@ impl<'c> Context<'c> {
             if self.telemetry.target != Target::Entity(finding.entity())
                 && let Some(flow) = self.flow(finding)
             {
-                *peak.flows.entry(finding.entity()).or_default() += flow;
+                *peak.flows.entry(finding.entity()).or_default() +=
+                    flow * self.likeness[index].unwrap_or(1.0).max(0.0);
             }
-            if finding.is_clear() && (!is_dated || self.begins_with_symptom(finding)) {
+            if self.moves_with_symptom(index) {
                 peak.doublings = peak.doublings.max(finding.doublings);
                 peak.step = peak.step.max(harm::step(finding));
                 peak.first = peak.first.filter(|first| first.first <= onset.first).or(Some(onset));

@@ -83,8 +83,12 @@ pub fn step(finding: &Finding) -> f64 {
     }
 }
 
-/// Each entity's series of requests handled or, where it has none, of CPU used.
-pub struct Work<'t>(HashMap<EntityId, Vec<&'t Track<'t>>>);
+/// How many requests each entity handles.
+pub struct Work<'t> {
+    tracks: HashMap<EntityId, Vec<&'t Track<'t>>>,
+    /// As a share of the busiest entity's.
+    shares: HashMap<EntityId, f64>,
+}
 
 impl<'t> Work<'t> {
     pub fn of(telemetry: &'t Telemetry) -> Self {
@@ -94,13 +98,25 @@ impl<'t> Work<'t> {
         {
             tracks.entry(track.owner).or_default().push(track);
         }
-        Self(tracks)
+        let mut work = Self { tracks, shares: HashMap::default() };
+        let usual = work
+            .tracks
+            .keys()
+            .filter_map(|entity| Some((*entity, work.around(*entity, telemetry.troubled_by)?[0])));
+        let usual: Vec<(EntityId, f64)> = usual.collect();
+        let busiest = usual.iter().map(|(_, usual)| *usual).fold(f64::MIN_POSITIVE, f64::max);
+        work.shares = usual.into_iter().map(|(entity, usual)| (entity, usual / busiest)).collect();
+        work
+    }
+
+    pub fn share(&self, entity: EntityId) -> Option<f64> {
+        self.shares.get(&entity).copied()
     }
 
     /// The requests that an entity handled before a time and since, in its busiest metric's own unit.
     pub fn around(&self, entity: EntityId, time: f64) -> Option<[f64; 2]> {
         let mut totals: BTreeMap<&str, [f64; 2]> = BTreeMap::new();
-        for track in self.0.get(&entity)? {
+        for track in self.tracks.get(&entity)? {
             let (before, after) = track.points.split_at(track.points.partition_point(|(at, _)| *at < time));
             let total = totals.entry(&track.series.name).or_default();
             for (total, part) in total.iter_mut().zip([before, after]) {
@@ -114,7 +130,7 @@ impl<'t> Work<'t> {
 /// From -1 to 1: how closely a series rises and falls with the symptom, around its onset. Pearson's correlation.
 pub fn likeness(shift: &Shift, symptom: &Finding) -> Option<f64> {
     let sign = |shift: &Shift| if shift.movement == Movement::Fell { -1.0 } else { 1.0 };
-    let onset = symptom.onset?.first;
+    let onset = symptom.onset.filter(|_| matches!(shift.movement, Movement::Rose | Movement::Fell))?.first;
     let outline: Vec<(f64, f64)> = match symptom.shift() {
         Some(felt) => {
             felt.points[..felt.after.end].iter().map(|(time, value)| (*time, sign(felt) * value)).collect()

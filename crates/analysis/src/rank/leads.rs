@@ -57,7 +57,7 @@ pub fn leads(telemetry: &Telemetry, findings: &[Finding], cohorts: &[Vec<Cohort>
     leads
 }
 
-/// A host or a zone is a candidate where several of its services went wrong at once.
+/// A host or a zone is a candidate where several of its services went wrong at once, or an error is of its kind.
 fn shared_places(telemetry: &Telemetry, findings: &[Finding], cohorts: &[Vec<Cohort>]) -> Vec<Lead> {
     let graph = &telemetry.graph;
     let mut placed: BTreeMap<EntityId, Vec<usize>> = BTreeMap::new();
@@ -83,7 +83,8 @@ fn shared_places(telemetry: &Telemetry, findings: &[Finding], cohorts: &[Vec<Coh
             let hits = alike.map(Finding::entity).collect::<BTreeSet<_>>().len();
             let others = Share { hits, total: tenants.len().saturating_sub(1).max(hits) };
             let pointer = Pointer { entity: place, part: Part::Place, others };
-            leads.extend((hits > 0).then_some(Lead { finding: index, pointer }));
+            let is_hosts_fault = telemetry.error_class(own).is_some_and(|class| class.hosts_fault);
+            leads.extend((hits > 0 || is_hosts_fault).then_some(Lead { finding: index, pointer }));
         }
     }
     leads

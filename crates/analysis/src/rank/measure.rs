@@ -1,32 +1,37 @@
 //! Measures the features of a lead. Each has a bounded range, so that no one of them can outvote all the rest.
 
-use std::collections::BTreeSet;
-
 use inquest_catalog::Role;
 use inquest_core::CauseKind;
 
-use super::{
-    Context, Feature, Features, Lead,
-    explain::gave_up,
-    harm::{self, likeness},
-    leads::place_of,
-};
+use super::{Context, Feature, Features, Lead, explain::gave_up, harm, leads::place_of};
 use crate::{
     Target,
-    detect::{Finding, Movement, Part, Sign, Site},
+    conventions::Meaning,
+    detect::{Change, Finding, Movement, Part, Sign, Site},
     graph::{EntityId, Reach},
     stats::Share,
+    tracks::Track,
 };
 
 /// Beyond these, more strength tells no more: in spans, and in a series.
 const MAX_CERTAINTY: f64 = 8.0;
 const MAX_BEYOND_NOISE: f64 = 30.0;
 /// The most that a ratio, a lag or a count may add, as its natural logarithm.
-const MAX_LOG: f64 = 3.0;
+pub const MAX_LOG: f64 = 3.0;
 /// The seconds after which a change that no symptom dates counts as old.
 const OLD_SECONDS: f64 = 300.0;
-/// A finding of this strength is enough to bear another out.
-const HINT: f64 = 0.6;
+/// A resource with this share in use has run out.
+const EXHAUSTED: f64 = 0.95;
+/// The doubts about a finding. Each grows with the finding's strength, or a strong one would outvote it.
+const DOUBTS: [Feature; 7] = [
+    Feature::Unlike,
+    Feature::OtherKind,
+    Feature::Explained,
+    Feature::PassedOn,
+    Feature::Unconfirmed,
+    Feature::Subject,
+    Feature::BeganEarlier,
+];
 
 impl Context<'_> {
     /// Without `related`, the features that compare it with the symptom are left out.
@@ -35,27 +40,32 @@ impl Context<'_> {
         let mut features = vec![(self.evidence(finding), 1.0)];
         features.extend(self.size(finding));
         if related {
-            features.extend(self.timing(finding));
+            features.extend(self.timing(lead.finding));
             features.extend(self.fit_to_alert(lead, finding));
         }
         features.extend(self.other_findings(lead, finding));
         features.extend(self.part(lead, finding));
         features.extend(self.change(lead, finding));
+        for (_, value) in features.iter_mut().filter(|(feature, _)| DOUBTS.contains(feature)) {
+            *value *= 1.0 + finding.strength.ln().clamp(0.0, MAX_LOG) / 2.0;
+        }
         features.retain(|(_, value)| *value != 0.0 && value.is_finite());
         features
     }
 
     pub(super) fn features_of_none(&self) -> Features {
-        match self.symptom {
-            None => vec![(Feature::NoSymptom, 1.0)],
-            Some(_) if self.is_symptom_unconfirmed() => vec![(Feature::SymptomUnconfirmed, 1.0)],
-            Some(symptom) => vec![(Feature::ClearSymptom, symptom.strength.min(MAX_CERTAINTY).ln())],
+        let Some(symptom) = self.symptom.filter(|symptom| symptom.is_clear()) else {
+            return vec![(Feature::NoSymptom, 1.0)];
+        };
+        match self.is_symptom_unconfirmed() {
+            true => vec![(Feature::SymptomUnconfirmed, 1.0)],
+            false => vec![(Feature::ClearSymptom, symptom.strength.min(MAX_CERTAINTY).ln())],
         }
     }
 
     pub(super) fn evidence(&self, finding: &Finding) -> Feature {
         let track = self.telemetry.track(finding);
-        let is_of_requests = finding.sampled.is_some() || track.is_some_and(|track| track.is_of_requests());
+        let is_of_requests = finding.sampled.is_some() || track.is_some_and(Track::is_of_requests);
         let is_guessed = self.telemetry.measure.is_none() && self.telemetry.is_about_requests();
         if self.is_symptom(finding) && !is_of_requests && !is_guessed {
             return Feature::AlertMeasure;
@@ -70,12 +80,14 @@ impl Context<'_> {
             Sign::Repeated { .. } => Feature::RepeatedCalls,
             Sign::Silent => Feature::Silence,
             Sign::Log { .. } => Feature::Logs,
-            Sign::LostTraffic => Feature::Stopped,
+            Sign::LostTraffic => Feature::LostLoad,
             Sign::Metric(shift) => {
                 match (self.telemetry.kind(finding), self.telemetry.tracks[shift.track].role()) {
+                    (_, Role::Load) if shift.movement != Movement::Ended => Feature::LostLoad,
                     (CauseKind::Down | CauseKind::Restarts, _) => Feature::Stopped,
                     _ if is_of_requests => Feature::RequestMetric,
                     (_, Role::Backlog) => Feature::Backlog,
+                    (_, Role::Misses) => Feature::Misses,
                     (CauseKind::Abnormal, _) if shift.movement == Movement::Fell => Feature::UnknownFell,
                     (CauseKind::Abnormal, _) => Feature::UnknownRose,
                     _ => Feature::Resource,
@@ -85,10 +97,11 @@ impl Context<'_> {
     }
 
     fn size(&self, finding: &Finding) -> Features {
-        let mut features = match finding.shift() {
+        let track = self.telemetry.track(finding);
+        let mut features = match track {
             Some(_) => vec![
                 (Feature::BeyondNoise, finding.strength.min(MAX_BEYOND_NOISE).ln()),
-                (Feature::Steep, finding.doublings.ln_1p()),
+                (Feature::Steep, finding.doublings / MAX_LOG),
             ],
             None => vec![
                 (Feature::Certain, finding.strength.min(MAX_CERTAINTY).ln()),
@@ -97,58 +110,68 @@ impl Context<'_> {
         };
         if let Some(peak) = harm::kind(self.telemetry, finding).and_then(|kind| self.peaks.get(&kind)) {
             features.push((Feature::Smaller, shortfall(peak.step, harm::step(finding))));
-            if finding.shift().is_some() {
+            if track.is_some() {
                 features.push((Feature::Diluted, (peak.doublings - finding.doublings).max(0.0).ln_1p()));
-                let lag = finding
-                    .onset
-                    .zip(peak.first)
-                    .map_or(0.0, |(own, first)| f64::from(own.last_normal >= first.first));
-                features.push((Feature::MovedAfter, lag));
+                let is_later =
+                    finding.onset.zip(peak.first).is_some_and(|(own, first)| own.last_normal >= first.first);
+                features.push((Feature::MovedAfter, f64::from(is_later)));
             }
             let most = peak.flows.values().copied().fold(0.0, f64::max);
             features.extend(
-                peak.flows.get(&finding.entity()).map(|own| (Feature::LessTraffic, shortfall(most, *own))),
+                peak.flows.get(&finding.entity()).map(|own| (Feature::LessHarm, shortfall(most, *own))),
             );
         }
-        features.extend(self.unmoved_share(finding).map(|share| (Feature::OneSeries, share)));
+        let Some((track, shift)) = track.zip(finding.shift()) else { return features };
+        let is_exhausted =
+            track.fullness(shift.points[shift.points.len() - 1].1).is_some_and(|full| full >= EXHAUSTED);
+        features.push((Feature::Exhausted, f64::from(is_exhausted)));
+        if track.is_of_requests() || track.role() == Role::Load {
+            features.extend(
+                self.work
+                    .share(track.owner)
+                    .map(|share| (Feature::LittleTraffic, shortfall(1.0, share.sqrt()))),
+            );
+        }
+        // Quantiles and routes of one metric move together under a real fault, and alone by chance.
+        if let Some(all) =
+            self.siblings.get(&(track.owner, track.role())).filter(|_| track.role() == Role::Latency)
+        {
+            let is_sibling = |other: &&Finding| {
+                self.telemetry.track(other).is_some_and(|other| other.role() == track.role())
+            };
+            let moved = self.alongside(track.owner, finding).filter(is_sibling).count();
+            features.push((Feature::OneSeries, (1.0 - moved as f64 / *all as f64).max(0.0)));
+        }
         features
     }
 
-    /// Quantiles and routes of one metric move together under a real fault, and alone by chance.
-    fn unmoved_share(&self, finding: &Finding) -> Option<f64> {
-        let track = self.telemetry.track(finding).filter(|track| track.role() == Role::Latency)?;
-        let is_sibling =
-            |other: &crate::tracks::Track| other.owner == track.owner && other.role() == Role::Latency;
-        let moved = self.seen_in[&track.owner].iter().filter(|other| other.coincides(finding));
-        let moved = moved.filter(|other| self.telemetry.track(other).is_some_and(is_sibling)).count();
-        Some(
-            1.0 - moved as f64
-                / self.latency_series.get(&track.owner).copied().unwrap_or(0).max(moved) as f64,
-        )
-    }
-
-    fn timing(&self, finding: &Finding) -> Features {
+    fn timing(&self, index: usize) -> Features {
+        let finding = &self.findings[index];
         if self.is_symptom(finding) {
             return Vec::new();
         }
         let Some(onset) = finding.onset else { return vec![(Feature::Undated, 1.0)] };
-        let Some((symptom, felt)) = self.symptom.and_then(|symptom| Some((symptom, symptom.onset?))) else {
+        let unlike = self.likeness[index].map_or(0.0, |likeness| 1.0 - likeness.max(0.0).powi(4));
+        let is_effect = matches!(
+            self.evidence(finding),
+            Feature::RequestMetric | Feature::UnknownRose | Feature::UnknownFell | Feature::LostLoad
+        );
+        let shape = (if is_effect { Feature::Unlike } else { Feature::CauseUnlike }, unlike);
+        // A doubtful symptom dates nothing, so there only the finding's age counts.
+        let Some(felt) = self.symptom.filter(|symptom| symptom.is_clear()).and_then(|symptom| symptom.onset)
+        else {
             let age =
                 (self.telemetry.troubled_by - onset.built_up).max(0.0) / (OLD_SECONDS + onset.resolution());
-            return vec![(Feature::BeganEarlier, age.ln_1p())];
+            return vec![(Feature::Old, age.ln_1p()), shape];
         };
         let lag = onset.lag(felt);
-        let mut features = vec![(
-            if lag > 0.0 { Feature::BeganLater } else { Feature::BeganEarlier },
-            lag.abs().ln_1p().min(MAX_LOG),
-        )];
-        let moved = finding.shift().filter(|shift| matches!(shift.movement, Movement::Rose | Movement::Fell));
-        features.extend(
-            moved
-                .and_then(|shift| likeness(shift, symptom))
-                .map(|r| (Feature::Unlike, 1.0 - r.max(0.0).powi(4))),
-        );
-        features
+        vec![
+            (
+                if lag > 0.0 { Feature::BeganLater } else { Feature::BeganEarlier },
+                lag.abs().ln_1p().min(MAX_LOG),
+            ),
+            shape,
+        ]
     }
 
     fn fit_to_alert(&self, lead: &Lead, finding: &Finding) -> Features {
@@ -161,157 +184,81 @@ impl Context<'_> {
         let is_harm = finding.site().is_some() || evidence == Feature::RequestMetric;
         let share =
             self.harmed.as_ref().filter(|_| finding.sampled.is_some()).map(|harmed| harmed.share(finding));
+        let is_subject = spreads && telemetry.target == Target::Entity(entity);
+        // Whatever harms a service's requests also harms its callers', so with many sufferers the subject is one more.
+        let is_alone = self.sufferers.iter().all(|sufferer| *sufferer == entity);
         vec![
             (Feature::MissesHarm, share.map_or(0.0, |share| 1.0 - share.sqrt())),
             (
                 Feature::OtherKind,
                 f64::from(is_harm && telemetry.is_about_requests() && !telemetry.fits(finding)),
             ),
-            (Feature::Subject, f64::from(spreads && telemetry.target == Target::Entity(entity))),
+            (Feature::Subject, f64::from(is_subject && !is_alone)),
             (Feature::OffPath, f64::from(self.reach(entity) == Reach::Neighbour)),
         ]
     }
 
-    fn other_findings(&self, lead: &Lead, finding: &Finding) -> Features {
-        let (entity, evidence) = (lead.pointer.entity, self.evidence(finding));
-        let explanation = &self.explanations[lead.finding];
-        let beside: Vec<&Finding> =
-            self.alongside(entity, finding).filter(|other| other.strength >= HINT).collect();
-        let mut kinds: BTreeSet<Feature> = beside.iter().map(|other| self.evidence(other)).collect();
-        let is_short = kinds.contains(&Feature::Resource);
-        let suffers = [Feature::OwnTime, Feature::CallsSlow, Feature::RequestMetric, Feature::ErrorsStart];
-        let suffers = suffers.iter().any(|kind| kinds.contains(kind));
-        kinds.retain(|kind| *kind != evidence && *kind != Feature::UnknownFell);
-
-        let is_indirect = finding.sampled.is_none();
-        let could_be_in_spans = matches!(
-            evidence,
-            Feature::RequestMetric | Feature::UnknownRose | Feature::Logs | Feature::Stopped
-        );
-        let in_spans = beside.iter().any(|other| other.sampled.is_some());
-        let work = finding
-            .onset
-            .and_then(|onset| self.work.around(entity, onset.first))
-            .filter(|[before, _]| *before > 0.0);
-        let more_work = work.map_or(0.0, |[before, after]| (after / before).log2().clamp(-MAX_LOG, MAX_LOG));
-        let may_follow = matches!(evidence, Feature::Resource | Feature::Backlog);
-        let fell = kinds_fell(self, &beside) || more_work < -0.5;
-        vec![
-            (
-                Feature::Explained,
-                if lead.pointer.part == Part::Elsewhere { 0.0 } else { explanation.explained },
-            ),
-            (Feature::Explains, (explanation.explains.len() as f64).ln_1p()),
-            (Feature::PassedOn, self.passed_on(lead, finding)),
-            (
-                Feature::Unconfirmed,
-                f64::from(is_indirect && could_be_in_spans && self.traced.contains(&entity) && !in_spans),
-            ),
-            (Feature::Corroborated, (kinds.len() as f64).ln_1p()),
-            (Feature::ShortAndSuffering, f64::from(is_short && suffers)),
-            (
-                Feature::FollowsLoad,
-                if may_follow { (more_work / finding.doublings).clamp(0.0, 1.0) } else { 0.0 },
-            ),
-            (
-                Feature::WorkFell,
-                f64::from(fell && matches!(evidence, Feature::RequestMetric | Feature::UnknownRose)),
-            ),
-        ]
-    }
-
-    /// The findings in an entity that began with this one.
-    pub fn alongside(&self, entity: EntityId, finding: &Finding) -> impl Iterator<Item = &Finding> {
-        let seen = self.seen_in.get(&entity).into_iter().flatten().copied();
-        seen.filter(move |other| other.coincides(finding) || std::ptr::eq(*other, finding))
-    }
-
-    /// From 0 to 1. Spans tell an entity's own work from its waiting. Metrics, logs and queues do not, so there
-    /// the trouble of whatever it depends on may be all that they show.
-    fn passed_on(&self, lead: &Lead, finding: &Finding) -> f64 {
-        let entity = lead.pointer.entity;
-        let is_own_work = finding.sampled.is_some() && self.evidence(finding) != Feature::MessagesWait;
-        if is_own_work || self.evidence(finding) == Feature::Resource {
-            return 0.0;
-        }
-        let is_outgoing =
-            |other: &Finding| self.telemetry.track(other).is_some_and(|track| track.meaning.outgoing);
-        let has_begun = |other: &&Finding| finding.onset.is_none() || other.coincides(finding);
-        let behind = self
-            .telemetry
-            .graph
-            .dependencies(entity)
-            .flat_map(|needed| self.seen_in.get(&needed).into_iter().flatten().copied());
-        let causes = behind
-            .filter(has_begun)
-            .chain(self.alongside(entity, finding).filter(|other| is_outgoing(other)));
-        let causes = causes.filter(|other| self.evidence(other) != Feature::UnknownFell);
-        let weight = |cause: &Finding| {
-            cause.strength.min(1.0) * (cause.doublings / finding.doublings.min(MAX_LOG)).min(1.0)
-        };
-        causes.map(weight).fold(0.0, f64::max)
-    }
-
     fn part(&self, lead: &Lead, finding: &Finding) -> Features {
-        let Share { hits, total } = lead.pointer.others;
+        let Share { hits, total } = self.others(lead, finding);
         let mut features = vec![
             (Feature::OthersSuffer, (hits as f64).ln_1p().min(MAX_LOG)),
             (Feature::OthersFine, ((total - hits) as f64).ln_1p().min(MAX_LOG)),
         ];
-        let is_callers_fault =
-            || self.telemetry.error_class(finding).is_some_and(|class| class.callers_fault);
+        let class = self.telemetry.error_class(finding);
+        let blames = |blames: fn(&inquest_catalog::ErrorClass) -> bool| {
+            (Feature::ErrorClass, f64::from(class.is_some_and(blames)))
+        };
         match lead.pointer.part {
-            Part::Site if matches!(finding.sign, Sign::Errors { site: Site::Call { .. }, .. }) => {
-                let is_slower = self
-                    .alongside(finding.entity(), finding)
-                    .any(|other| matches!(other.sign, Sign::Latency { .. }));
-                let answered = Share::of(finding.hits().map(|call| gave_up(&self.telemetry.requests, call)));
-                features.push((Feature::AnsweredWell, if is_slower { 0.0 } else { answered.rate() }));
-            }
-            Part::Site => {}
-            Part::Caller => features
-                .extend([(Feature::Caller, 1.0), (Feature::CallersFault, f64::from(is_callers_fault()))]),
+            Part::Site => features.push((Feature::AnsweredWell, self.answered_well(finding))),
+            Part::Caller => features.extend([(Feature::Caller, 1.0), blames(|class| class.callers_fault)]),
             Part::LastCallee => features.push((Feature::LastCallee, 1.0)),
-            Part::Place => features.push((Feature::Place, 1.0)),
+            Part::Mentioned => features.push((Feature::Mentioned, 1.0)),
+            Part::Place => features.extend([(Feature::Place, 1.0), blames(|class| class.hosts_fault)]),
             Part::Elsewhere => features.push((Feature::Elsewhere, 1.0)),
         }
         features
     }
 
+    /// The share of the calls that failed though the callee answered well, and as fast as ever.
+    fn answered_well(&self, finding: &Finding) -> f64 {
+        let is_slower =
+            self.alongside(finding.entity(), finding).any(|other| matches!(other.sign, Sign::Latency { .. }));
+        if is_slower || !matches!(finding.sign, Sign::Errors { site: Site::Call { .. }, .. }) {
+            return 0.0;
+        }
+        Share::of(finding.hits().map(|call| gave_up(&self.telemetry.requests, call))).rate()
+    }
+
     fn change(&self, lead: &Lead, finding: &Finding) -> Features {
         let entity = lead.pointer.entity;
-        let cohorts = self.cohorts[lead.finding].iter();
-        let own: Vec<_> = cohorts
-            .filter(|cohort| match lead.pointer.part {
-                Part::Place => place_of(self.telemetry, cohort) == Some(entity),
-                _ => cohort.service() == Some(entity),
-            })
-            .collect();
+        let own = self.cohorts[lead.finding].iter().filter(|cohort| match lead.pointer.part {
+            Part::Place => place_of(self.telemetry, cohort) == Some(entity),
+            // The instances of several services on one bad host all stand out, and none of them is to blame.
+            _ if matches!(cohort.meaning(), Meaning::Place(_)) && self.placed.contains(&lead.finding) => {
+                false
+            }
+            _ => cohort.service() == Some(entity) && cohort.meaning() != Meaning::Other,
+        });
         let marks = own
-            .iter()
+            .clone()
             .filter(|cohort| cohort.is_change())
             .map(|cohort| cohort.fit.min(1.0))
             .fold(0.0, f64::max);
-        let stands_out = own
-            .iter()
-            .any(|cohort| cohort.stands_out && cohort.meaning() != crate::conventions::Meaning::Other);
+        let stands_out =
+            if lead.pointer.part == Part::Place { Feature::PlaceStandsOut } else { Feature::StandsOut };
         vec![
             (Feature::Changed, f64::from(self.change_behind(entity, finding).is_some())),
             (Feature::ChangeMarks, marks.powi(2)),
-            (Feature::StandsOut, f64::from(stands_out)),
+            (stands_out, f64::from(own.clone().any(|cohort| cohort.stands_out))),
         ]
     }
 
     /// A change to the entity that came with the finding, and not after it.
-    pub fn change_behind(&self, entity: EntityId, finding: &Finding) -> Option<&crate::detect::Change> {
+    pub fn change_behind(&self, entity: EntityId, finding: &Finding) -> Option<&Change> {
         let onset = finding.onset?;
         let mut own = self.changes.iter().filter(|change| change.entity == entity);
         own.rfind(|change| change.onset.coincides(onset) && change.onset.last_normal <= onset.first)
     }
-}
-
-fn kinds_fell(context: &Context, findings: &[&Finding]) -> bool {
-    findings.iter().any(|finding| context.evidence(finding) == Feature::UnknownFell)
 }
 
 /// How many times, as a natural logarithm, `own` falls short of `most`.

@@ -9,6 +9,7 @@ mod harm;
 mod leads;
 mod measure;
 mod model;
+mod neighbours;
 
 pub use contest::{Candidate, Contest, Link, Ranked, Ranking, Scored};
 pub use context::Context;

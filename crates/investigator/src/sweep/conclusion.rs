@@ -123,7 +123,19 @@ fn argue(case: &Case, suspicion: &Suspicion, most: usize) -> Argument {
         told.push(finding);
         argument.claims.push(proof.claim);
         argument.claims.extend((*part == Part::Place).then(|| proof::placement(case, finding, suspicion.id)));
-        argument.gists.extend(proof.gist);
+        // A log line often repeats the span's message, or the span's message the line.
+        let is_said = |gist: &Sentence| {
+            let (new, old) = (
+                gist.template.labels().last(),
+                argument.gists.iter().flat_map(|said| said.template.labels()),
+            );
+            new.is_some_and(|new| {
+                old.filter(|old| old.len() > new.len() / 2).any(|old| old.contains(new) || new.contains(old))
+            })
+        };
+        let is_log = matches!(finding.sign, Sign::Log { .. });
+        let gist = proof.gist.filter(|gist| !is_log || !is_said(gist));
+        argument.gists.extend(gist);
         argument.short_of = argument.short_of.take().or(topic(case, finding).2.map(name));
     }
     // Slack shows only the first few, and what marks the bad requests matters more than a second sign of them.

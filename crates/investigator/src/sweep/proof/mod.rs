@@ -8,7 +8,7 @@ mod spans;
 use std::sync::Arc;
 
 pub use counts::{Counts, Observation};
-use inquest_analysis::detect::{Finding, Pointer, Sign};
+use inquest_analysis::detect::{Finding, Part, Pointer, Sign};
 use inquest_core::{Cell, Column, Evidence, Period, Signal, Table, Unit, field};
 pub use metric::{is_rule, metric, metric_name, metric_unit};
 pub use reasons::{change, cohort, placement, surge, traits};
@@ -28,7 +28,7 @@ pub struct Proof {
 pub fn finding(case: &Case, finding: &Finding, pointer: &Pointer) -> Option<Proof> {
     match &finding.sign {
         Sign::Metric(shift) => metric(case, shift),
-        Sign::Log { .. } => log(case, finding),
+        Sign::Log { .. } => log(case, finding, pointer),
         Sign::LostTraffic => None,
         _ => spans::finding(case, finding, pointer),
     }
@@ -69,16 +69,18 @@ fn example(case: &Case, owner: &str, at: f64, text: &str, from: Signal) -> Sente
     quote(&message(text)).citing(&labels.store(case, "one message as it was seen", from, table))
 }
 
-fn log(case: &Case, finding: &Finding) -> Option<Proof> {
+fn log(case: &Case, finding: &Finding, pointer: &Pointer) -> Option<Proof> {
     let Sign::Log { template, example: line, secret, times, rise } = &finding.sign else { return None };
     let mut labels = Labels::default();
     let (source, like) =
         (labels.name(field::SERVICE, case.name(finding.entity())), labels.quote("template", template));
+    let about = (pointer.part == Part::Mentioned)
+        .then(|| say!(" about {}", labels.name("about", case.name(pointer.entity))));
     let seen = times.iter().map(|time| Observation { time: *time, shows: true, value: 0.0 });
     let (before, after) = seen.partition(|line| line.time < rise.onset);
     let counts =
         Counts::by_period(case, &labels, "log lines by template", Signal::Logs, [before, after], None);
-    let holding = if secret.is_some() { say!(" holding a secret") } else { say!("") };
+    let holding = if secret.is_some() { say!(" holding a secret") } else { about.unwrap_or_default() };
     let lines = say!(
         "{} logged {} sampled lines{} like {}",
         source,
@@ -95,5 +97,8 @@ fn log(case: &Case, finding: &Finding) -> Option<Proof> {
         return Some(Proof { claim, gist: None });
     }
     let latest = example(case, case.name(finding.entity()), *times.last()?, line, Signal::Logs);
-    Some(Proof { claim: say!("{} The latest is {}.", claim, latest), gist: Some(say!("it logs {}", latest)) })
+    Some(Proof {
+        claim: say!("{} The latest is {}.", claim, latest),
+        gist: Some(say!("{} logs {}", source, latest)),
+    })
 }
