@@ -1,11 +1,9 @@
 //! The report: what an investigation concluded, and everything needed to check it again.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Author, Claim, Entity, EntityKind, Evidence, EvidenceId, Subject, TimeRange, Unit};
+use crate::{Claim, Entity, EntityKind, Evidence, EvidenceId, Subject, Suspect, Symptom, TimeRange};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -91,99 +89,11 @@ pub enum Checked {
     FiguresByCodeAndReasoningByModel,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Suspect {
-    pub entity: Entity,
-    /// The service that the entity is, or belongs to.
-    pub service: Option<String>,
-    pub kind: CauseKind,
-    /// Such as `service.version = 1.4.2`.
-    pub detail: String,
-    /// The chance that this is the cause. A playbook's or a model's suspect has none.
-    #[serde(default)]
-    pub probability: Option<f64>,
-    /// Why it ranks where it does, strongest first.
-    #[serde(default)]
-    pub reasons: Vec<String>,
-    /// What a fix would act on besides the entity: the version, the flags, the instance or the tenant.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub targets: Vec<String>,
-    /// Indexes of the claims that it rests on.
-    pub claims: Vec<usize>,
-    #[serde(default)]
-    pub author: Author,
-}
-
-impl Suspect {
-    /// A suspect of the sweep's, with nothing yet to back it.
-    pub fn new(entity: Entity, kind: CauseKind) -> Self {
-        Self {
-            service: entity.as_service().map(str::to_owned),
-            entity,
-            kind,
-            detail: String::new(),
-            probability: None,
-            reasons: Vec::new(),
-            targets: Vec::new(),
-            claims: Vec::new(),
-            author: Author::Sweep,
-        }
-    }
-}
-
 /// Something for a person to do. Inquest never runs the command.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct NextStep {
     pub text: String,
     pub command: Option<String>,
-}
-
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum CauseKind {
-    /// A new version.
-    Deploy,
-    /// One feature flag's variant, or several together.
-    Flag,
-    /// One instance, pod, host or zone among healthy ones.
-    Instance,
-    /// One tenant's or customer's traffic.
-    Tenant,
-    /// The service no longer answers.
-    Down,
-    /// Something that the service calls is at fault. Stored reports, playbooks and models may say so;
-    /// the sweep names the database or the provider itself.
-    Dependency,
-    /// A pool, processor, memory, disk or queue is used up.
-    Saturation,
-    /// Time is lost between the service and its callers.
-    Network,
-    /// The service's own work takes longer.
-    Slow,
-    /// Errors start in the service.
-    Errors,
-    /// A request makes many more calls than it did (N+1).
-    Fanout,
-    /// Failed calls are repeated.
-    Retries,
-    /// Requests leave their usual path in the service.
-    Path,
-    /// The service logs a secret.
-    Secret,
-    /// The service still answers, but its telemetry stopped.
-    Silent,
-    /// Work waits in a queue.
-    Backlog,
-    /// It keeps restarting.
-    Restarts,
-    /// A certificate runs out.
-    Expiry,
-    /// A job has not succeeded in time.
-    Overdue,
-    /// A measure of unknown meaning moved.
-    Abnormal,
 }
 
 /// Counts from spans are observed, not total: spans may be sampled.
@@ -232,76 +142,6 @@ pub struct ModelStep {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub took_ms: u64,
-}
-
-/// What people felt, as a series: the chart of the report, and what recovery is measured against.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Symptom {
-    pub entity: Entity,
-    /// The service that the entity is, or belongs to.
-    pub service: Option<String>,
-    pub gauge: Gauge,
-    /// Such as `failed requests` or `p95 latency`.
-    pub title: String,
-    pub unit: Unit,
-    pub points: Vec<(Timestamp, f64)>,
-    /// The level before the onset, where there was one.
-    pub normal: Option<f64>,
-    pub during: f64,
-    /// The threshold of the alert's rule.
-    #[serde(default)]
-    pub limit: Option<f64>,
-}
-
-/// How to measure a symptom again.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "gauge", rename_all = "snake_case")]
-pub enum Gauge {
-    /// The share of these spans that failed.
-    ErrorShare {
-        filter: Vec<crate::Condition>,
-    },
-    /// The 95th percentile of these spans' duration.
-    Latency {
-        filter: Vec<crate::Condition>,
-    },
-    /// The share of these log records that hold a secret.
-    SecretShare {
-        filter: Vec<crate::Condition>,
-    },
-    Metric {
-        name: String,
-        filter: Vec<crate::Condition>,
-        statistic: crate::Statistic,
-    },
-    /// The series with these labels among those that an alert rule's PromQL gives.
-    Rule {
-        expression: String,
-        labels: BTreeMap<String, String>,
-    },
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Recovery {
-    pub state: RecoveryState,
-    pub title: String,
-    pub unit: Unit,
-    /// The symptom's level before the fix, and after it.
-    pub before: Option<f64>,
-    pub after: Option<f64>,
-    /// The symptom as measured for this check, which carries the report's chart on past the fix.
-    #[serde(default)]
-    pub points: Vec<(Timestamp, f64)>,
-    pub reason: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RecoveryState {
-    Recovered,
-    NotRecovered,
-    /// There was no traffic, or no telemetry, to judge by.
-    Unknown,
 }
 
 /// A deploy, a flag or a restart in the window, whether or not it is to blame.

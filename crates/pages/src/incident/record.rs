@@ -18,17 +18,10 @@ use crate::{
 const MAX_ALERTS: usize = 20;
 
 pub fn limits(report: &Report) -> Markup {
-    let named = report.cause().is_some() && !report.disputed;
-    let others = &report.suspects[usize::from(named)..];
     html! {
         @if !report.gaps.is_empty() {
             (card("What could not be seen", "", html! {
                 ul.items { @for gap in &report.gaps { li { (sentence(gap)) } } }
-            }))
-        }
-        @if !others.is_empty() {
-            (card(if named { "Other suspects" } else { "Suspects" }, "not proven", html! {
-                ol.items { @for suspect in others { li { (sentence(&wording::suspect(suspect))) } } }
             }))
         }
     }

@@ -55,7 +55,7 @@ pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Markup 
                         (label)
                     }
                 }
-                (lines(&frame, points))
+                (lines(&frame, points, usual_step(points).max(usual_step(&symptom.points))))
                 @if let Some(normal) = symptom.normal {
                     line.normal x1="0" x2="100%" y1=(frame.y(normal)) y2=(frame.y(normal)) {}
                 }
@@ -105,10 +105,14 @@ pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Markup 
     }
 }
 
-fn lines(frame: &Frame, points: &[Point]) -> Markup {
+/// In milliseconds. Points measured after a fix may lie closer than the symptom's own.
+fn usual_step(points: &[Point]) -> i64 {
     let mut steps: Vec<_> = points.windows(2).map(|pair| millis(pair[1].0) - millis(pair[0].0)).collect();
     steps.sort_unstable();
-    let usual = steps.get(steps.len() / 2).copied().unwrap_or(0);
+    steps.get(steps.len() / 2).copied().unwrap_or(0)
+}
+
+fn lines(frame: &Frame, points: &[Point], usual: i64) -> Markup {
     let height = frame.top + PLOT + AXIS;
     html! {
         svg viewBox={ "0 0 100 " (height) } preserveAspectRatio="none" overflow="visible" {
@@ -204,7 +208,7 @@ mod tests {
             gauge: Gauge::Latency { filter: Vec::new() },
             title: "p95 latency".into(),
             unit: Unit::Milliseconds,
-            points: Vec::new(),
+            points: points.iter().copied().take(3).collect(),
             normal: None,
             during: 0.0,
         };
@@ -215,6 +219,12 @@ mod tests {
     fn the_line_breaks_where_nothing_was_measured() {
         let page = drawn(&[(0, 1.0), (10, 2.0), (20, 1.0), (300, 9.0), (310, 8.0)]);
         assert_eq!(page.matches(r#"class="line""#).count(), 2);
+    }
+
+    #[test]
+    fn closer_points_after_a_fix_do_not_break_the_line_before_it() {
+        let page = drawn(&[0, 10, 20, 21, 22, 23, 24, 25].map(|second| (second, 1.0)));
+        assert_eq!(page.matches(r#"class="line""#).count(), 1);
     }
 
     #[test]

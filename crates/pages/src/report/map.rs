@@ -26,7 +26,7 @@ const LANE: f64 = 12.0;
 const MIN_GAP: f64 = 48.0;
 const MAX_GAP: f64 = 120.0;
 const WIDTH: f64 = 860.0;
-const LETTER: f64 = 7.0;
+const LETTER: f64 = 7.5;
 /// A few calls always fail. An edge is drawn as failing from this share on.
 const FAILING_SHARE: f64 = 0.05;
 
