@@ -132,7 +132,8 @@ impl Session {
         self.record(&entry, &source.name, answer).await
     }
 
-    /// Stores a table that code worked out from other evidence. It is no more whole than they are.
+    /// Stores a table that code worked out from other evidence. It is no more whole than they are. The same table
+    /// twice is one piece of evidence, so that two sentences about it cite the same.
     pub fn derive(&self, what: &str, from: &[EvidenceId], period: Period, table: Table) -> Arc<Evidence> {
         let mut entries = lock(&self.entries);
         let cut = from.iter().find(|id| {
@@ -141,8 +142,16 @@ impl Session {
         });
         let cut = cut.map(|id| format!("worked out from {id}, which is not whole"));
         let asked = Asked::Derived { derived: what.to_owned(), from: from.to_vec() };
+        let (observation, range) = (Observation::of(Data::Table(table), cut), self.window().range(period));
+        let is_same = |known: &&Arc<Evidence>| {
+            (&known.query, known.period, known.range, &known.observation)
+                == (&asked, period, range, &observation)
+        };
+        if let Some(known) = entries.iter().filter_map(|entry| entry.evidence.get()).find(is_same) {
+            return known.clone();
+        }
         let entry = self.push(&mut entries, asked, period);
-        let evidence = Arc::new(entry.evidence(OURSELVES, Observation::of(Data::Table(table), cut)));
+        let evidence = Arc::new(entry.evidence(OURSELVES, observation));
         entry.evidence.set(evidence.clone()).expect("the entry is new, and no one else can reach it yet");
         evidence
     }
