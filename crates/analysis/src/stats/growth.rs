@@ -33,7 +33,8 @@ pub fn growth(seen: &[(f64, f64)], floor: f64) -> Option<Growth> {
     let lowest = opening(4).min(opening(16)) * FIRST_RUNG + floor;
     let ladder = std::iter::successors(Some(lowest), |threshold| Some(threshold * RUNG));
     let mut best: Option<Growth> = None;
-    for threshold in ladder.take_while(|threshold| *threshold < largest) {
+    // A ladder that starts at zero or below would never climb.
+    for threshold in ladder.take_while(|threshold| 0.0 < *threshold && *threshold < largest) {
         let marked: Vec<_> = seen.iter().map(|(time, value)| (*time, *value > threshold)).collect();
         let Some(rise) = rise(&marked) else { continue };
         let (before, after) = seen.split_at(rise.split);
