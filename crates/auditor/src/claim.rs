@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use inquest_core::{Author, Claim, ClaimKind, Evidence, Observation, Report, Unit, field};
+use inquest_core::{Author, Claim, ClaimKind, Evidence, Observation, Report, Role, Unit, field};
 
 use crate::{
     absence,
@@ -60,8 +60,12 @@ impl<'a> Case<'a> {
         }
         if let Some(template) = claim.template.as_ref().filter(|_| claim.author == Author::Sweep) {
             self.facts(claim)?;
-            return template::check(template, &claim.text, &self.cited(claim)?, &[], self.report)
-                .map(|()| Finding::Holds);
+            template::check(template, &claim.text, &self.cited(claim)?, &[], self.report)?;
+            // Impact is the system's, though it is counted at the service where requests enter.
+            if claim.role != Role::Impact {
+                template::check_owners(template, self.report)?;
+            }
+            return Ok(Finding::Holds);
         }
         let reading = self.read(&claim.text);
         let sentence = &reading.sentence;

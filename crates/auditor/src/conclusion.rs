@@ -1,6 +1,8 @@
 //! The summary and the suspects are published too, so they may say only what supported claims carry.
 
-use inquest_core::{Author, Claim, Confidence, Impact, Outcome, Report, Role, Suspect, Template, Verdict};
+use inquest_core::{
+    Author, Claim, Confidence, Formula, Impact, Outcome, Report, Role, Suspect, Template, Verdict,
+};
 
 use crate::{
     claim::Case,
@@ -96,26 +98,35 @@ fn check_slots<'c>(suspect: &Suspect, claims: impl Iterator<Item = &'c Claim>) -
     }
 }
 
-/// Whether code wrote the summary, from the evidence of supported claims.
-fn is_filled_template(case: &Case) -> bool {
+/// A summary that code wrote is filled again from the evidence of supported claims and of its own figures.
+fn check_summary_template(case: &Case, template: &Template) -> Result<(), String> {
     let report = case.report;
-    let Some(template) = &report.summary_template else { return false };
     let supported = report.claims.iter().filter(|claim| claim.verdict == Verdict::Supported);
-    let cited: Vec<_> = supported.flat_map(|claim| case.cited(claim).unwrap_or_default()).collect();
+    let mut cited: Vec<_> = supported.flat_map(|claim| case.cited(claim).unwrap_or_default()).collect();
+    // Two tables may give the same sentence, which is then claimed only once.
+    let cells = template::formulas(template).flat_map(Formula::cells);
+    cited.extend(cells.filter_map(|cell| report.evidence(cell.evidence)));
     let entities =
         report.subject.entities.iter().chain(report.suspects.iter().map(|suspect| &suspect.entity));
     let known: Vec<&str> =
         entities.map(|entity| &entity.name).chain(&report.subject.service).map(String::as_str).collect();
-    let names_cause =
-        report.cause().is_none_or(|cause| template.labels().any(|label| quotes(&cause.entity.name, label)));
-    names_cause && template::check(template, &report.summary, &cited, &known, report).is_ok()
+    template::check(template, &report.summary, &cited, &known, report)?;
+    template::check_owners(template, report)?;
+    check_cause_is_named(report, |name| template.labels().any(|label| quotes(name, label)))
+}
+
+fn check_cause_is_named(report: &Report, is_named: impl Fn(&str) -> bool) -> Result<(), String> {
+    match report.cause().filter(|cause| !is_named(&cause.entity.name)) {
+        Some(cause) => Err(format!("the cause is in {}, which the summary does not name", cause.entity.name)),
+        None => Ok(()),
+    }
 }
 
 fn check_summary(case: &Case, faults: &[Option<String>]) -> Result<(), String> {
-    if is_filled_template(case) {
-        return Ok(());
-    }
     let report = case.report;
+    if let Some(template) = &report.summary_template {
+        return check_summary_template(case, template);
+    }
     let mut ground = Ground::of(case, report.claims.iter());
     ground
         .texts
@@ -125,12 +136,7 @@ fn check_summary(case: &Case, faults: &[Option<String>]) -> Result<(), String> {
         ground.texts.extend(fault.is_none().then_some(suspect.detail.as_str()));
     }
     ground.check(case, &report.summary)?;
-    match report.cause() {
-        Some(cause) if !case.read(&report.summary).services().any(|named| named == cause.entity.name) => {
-            Err(format!("the cause is in {}, which the summary does not name", cause.entity.name))
-        }
-        _ => Ok(()),
-    }
+    check_cause_is_named(report, |name| case.read(&report.summary).services().any(|named| named == name))
 }
 
 fn plain_summary(report: &Report) -> String {

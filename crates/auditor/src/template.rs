@@ -2,11 +2,14 @@
 //! be the published text. Its English is never read.
 
 use inquest_core::{
-    Asked, Cell, CellRef, Evidence, Formula, Period, Report, Slot, Table, Template, Test, field, format,
+    Asked, Cell, CellRef, Evidence, Formula, Period, Report, Slot, Table, Template, Test, format,
 };
 use jiff::Timestamp;
 
-use crate::formula::{evaluate, find};
+use crate::{
+    fact::Fact,
+    formula::{evaluate, find},
+};
 
 /// `known` are names that need no evidence, such as the alert's own.
 pub fn check(
@@ -32,7 +35,7 @@ pub fn check(
     let mut texts = Vec::new();
     for slot in &template.slots {
         texts.push(match slot {
-            Slot::Figure { formula, period } => figure(formula, *period, template, cited)?,
+            Slot::Figure { formula, period } => figure(formula, *period, cited)?,
             Slot::Name(name) => label(name)?,
             Slot::Quote(quote) => format!("`{}`", label(quote)?),
             Slot::Clock(at) => format::clock(time(*at)?),
@@ -46,29 +49,38 @@ pub fn check(
     }
 }
 
-fn figure(
-    formula: &Formula,
-    period: Option<Period>,
-    template: &Template,
-    cited: &[&Evidence],
-) -> Result<String, String> {
+/// It must name each service whose figure it gives.
+pub fn check_owners(template: &Template, report: &Report) -> Result<(), String> {
+    for formula in formulas(template) {
+        let fact = Fact::of(formula, report).map_err(|error| error.to_string())?;
+        if let Some(owner) =
+            fact.setting.service().filter(|owner| template.labels().all(|named| named != *owner))
+        {
+            return Err(format!("a figure is of {owner}, which it does not name"));
+        }
+    }
+    Ok(())
+}
+
+pub fn formulas(template: &Template) -> impl Iterator<Item = &Formula> {
+    template
+        .slots
+        .iter()
+        .filter_map(|slot| if let Slot::Figure { formula, .. } = slot { Some(formula) } else { None })
+}
+
+fn figure(formula: &Formula, period: Option<Period>, cited: &[&Evidence]) -> Result<String, String> {
     let value = evaluate(formula, cited).map_err(|error| error.to_string())?;
     for CellRef { evidence, row, .. } in formula.cells() {
         let source = find(evidence, cited).map_err(|error| error.to_string())?;
-        let label = |column| source.table().and_then(|table| table.text(row, column));
         if !source.observation.is_whole() && !matches!(source.query, Asked::Derived { .. }) {
             return Err(format!("{evidence} is partial, so it gives no total"));
         }
-        let own = label(Table::PERIOD)
+        let own = (source.table().and_then(|table| table.text(row, Table::PERIOD)))
             .and_then(|name| serde_json::from_value(name.into()).ok())
             .unwrap_or(source.period);
         if period.is_some_and(|period| period != own) {
             return Err(format!("a figure from {evidence} is of another period"));
-        }
-        if let Some(owner) =
-            label(field::SERVICE).filter(|owner| template.labels().all(|named| named != *owner))
-        {
-            return Err(format!("a figure from {evidence} is of {owner}, which it does not name"));
         }
     }
     Ok(format::quantity(value.value, value.unit))

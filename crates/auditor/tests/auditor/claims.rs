@@ -1,7 +1,7 @@
 use inquest_core::{Cells, Claim, ClaimKind, EvidenceId, Formula, Unit, Verdict, format};
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use crate::fixture::{cell, checked, citing, claim, report, share};
+use crate::fixture::{cell, checked, citing, claim, report, share, table_of};
 
 #[track_caller]
 fn passes(claim: Claim) {
@@ -157,7 +157,7 @@ proptest! {
         let (value, unit) = (digits * 10f64.powi(power), units[unit]);
         let verdict = |written: f64| {
             let mut report = report();
-            let inquest_core::Observation::Complete { result: inquest_core::Data::Table(table) } = &mut report.evidence[0].observation else { unreachable!() };
+            let table = table_of(&mut report, 1);
             (table.columns[3].unit, table.rows[0][3]) = (unit, value.into());
             let mut claim = claim(&format!("checkout is at {}.", format::quantity(written, unit)), &[cell(1, 0, "p95(duration_ms)")]);
             claim.figures[0].value = value;

@@ -117,6 +117,13 @@ pub fn report() -> Report {
     }
 }
 
+pub fn table_of(report: &mut Report, evidence: u32) -> &mut Table {
+    match &mut report.evidence[evidence as usize - 1].observation {
+        Observation::Complete { result: Data::Table(table) } => table,
+        other => panic!("E{evidence} is {other:?}"),
+    }
+}
+
 pub fn cell(evidence: u32, row: usize, column: &str) -> Formula {
     Formula::Cell(CellRef { evidence: EvidenceId(evidence), row, column: column.into() })
 }

@@ -2,3 +2,4 @@ mod claims;
 mod fixture;
 mod locating;
 mod reports;
+mod templates;

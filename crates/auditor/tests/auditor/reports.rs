@@ -1,7 +1,7 @@
 use inquest_auditor::{Audited, audit};
 use inquest_core::*;
 
-use crate::fixture::{cell, citing, claim, report};
+use crate::fixture::{cell, citing, claim, report, table_of};
 
 fn with_cause() -> Report {
     Report {
@@ -40,13 +40,7 @@ fn any_tampering_leaves_an_unsupported_claim_whatever_the_stored_verdict() {
         |report| report.claims[0].figures[0].value = 54.0,
         |report| report.claims[0].evidence.clear(),
         |report| report.evidence.retain(|evidence| evidence.id != EvidenceId(4)),
-        |report| {
-            let Observation::Complete { result: Data::Table(table) } = &mut report.evidence[3].observation
-            else {
-                unreachable!()
-            };
-            table.rows[0][2] = 4.0.into();
-        },
+        |report| table_of(report, 4).rows[0][2] = 4.0.into(),
         |report| report.summary = "cart is why checkout fails 99% of its requests.".into(),
         |report| report.suspects[0].entity.name = "cart".into(),
         |report| report.suspects[0].detail = "service.version = 1.4.1".into(),
@@ -62,6 +56,20 @@ fn any_tampering_leaves_an_unsupported_claim_whatever_the_stored_verdict() {
         assert_eq!(audited.cause().is_some(), only_the_summary, "{index}");
         assert_eq!(audited.actions.is_empty(), !only_the_summary, "{index}");
     }
+}
+
+#[test]
+fn a_report_of_format_1_has_no_templates_and_passes_as_prose() {
+    let mut stored = serde_json::to_value(with_cause()).unwrap();
+    stored["format"] = 1.into();
+    stored["suspects"] = serde_json::json!([{
+        "service": "checkout", "kind": "deploy", "detail": "service.version = 1.4.2", "targets": ["1.4.2"], "claims": [0],
+    }]);
+    stored["actions"][0].as_object_mut().unwrap().remove("entity");
+    assert!(!stored.to_string().contains("template"));
+    let audited = audit(serde_json::from_value(migrate_report(stored).unwrap()).unwrap());
+    assert_eq!((audited.outcome, audited.groundedness), (Outcome::CauseFound, 1.0));
+    assert_eq!((&audited.summary, &audited.suspects), (&with_cause().summary, &with_cause().suspects));
 }
 
 #[test]

@@ -145,7 +145,7 @@ impl Conclusion {
             }
             return report;
         }
-        report.confidence = Confidence::Low;
+        (report.confidence, report.summary_template) = (Confidence::Low, None);
         let place = match (report.cause(), report.outcome) {
             (Some(cause), _) => {
                 report.summary = format!(
