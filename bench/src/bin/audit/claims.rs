@@ -1,11 +1,11 @@
-//! Sentences about an incident: true, or with one error planted.
+//! Sentences about an incident, in prose: true, or with one error planted.
 
-use inquest_auditor::evaluate;
-use inquest_core::{CellRef, Claim, EvidenceId, Figure, Formula, Observation, Report, Unit};
+use inquest_auditor::{Value, evaluate};
+use inquest_core::{CellRef, Claim, EvidenceId, Figure, Formula, Report, Unit};
 use rand::{RngExt, rngs::StdRng, seq::IndexedRandom};
 
 use crate::{
-    incident::{AFTER, BEFORE, BYTES},
+    incident::{AFTER, BEFORE, BYTES, cut_short},
     wording,
 };
 
@@ -34,7 +34,7 @@ impl Plant {
 }
 
 /// A slot names a measure, and `0` after it means before the onset.
-const MEASURED: &[&str] = &[
+pub const MEASURED: &[&str] = &[
     "Since {time}, {share} of {service}'s requests failed ({errors} of {count}), against {share0} before.",
     "{service} failed {share} of its requests after the onset.",
     "The error rate of {service} rose from {share0} to {share}.",
@@ -118,10 +118,7 @@ pub fn write(incident: &Report, plant: Plant, random: &mut StdRng) -> (Claim, Re
         let found = evaluate(&formula, &report.evidence).expect("the slots point at cells");
         let mut value = found.value;
         if index == spoiled && plant == Plant::WrongFigure {
-            value *= [0.1, 0.5, 0.7, 0.85, 1.15, 1.4, 2.0, 10.0].choose(random).expect("there are factors");
-            if found.unit == Unit::Count {
-                value = if value < found.value { value.floor() } else { value.ceil() };
-            }
+            value = wrong_value(found, random);
         }
         let wrong_unit = index == spoiled && plant == Plant::WrongUnit;
         text = text.replace(&slot, &wording::write(value, found.unit, wrong_unit, random));
@@ -136,16 +133,22 @@ pub fn write(incident: &Report, plant: Plant, random: &mut StdRng) -> (Claim, Re
         (evidence, figures) = Default::default();
     }
     if plant == Plant::AbsenceFromPartial {
-        let observation = &mut report.evidence[1].observation;
-        *observation = Observation::of(
-            observation.data().expect("it has rows").clone(),
-            Some("a shard timed out".into()),
-        );
+        cut_short(&mut report);
     }
     (Claim { text, figures, evidence, ..Claim::default() }, report)
 }
 
-fn slots(row: usize, swap_periods: bool) -> Vec<(String, Formula)> {
+pub fn wrong_value(right: Value, random: &mut StdRng) -> f64 {
+    let factor = [0.1, 0.5, 0.7, 0.85, 1.15, 1.4, 2.0, 10.0].choose(random).expect("there are factors");
+    match (right.unit, right.value * factor) {
+        (Unit::Count, wrong) if wrong < right.value => wrong.floor(),
+        (Unit::Count, wrong) => wrong.ceil(),
+        (_, wrong) => wrong,
+    }
+}
+
+/// Each slot's mark in a sentence, and its formula.
+pub fn slots(row: usize, swap_periods: bool) -> Vec<(String, Formula)> {
     let periods = if swap_periods { [(BEFORE, ""), (AFTER, "0")] } else { [(AFTER, ""), (BEFORE, "0")] };
     let slots = periods.into_iter().flat_map(|(id, mark)| {
         let share = Formula::Ratio(cell(id, row, "errors").into(), cell(id, row, "count").into());

@@ -77,3 +77,10 @@ pub fn draw(random: &mut StdRng) -> Report {
     });
     Report { window, onset: Some(onset), services, evidence: evidence.into(), ..Report::default() }
 }
+
+/// Makes the result since the onset a partial one.
+pub fn cut_short(report: &mut Report) {
+    let observation = &mut report.evidence[1].observation;
+    let rows = observation.data().expect("it has rows").clone();
+    *observation = Observation::of(rows, Some("a shard timed out".into()));
+}

@@ -2,6 +2,7 @@
 
 mod claims;
 mod incident;
+mod templates;
 mod wording;
 
 use std::{collections::BTreeMap, process::ExitCode};
@@ -30,34 +31,33 @@ struct Args {
     misses: bool,
 }
 
+/// The ways in which a claim reaches the auditor.
+const FORMS: [&str; 3] = ["A template", "Prose, figures given", "Prose, figures found from the words"];
+
+/// Whether a claim was refused in each form. Nothing where it cannot take that form.
+type Refusals = [Option<bool>; FORMS.len()];
+
 fn main() -> ExitCode {
     let args = Args::parse();
-    let mut random = StdRng::seed_from_u64(args.seed);
-    // Whether each claim was refused: with the figures that it came with, and with those found from its words.
-    let mut refused = BTreeMap::<Plant, Vec<[bool; 2]>>::new();
+    let [mut random, mut for_templates] = [args.seed, !args.seed].map(StdRng::seed_from_u64);
+    let mut refused = BTreeMap::<Plant, Vec<Refusals>>::new();
     for _ in 0..args.incidents {
         let incident = incident::draw(&mut random);
         for plant in [Plant::Nothing; 3].into_iter().chain(Plant::ERRORS) {
             let (given, report) = claims::write(&incident, plant, &mut random);
             let located = Claim { figures: locate(&given, &report), ..given.clone() };
-            let outcomes = [given, located].map(|claim| {
-                let checked = audit(Report { claims: vec![claim], ..report.clone() }).claims[0].clone();
-                // An error is caught only when refused outright, and a truth passes only when supported.
-                let expected =
-                    if plant == Plant::Nothing { Verdict::Supported } else { Verdict::Unsupported };
-                if args.misses && checked.verdict != expected {
-                    eprintln!("{plant:?}: {} ({})", checked.text, checked.reason);
-                }
-                (checked.verdict == expected) == (plant != Plant::Nothing)
-            });
-            refused.entry(plant).or_default().push(outcomes);
+            let template = templates::write(&incident, plant, &mut for_templates);
+            let forms = [template, Some((given, report.clone())), Some((located, report))];
+            let refusals =
+                forms.map(|form| form.map(|(claim, report)| is_refused(claim, report, plant, &args)));
+            refused.entry(plant).or_default().push(refusals);
         }
     }
 
     let truths = refused.remove(&Plant::Nothing).unwrap_or_default();
-    println!("| Claims | Refused, figures given | Refused, figures found from the words |\n|---|---|---|");
-    for (plant, outcomes) in &refused {
-        print_row(&format!("{plant:?}"), outcomes);
+    println!("| Claims refused | {} |\n|---|---|---|---|", FORMS.join(" | "));
+    for (plant, refusals) in &refused {
+        print_row(&format!("{plant:?}"), refusals);
     }
     let caught = print_row("All planted errors", &refused.into_values().flatten().collect::<Vec<_>>());
     let rejected = print_row("True claims", &truths);
@@ -66,9 +66,23 @@ fn main() -> ExitCode {
     if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn print_row(title: &str, outcomes: &[[bool; 2]]) -> [f64; 2] {
-    let of = outcomes.len();
-    let [given, located] = [0, 1].map(|way| outcomes.iter().filter(|outcome| outcome[way]).count());
-    println!("| {title} | {} | {} |", Share { hits: given, of }, Share { hits: located, of });
-    [given, located].map(|hits| hits as f64 / of as f64)
+/// An error is caught only when refused outright, and a truth passes only when supported.
+fn is_refused(claim: Claim, report: Report, plant: Plant, args: &Args) -> bool {
+    let checked = &audit(Report { claims: vec![claim], ..report }).into_report().claims[0];
+    let expected = if plant == Plant::Nothing { Verdict::Supported } else { Verdict::Unsupported };
+    if args.misses && checked.verdict != expected {
+        eprintln!("{plant:?}: {} ({})", checked.text, checked.reason);
+    }
+    (checked.verdict == expected) == (plant != Plant::Nothing)
+}
+
+/// Returns the share refused in each form.
+fn print_row(title: &str, refusals: &[Refusals]) -> [f64; FORMS.len()] {
+    let shares: [Share; FORMS.len()] = std::array::from_fn(|form| {
+        let judged = || refusals.iter().filter_map(|refusals| refusals[form]);
+        Share { hits: judged().filter(|is_refused| *is_refused).count(), of: judged().count() }
+    });
+    let cells = shares.each_ref().map(|share| if share.of == 0 { String::new() } else { share.to_string() });
+    println!("| {title} | {} |", cells.join(" | "));
+    shares.map(|share| share.hits as f64 / share.of as f64)
 }
