@@ -1,18 +1,19 @@
 //! Each kind of fault is named, and told apart from what merely came with it.
 
-use inquest_core::{CauseKind, Outcome, Role};
+use inquest_core::{CauseKind, EntityKind, Outcome, Report, Role};
 
 use crate::{
-    alert, at, investigate, named, otlp, report_on, sources,
+    alert, at, investigate, named, otlp, report_on, sources, told,
     world::{Fault, ONSET, World},
 };
 
-async fn assert_cause(faults: &[Fault], service: &str, kind: CauseKind, detail: &str) {
+async fn assert_cause(faults: &[Fault], name: &str, kind: CauseKind, detail: &str) -> Report {
     let report = report_on(&World::with(faults)).await;
-    assert_eq!((named(&report), report.suspects[0].kind), (service, kind), "{faults:?}");
+    assert_eq!((named(&report), report.suspects[0].kind), (name, kind), "{}", told(&report));
     assert!(report.suspects[0].detail.contains(detail), "{faults:?}: {}", report.suspects[0].detail);
     let late = report.onset.unwrap().duration_since(at(ONSET)).as_secs();
     assert!((-1..=20).contains(&late), "{faults:?}: the onset is {late} s late");
+    report
 }
 
 #[tokio::test]
@@ -22,7 +23,9 @@ async fn errors_are_charged_where_they_start() {
 
 #[tokio::test]
 async fn no_operation_is_singled_out_where_several_fail_alike() {
-    assert_eq!(report_on(&World::with(&[Fault::Errors("edge")])).await.summary, "The errors start in edge.");
+    let report = report_on(&World::with(&[Fault::Errors("edge")])).await;
+    assert_eq!(report.summary, "The errors start in edge: `it broke`.");
+    assert_eq!(report.suspects[0].detail, "");
 }
 
 #[tokio::test]
@@ -77,7 +80,9 @@ async fn a_caller_that_gives_up_on_a_healthy_callee_is_the_cause() {
 
 #[tokio::test]
 async fn one_bad_instance_is_named() {
-    assert_cause(&[Fault::BadInstance("stock")], "stock", CauseKind::Instance, "stock-1").await;
+    let report =
+        assert_cause(&[Fault::BadInstance("stock")], "stock-1", CauseKind::Instance, "stock-1").await;
+    assert_eq!(report.suspects[0].service.as_deref(), Some("stock"));
 }
 
 #[tokio::test]
@@ -86,8 +91,9 @@ async fn saturation_is_the_cause_of_the_latency_that_comes_with_it() {
 }
 
 #[tokio::test]
-async fn a_slow_datastore_is_named_through_its_client() {
-    assert_cause(&[Fault::SlowDatabase], "stock", CauseKind::Dependency, "stock-db").await;
+async fn a_slow_database_is_the_suspect_under_its_own_name() {
+    let report = assert_cause(&[Fault::SlowDatabase], "stock-db", CauseKind::Slow, "").await;
+    assert_eq!(report.suspects[0].entity.kind, EntityKind::Database);
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use inquest_core::{CauseKind, Outcome, Subject};
 
 use crate::{
-    alert, investigate, named, otlp, report_on, sources,
+    alert, investigate, named, otlp, report_on, sources, told,
     world::{Fault, ONSET, SERVICES, World},
 };
 
@@ -24,7 +24,8 @@ async fn another_system_in_the_same_backend_is_not_blamed() {
     let beside = async |faults: &[Fault]| {
         investigate(&sources(&(otlp(&World::with(faults).records()) + &other)), &alert("Degraded")).await
     };
-    assert_eq!(beside(&[]).await.outcome, Outcome::NoAnomaly);
+    let healthy = beside(&[]).await;
+    assert_eq!(healthy.outcome, Outcome::NoAnomaly, "{}", told(&healthy));
     assert_eq!(named(&beside(&[Fault::Slow("billing")]).await), "billing");
 }
 
@@ -82,12 +83,12 @@ async fn a_service_that_was_bad_throughout_is_not_called_normal() {
 }
 
 #[tokio::test]
-async fn an_untraced_provider_is_where_sight_ends() {
+async fn a_failing_provider_is_the_cause_and_where_sight_ends() {
     let report = report_on(&World::with(&[Fault::FailingBank, Fault::HarmlessDeploy("orders")])).await;
     let first = &report.suspects[0];
     assert_eq!(
         (report.outcome, first.entity.name.as_str(), first.kind),
-        (Outcome::Inconclusive, "billing", CauseKind::Dependency)
+        (Outcome::CauseFound, "bank.example", CauseKind::Errors)
     );
     assert!(report.gaps.iter().any(|gap| gap.contains("bank.example")), "{:?}", report.gaps);
 }

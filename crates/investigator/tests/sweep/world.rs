@@ -4,6 +4,8 @@
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 
+use crate::script::line;
+
 /// Unix seconds.
 pub const ALERT: f64 = 1_780_000_000.0;
 /// Seconds from the alert.
@@ -271,10 +273,10 @@ impl Run<'_> {
 impl Record {
     /// One line of the Collector's file exporter.
     pub fn line(&self) -> String {
-        let (outer, scope, inner) = match self.signal {
-            "traces" => ("resourceSpans", "scopeSpans", "spans"),
-            "logs" => ("resourceLogs", "scopeLogs", "logRecords"),
-            _ => ("resourceMetrics", "scopeMetrics", "metrics"),
+        let envelope = match self.signal {
+            "traces" => ["resourceSpans", "scopeSpans", "spans"],
+            "logs" => ["resourceLogs", "scopeLogs", "logRecords"],
+            _ => ["resourceMetrics", "scopeMetrics", "metrics"],
         };
         let mut identity = vec![attribute("service.name", self.service)];
         if self.signal != "metrics" {
@@ -283,15 +285,14 @@ impl Record {
                 attribute("service.instance.id", &format!("{}-{}", self.service, self.instance)),
             ]);
         }
-        json!({outer: [{"resource": {"attributes": identity}, scope: [{inner: [self.body]}]}]}).to_string()
-            + "\n"
+        line(envelope, &identity, self.body.clone())
     }
 }
 
-fn attribute(key: &str, value: &str) -> Value {
+pub fn attribute(key: &str, value: &str) -> Value {
     json!({"key": key, "value": {"stringValue": value}})
 }
 
-fn nanos(seconds: f64) -> String {
+pub fn nanos(seconds: f64) -> String {
     (ALERT as i64 * 1_000_000_000 + (seconds * 1e9) as i64).to_string()
 }
