@@ -19,8 +19,6 @@ pub struct Diagnosis {
     pub symptom: Option<Finding>,
     /// What the rule's own measure did, where it is abnormal.
     pub breach: Option<Finding>,
-    /// Whether only metrics show the symptom, though spans should too.
-    pub is_symptom_unconfirmed: bool,
     /// Likeliest first.
     pub suspects: Vec<Suspicion>,
     /// Whether the second suspect is a cause of its own.
@@ -80,12 +78,10 @@ pub fn diagnose(telemetry: &Telemetry, model: &Model) -> Diagnosis {
         other.kind == CauseKind::Secret || suspects.iter().all(|suspect| suspect.id != other.id)
     });
     also_happening.truncate(MAX_MENTIONED);
-    let is_symptom_unconfirmed = context.is_symptom_unconfirmed();
     drop(context);
     Diagnosis {
         symptom: symptom.filter(|symptom| symptom.is_clear()).cloned(),
         has_second_cause: ranking.has_second_cause && suspects.len() > 1,
-        is_symptom_unconfirmed,
         breach,
         suspects,
         also_happening,

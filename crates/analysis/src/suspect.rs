@@ -1,17 +1,22 @@
 //! A ranked candidate as a report tells it: where, what went wrong, and why if that is known.
 
+use std::cmp::Reverse;
+
 use inquest_core::{CauseKind, ChangeKind, Entity, EntityKind};
 
 use crate::{
+    Telemetry,
     conventions::Meaning,
     detect::{Change, Cohort, Finding, Part, Sign, Surge},
     graph::EntityId,
     onset::Onset,
-    rank::{Candidate, Context, Link, Model, Ranked},
+    rank::{Candidate, Context, Lead, Link, place_of, Model, Ranked},
 };
 
 /// A finding that scores within this of the best, in log-odds, may give the kind in its place.
 const NEARLY_AS_GOOD: f64 = 2.5;
+/// The strength of a change that is plain to see.
+const PLAINLY: f64 = 1.5;
 /// A cohort must divide the requests at least this well, compared with the onset, to be called the reason.
 const MIN_FIT: f64 = 0.6;
 
@@ -54,24 +59,27 @@ impl Suspicion {
         leads.sort_by(|a, b| b.0.total_cmp(&a.0));
         leads.retain(|(_, other)| {
             let finding = &context.findings[other.finding];
-            let is_of_it = other.pointer.part == Part::Site || other.pointer.part == lead.pointer.part;
+            let is_of_it = matches!(other.pointer.part, Part::Site | Part::Mentioned) || other.pointer.part == lead.pointer.part;
             let is_timely =
                 finding.coincides(main) || context.is_symptom(finding) || context.is_symptom(main);
             other.finding == lead.finding || is_of_it && is_timely && finding.is_clear()
         });
-        let near_best = leads.iter().take_while(|(score, _)| *score >= leads[0].0 - NEARLY_AS_GOOD);
-        let telling = near_best.enumerate().max_by_key(|(index, (_, lead))| {
-            (
-                says_why(telemetry.kind(&context.findings[lead.finding]), &context.findings[lead.finding]),
-                std::cmp::Reverse(*index),
-            )
-        });
+        // A resource that plainly ran short is why its owner is slow, however the two score.
+        let may_tell = |(score, other): &&(f64, Lead)| {
+            let finding = &context.findings[other.finding];
+            let is_short = telemetry.kind(finding) == CauseKind::Saturation && finding.strength >= PLAINLY;
+            *score >= leads[0].0 - NEARLY_AS_GOOD || is_short && lead.pointer.part == Part::Site
+        };
+        let why = |lead: &Lead| says_why(telemetry, &context.findings[lead.finding]);
+        let telling = leads.iter().enumerate().filter(|(_, lead)| may_tell(lead)).max_by_key(|(index, (_, lead))| (why(lead), Reverse(*index)));
         let telling = telling.map_or(0, |(index, _)| index);
         leads[..=telling].rotate_right(1);
 
         let is_own = |cohort: &&Cohort| {
-            let is_about_it =
-                cohort.service().is_none_or(|service| service == id) || lead.pointer.part == Part::Place;
+            let is_about_it = match lead.pointer.part {
+                Part::Place => place_of(telemetry, cohort) == Some(id),
+                _ => cohort.service().is_none_or(|service| service == id),
+            };
             is_about_it && (cohort.stands_out || cohort.fit >= MIN_FIT)
         };
         let cohort = leads.iter().enumerate().find_map(|(index, (_, lead))| {
@@ -139,8 +147,8 @@ impl Suspicion {
 }
 
 /// Slowness and errors say where. Repeated calls, restarts or a resource used up say why.
-fn says_why(kind: CauseKind, finding: &Finding) -> u8 {
-    match kind {
+fn says_why(telemetry: &Telemetry, finding: &Finding) -> u8 {
+    match telemetry.kind(finding) {
         CauseKind::Fanout | CauseKind::Retries | CauseKind::Restarts => 4,
         CauseKind::Down => 3,
         CauseKind::Saturation => 2,

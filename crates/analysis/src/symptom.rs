@@ -6,6 +6,7 @@ use inquest_catalog::{Concern, Role};
 use crate::{
     Target, Telemetry,
     detect::{self, Finding, Movement, Sign, Site, TIME_FLOOR_MS, Tally},
+    graph::Reach,
     requests::{Name, NodeId, Requests, SampleKind, Work},
     stats::{among_ticks, mode, rise},
 };
@@ -52,12 +53,15 @@ impl Telemetry<'_> {
 
     /// The clearest finding about the subject itself that is of the alert's kind.
     pub fn own_symptom<'f>(&self, findings: &'f [Finding]) -> Option<&'f Finding> {
+        let reach = self.graph.reach(self.target.id().as_slice());
         let is_own = |finding: &&Finding| match &finding.sign {
             Sign::Latency { site: Site::Queue { queue }, .. } | Sign::Unconsumed { queue, .. }
                 if self.concerns(*queue) =>
             {
                 true
             }
+            // What a service is sent often ends up in the logs of those that it calls.
+            Sign::Log { secret: Some(_), .. } => reach(finding.entity()) == Reach::Dependency,
             _ => self.concerns(finding.entity()),
         };
         self.clearest(

@@ -91,13 +91,13 @@ pub fn tracks<'a>(
     for (series, reporter, host, labels) in owned {
         let mut meaning =
             metrics[series.name.as_str()].meaning(&labels, series.statistic, graph.kind(reporter));
-        if meaning.role == Role::Unknown && matches!(series.unit.as_str(), "s" | "ms") {
-            meaning.role = if series.statistic == Statistic::Rate { Role::Unknown } else { Role::Latency };
+        if meaning.role == Role::Unknown {
+            meaning.role = role_by_shape(series);
         }
         if meaning.role == Role::Ignored {
             continue;
         }
-        let (caller, owner) = ends.of(&labels, reporter, &meaning, catalog, graph);
+        let (caller, owner) = ends.of(series, reporter, &meaning, catalog, graph);
         meaning.outgoing &= caller.is_none();
         caller.into_iter().for_each(|caller| graph.join(caller, Relation::Calls, owner));
         let older =
@@ -110,6 +110,17 @@ pub fn tracks<'a>(
     set_limits(&mut tracks);
     fill_history(&mut tracks);
     tracks
+}
+
+/// Where a name says nothing, a unit of time does, and so does a gauge that rests on a ceiling of 100.
+fn role_by_shape(series: &MetricSeries) -> Role {
+    let values = || series.points.iter().map(|(_, value)| *value);
+    match series.statistic {
+        Statistic::Rate => Role::Unknown,
+        _ if matches!(series.unit.as_str(), "s" | "ms") => Role::Latency,
+        _ if values().next() == Some(100.0) && values().all(|value| value <= 100.0) => Role::Success,
+        _ => Role::Unknown,
+    }
 }
 
 pub fn labels(series: &MetricSeries) -> Labels<'_> {
@@ -139,7 +150,7 @@ impl<'a> Ends<'a> {
     /// The caller, if there is one, and the entity that the series is about.
     fn of(
         &mut self,
-        labels: &Labels<'a>,
+        series: &'a MetricSeries,
         reporter: EntityId,
         meaning: &Meaning,
         catalog: &Catalog,
@@ -149,7 +160,10 @@ impl<'a> Ends<'a> {
         {
             return (None, reporter);
         }
-        let [caller, callee] = catalog.ends(labels).map(|values| {
+        // A resource's own address names no one that it calls.
+        let attributes = series.labels.iter().filter(|(name, _)| name.starts_with(field::ATTRIBUTE));
+        let labels = Labels::of_fields(attributes.map(|(name, value)| (name.as_str(), value.as_str())));
+        let [caller, callee] = catalog.ends(&labels).map(|values| {
             let mut named = values.into_iter().filter_map(|value| {
                 *self
                     .0

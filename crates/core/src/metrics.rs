@@ -27,6 +27,8 @@ impl MetricSeries {
             (_, "ms") => Unit::Milliseconds,
             (_, "s") => Unit::Seconds,
             (_, "By") => Unit::Bytes,
+            // Prometheus puts the unit in the name.
+            (_, "") if self.name.ends_with("_bytes") => Unit::Bytes,
             _ => Unit::Plain,
         }
     }

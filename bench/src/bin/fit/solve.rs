@@ -8,7 +8,7 @@ use crate::examples::Example;
 
 const STEPS: usize = 500;
 const STEP_SIZE: f64 = 0.08;
-const RIDGE: f64 = 0.0004;
+const RIDGE: f64 = 0.0002;
 /// The share of the loss that recorded cases have. Each recorded set has the same part of it.
 const RECORDED_SHARE: f64 = 0.5;
 /// A candidate scores as its best lead. The fit begins with a soft maximum, so that every lead has a gradient,

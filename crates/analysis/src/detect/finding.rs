@@ -44,7 +44,7 @@ pub enum Part {
     Caller,
     /// The entity gave the last answer before things went wrong.
     LastCallee,
-    /// The lines that another entity logs name it.
+    /// Another entity's errors name it.
     Mentioned,
     /// It is seen in a service on this host, or in this zone.
     Place,

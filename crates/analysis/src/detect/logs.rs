@@ -2,12 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use inquest_catalog::host_of;
-use inquest_core::Entity;
-
-use super::{Finding, Part, Pointer, Sign};
+use super::{Finding, Sign};
 use crate::{
-    graph::{EntityId, Graph},
+    graph::EntityId,
     stats::{Rise, Share, among_ticks, rise},
     template::{secret_kind, template},
 };
@@ -16,8 +13,6 @@ use crate::{
 pub const WARNING: u8 = 13;
 /// A line that was never logged before has no rate to compare with, so its doublings are capped.
 const MAX_DOUBLINGS: f64 = 7.0;
-/// Later words of a line are mostly a stack trace.
-const MAX_TOKENS: usize = 100;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Line<'a> {
@@ -37,7 +32,7 @@ impl Line<'_> {
 }
 
 /// `lines` is an even sample of the `logged` time. A secret that was always logged counts only if `any_secret`.
-pub fn logs(lines: &[Line], graph: &Graph, logged: (f64, f64), any_secret: bool) -> Vec<Finding> {
+pub fn logs(lines: &[Line], logged: (f64, f64), any_secret: bool) -> Vec<Finding> {
     let mut groups: BTreeMap<_, Vec<&Line>> = BTreeMap::new();
     for line in lines.iter().filter(|line| line.time <= logged.1) {
         let secret = secret_kind(line.body);
@@ -62,20 +57,10 @@ pub fn logs(lines: &[Line], graph: &Graph, logged: (f64, f64), any_secret: bool)
             |share: Share, extra: f64| (share.hits as f64 + extra) / (share.total - share.hits).max(1) as f64;
         let doublings = (rate(rise.after, 0.0) / rate(rise.before, 1.0)).log2().clamp(0.0, MAX_DOUBLINGS);
         let example = lines[lines.len() - 1].body.to_owned();
-        let named = named_in(&example, *source, graph).filter(|_| secret.is_none());
+        
         let sign =
             Sign::Log { template: template.clone(), example, secret: secret.map(str::to_owned), times, rise };
-        let mut finding = Finding { doublings, ..Finding::of_rise(*source, sign, &rise, groups.len()) };
-        finding.pointers.extend(named.map(|named| Pointer::new(named, Part::Mentioned)));
-        findings.push(finding);
+        findings.push(Finding { doublings, ..Finding::of_rise(*source, sign, &rise, groups.len()) });
     }
     findings
-}
-
-/// The first other program whose name or address stands in the line.
-fn named_in(line: &str, source: EntityId, graph: &Graph) -> Option<EntityId> {
-    let tokens = line.split(|next: char| !next.is_alphanumeric() && !"-_.:".contains(next)).take(MAX_TOKENS);
-    let mut named =
-        tokens.filter_map(|token| graph.find(&Entity::service(host_of(token.trim_matches(['.', ':'])))));
-    named.find(|named| *named != source)
 }

@@ -15,7 +15,7 @@ use crate::{
     graph::EntityId,
     onset::Onset,
     rule::{Direction, Measure},
-    stats::{coarsen, episode, mean, median, quantile},
+    stats::{Level, coarsen, episode, mean, median, quantile},
     tracks::{Track, TrackId},
 };
 
@@ -27,6 +27,8 @@ const NEAR_SECONDS: f64 = 120.0;
 const REGULAR_SHARE: f64 = 0.9;
 /// A resource this full is a finding even if it always was.
 const NEARLY_FULL: f64 = 0.85;
+/// A measure is abnormal once it has gone this far from its usual level towards its rule's threshold.
+const NEARLY_FIRING: f64 = 0.6;
 /// Rules commonly warn this long before a certificate runs out.
 const EXPIRY_SECONDS: f64 = 30.0 * 86_400.0;
 
@@ -52,7 +54,8 @@ pub fn metrics(telemetry: &Telemetry, until: Option<f64>, wanted: impl Fn(&Track
                 continue;
             }
             if matches!(track.role(), Role::Restarts | Role::Started) {
-                findings.extend(events(id, track, points));
+                // One new start time is a deploy, or someone's restart: a change, and no trouble of itself.
+                findings.extend(events(id, track, points).filter(|found| track.role() == Role::Restarts || found.doublings > 1.0));
             }
             let views = View::of(track, median(early(track, telemetry)), floor);
             findings.extend(
@@ -174,13 +177,15 @@ pub fn alert_measure(id: TrackId, track: &Track, measure: &Measure, alert: i64) 
         None if falls => View::Loss { good: usual, bad: usual - usual.abs().max(1.0), floor: LOSS_FLOOR },
         None => View::Level { floor: 0.0 },
     };
-    let is_abnormal = |strength: f64| is_firing || measure.is_proxy && strength >= 1.0;
+    // The newest points, which crossed the threshold, may not have arrived yet.
+    let is_nearly_firing = |after: f64| measure.limit.is_some() && matches!(view, View::Loss { .. }) && after >= NEARLY_FIRING;
+    let is_abnormal = |level: &Level| is_firing || level.strength >= 1.0 && (measure.is_proxy || is_nearly_firing(level.after));
     let points = coarsen(track.points.clone());
     match episode(&view.harm(&points), view.floor()) {
         // A change needs a level to have left.
         Some(level)
             if level.departure > 1
-                && is_abnormal(level.strength)
+                && is_abnormal(&level)
                 && level.after - level.before > view.floor() =>
         {
             let finding = stepped(id, track, points, view, &level);

@@ -6,6 +6,7 @@ mod errors;
 mod finding;
 mod latency;
 mod logs;
+mod mentions;
 mod metrics;
 mod queues;
 mod shifts;
@@ -25,7 +26,7 @@ pub use shifts::{Movement, Shift};
 pub use tally::{Tally, Vote};
 
 use crate::{
-    Telemetry,
+    Telemetry, USUAL_LAG_SECONDS,
     requests::{NodeId, Requests, SampleKind},
 };
 
@@ -45,9 +46,11 @@ pub fn findings(telemetry: &Telemetry, until: Option<f64>) -> Vec<Finding> {
     ];
     let mut findings: Vec<Finding> = detectors.iter().flat_map(|detect| detect(requests, &fair)).collect();
     // Late is not absent, unless the alert itself says that something is missing.
+    let newest = requests.traces.last().map_or(0.0, |trace| trace.start);
+    let settled = telemetry.settled.min(newest - USUAL_LAG_SECONDS);
     let is_only_late = |finding: &Finding| {
         matches!(finding.sign, Sign::Silent | Sign::Unconsumed { .. })
-            && finding.onset.is_some_and(|onset| onset.first > telemetry.settled)
+            && finding.onset.is_some_and(|onset| onset.first > settled)
     };
     findings.retain(|finding| {
         matches!(telemetry.concern, Concern::MissingData | Concern::Backlog) || !is_only_late(finding)
@@ -69,11 +72,10 @@ pub fn findings(telemetry: &Telemetry, until: Option<f64>) -> Vec<Finding> {
     let (start, end) = telemetry.logged;
     let logged = (start, until.map_or(end, |until| until.min(end)));
     findings.extend(logs::logs(
-        &telemetry.lines,
-        &telemetry.graph,
-        logged,
+        &telemetry.lines, logged,
         telemetry.concern == Concern::Secret,
     ));
+    findings.iter_mut().for_each(|finding| mentions::point_at_mentioned(telemetry, finding));
     findings.extend(metrics(telemetry, until, |_| true));
     findings.extend(metrics::ended(telemetry).filter(|_| until.is_none()));
     findings

@@ -1,7 +1,7 @@
 //! Where messages wait longer for their consumer, or are not taken at all.
 
 use super::{Finding, Part, Pointer, Sign, Site, TIME_FLOOR_MS, Tally};
-use crate::requests::{NodeId, Requests, Work};
+use crate::{graph::EntityId, requests::{NodeId, Requests, Work}};
 
 /// A consumer that has taken nothing in this later share of the time since the onset has stopped.
 const IDLE_SHARE: f64 = 0.5;
@@ -21,24 +21,23 @@ pub fn queues(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding> {
     }
     let comparisons = waits.groups.len() + left.groups.len();
     let mut findings = Vec::new();
-    let mut add = |producer, mut finding: Finding| {
-        finding.pointers.push(Pointer::new(producer, Part::Caller));
+    let mut add = |producer: Option<EntityId>, mut finding: Finding| {
+        finding.pointers.extend(producer.map(|producer| Pointer::new(producer, Part::Caller)));
         findings.push(finding);
     };
     for (&(producer, queue, consumer), votes) in &waits.groups {
         let Some(growth) = votes.growth(TIME_FLOOR_MS) else { continue };
         let sign = Sign::Latency { site: Site::Queue { queue }, growth };
-        add(producer, Finding::of_growth(consumer, sign, &growth, votes, comparisons));
+        add(Some(producer), Finding::of_growth(consumer, sign, &growth, votes, comparisons));
     }
     for (&(producer, queue, consumer), votes) in &left.groups {
         let Some(rise) = votes.rise() else { continue };
         let end = votes.0[votes.0.len() - 1].time;
         let idle_since = end - IDLE_SHARE * (end - rise.onset);
         let stopped = !requests.nodes.iter().any(|node| node.service == consumer && node.start >= idle_since);
-        add(
-            producer,
-            Finding::of_votes(consumer, Sign::Unconsumed { queue, stopped }, rise, votes, comparisons),
-        );
+        let finding = Finding::of_votes(consumer, Sign::Unconsumed { queue, stopped }, rise, votes, comparisons);
+        // No producer can make a consumer take nothing at all.
+        add(Some(producer).filter(|_| !stopped), finding);
     }
     findings
 }

@@ -6,7 +6,7 @@ use inquest_core::Entity;
 use super::{Feature, Features, Model};
 
 /// A second cause is named at this probability.
-const SECOND_CAUSE: f64 = 0.7;
+const SECOND_CAUSE: f64 = 0.65;
 
 #[derive(Debug, Clone, Default)]
 pub struct Contest {
@@ -96,9 +96,17 @@ impl Contest {
         let is_apart = |lead: &&Scored| {
             has_own_harm && lead.standalone.as_ref().is_some_and(|owners| !owners.contains(&first))
         };
+        // A second cause is only asked to account for the lesser part of the harm.
+        let as_second = |lead: &Scored| {
+            let mut lead = lead.clone();
+            for (_, missed) in lead.features.iter_mut().filter(|(feature, _)| *feature == Feature::MissesHarm) {
+                *missed = (2.0 * *missed - 1.0).max(0.0);
+            }
+            lead
+        };
         let apart = |candidate: &Candidate| Candidate {
             entity: candidate.entity.clone(),
-            leads: candidate.leads.iter().filter(is_apart).cloned().collect(),
+            leads: candidate.leads.iter().filter(is_apart).map(as_second).collect(),
         };
         let none = [&self.none[..], &[(Feature::SecondCause, 1.0)]].concat();
         Self { candidates: self.candidates.iter().map(apart).collect(), none }

@@ -10,7 +10,7 @@ use super::{
     Candidate, Contest, Feature, Lead, Link, Scored,
     explain::{Explanation, explanations},
     harm::{self, Harmed, Kind, Peak, Work},
-    leads::{find_cohorts, leads},
+    leads::{find_cohorts, leads, place_of},
 };
 use crate::{
     Target, Telemetry,
@@ -23,6 +23,8 @@ use crate::{
 const MAX_LEADS: usize = 4;
 /// The correlation at which two series move together.
 const ALIKE: f64 = 0.7;
+/// An entity with this share of the most harm that any adds may be the source of all of it.
+const MAIN_FLOW: f64 = 0.4;
 /// With no onset to go by, a service counts as traced if it sent spans in these last seconds before the alert.
 const LATELY: f64 = 60.0;
 
@@ -39,6 +41,8 @@ pub struct Context<'c> {
     pub(super) seen_in: HashMap<EntityId, Vec<&'c Finding>>,
     /// The entities whose spans, or calls to whom, were seen since the onset.
     pub(super) traced: HashSet<EntityId>,
+    /// Whether the symptom shows only in metrics of requests whose spans look fine.
+    pub is_unconfirmed: bool,
     pub(super) harmed: Option<Harmed>,
     pub(super) peaks: BTreeMap<Kind<'c>, Peak>,
     pub(super) work: Work<'c>,
@@ -48,6 +52,8 @@ pub struct Context<'c> {
     pub(super) likeness: Vec<Option<f64>>,
     /// The entities whose requests, or whose series of unknown meaning, clearly moved with the symptom.
     pub(super) sufferers: BTreeSet<EntityId>,
+    /// The calls that a series measures, by caller and callee.
+    pub(super) measured_calls: HashSet<(EntityId, EntityId)>,
     pub(super) missing_caches: Vec<&'c Finding>,
     /// The findings that a host or a zone may account for.
     pub(super) placed: HashSet<usize>,
@@ -74,11 +80,16 @@ impl<'c> Context<'c> {
             .series()
             .for_each(|(_, track)| *siblings.entry((track.owner, track.role())).or_default() += 1);
         let leads = leads(telemetry, findings, &cohorts);
-        let is_shared = |lead: &&Lead| lead.pointer.part == Part::Place && lead.pointer.others.hits > 0;
+        let is_shared = |lead: &&Lead| {
+            let marks_it = |cohort| place_of(telemetry, cohort) == Some(lead.pointer.entity);
+            lead.pointer.others.hits > 0 && cohorts[lead.finding].iter().any(marks_it)
+        };
         let misses =
             |finding: &&Finding| telemetry.track(finding).is_some_and(|track| track.role() == Role::Misses);
         let mut context = Self {
             siblings,
+            is_unconfirmed: false,
+            measured_calls: telemetry.series().filter_map(|(_, track)| Some((track.caller?, track.owner))).collect(),
             likeness: findings.iter().map(|finding| harm::likeness(finding.shift()?, symptom?)).collect(),
             sufferers: BTreeSet::new(),
             missing_caches: findings.iter().filter(|finding| finding.is_clear()).filter(misses).collect(),
@@ -97,6 +108,8 @@ impl<'c> Context<'c> {
             cohorts,
             seen_in,
         };
+        let in_metrics = symptom.filter(|symptom| context.evidence(symptom) != Feature::AlertMeasure && symptom.shift().is_some());
+        context.is_unconfirmed = in_metrics.is_some() && telemetry.entries(None).len() >= ENOUGH_REQUESTS;
         context.peaks = context.peaks();
         let suffers = |index: &usize| {
             let finding = &findings[*index];
@@ -196,12 +209,16 @@ impl<'c> Context<'c> {
         let needs_onset = matches!(concern, Concern::Resource | Concern::Expiry);
         let symptom = self.symptom.filter(|symptom| symptom.is_clear());
         let has_onset = symptom.is_some_and(|symptom| symptom.onset.is_some());
+        let uses_more = matches!(kind, CauseKind::Saturation | CauseKind::Fanout | CauseKind::Retries);
         let link = match self.reach(lead.pointer.entity) {
             _ if self.is_symptom(finding) => Link::Path,
             _ if concern == Concern::Expiry => return None,
             Reach::Dependency if is_own || together || !needs_onset => Link::Path,
+            // Those who share a resource suffer when it runs out. Only using more of it makes them its cause.
+            Reach::Neighbour | Reach::Unknown if concern == Concern::Resource && !uses_more => return None,
             Reach::Neighbour if together => Link::Path,
             Reach::Unknown if together => Link::Onset,
+            Reach::Neighbour if symptom.is_none() => return None,
             Reach::Neighbour | Reach::Unknown if concern == Concern::Secret => Link::Weak,
             Reach::Neighbour | Reach::Unknown if self.telemetry.is_about_requests() => Link::Weak,
             Reach::Neighbour | Reach::Unknown if has_onset && !needs_onset => Link::Weak,
@@ -210,7 +227,10 @@ impl<'c> Context<'c> {
         let is_unmeasured =
             symptom.is_none() && (self.telemetry.measure.is_some() || !self.telemetry.is_about_requests());
         let is_only_quiet = kind == CauseKind::Silent && concern != Concern::MissingData;
-        let is_unproven = finding.onset.is_none() && finding.sampled.is_some();
+        let is_contradicted = self.is_unconfirmed
+            && self.traced.contains(&lead.pointer.entity)
+            && self.alongside(finding.entity(), finding).all(|other| other.sampled.is_none());
+        let is_unproven = finding.onset.is_none() && finding.sampled.is_some() || is_contradicted;
         Some(if is_unmeasured || is_only_quiet || is_unproven { Link::Weak } else { link })
     }
 
@@ -222,31 +242,26 @@ impl<'c> Context<'c> {
             && self.explanations[index].explained < 0.5
     }
 
-    /// Whether the symptom shows only in metrics of requests whose spans look fine.
-    pub fn is_symptom_unconfirmed(&self) -> bool {
-        let in_metrics = self
-            .symptom
-            .filter(|symptom| self.evidence(symptom) != Feature::AlertMeasure && symptom.shift().is_some());
-        in_metrics.is_some() && self.telemetry.entries(None).len() >= ENOUGH_REQUESTS
-    }
-
     fn peaks(&self) -> BTreeMap<Kind<'c>, Peak> {
         let mut peaks: BTreeMap<Kind, Peak> = BTreeMap::new();
         let related =
             self.leads.iter().filter(|lead| lead.pointer.part == Part::Site && self.link(lead).is_some());
-        for (index, finding) in related.map(|lead| (lead.finding, &self.findings[lead.finding])) {
-            let Some((kind, onset)) = harm::kind(self.telemetry, finding).zip(finding.onset) else {
-                continue;
-            };
-            let peak = peaks.entry(kind).or_default();
+        let of_kind = |lead: &Lead| {
+            let finding = &self.findings[lead.finding];
+            Some((lead.finding, finding, harm::kind(self.telemetry, finding)?, finding.onset?))
+        };
+        let found: Vec<_> = related.filter_map(of_kind).collect();
+        for &(index, finding, kind, _) in &found {
+            let flows = &mut peaks.entry(kind).or_default().flows;
             // The subject feels every cause, so its own harm is no yardstick.
-            if self.telemetry.target != Target::Entity(finding.entity())
-                && let Some(flow) = self.flow(finding)
-            {
-                *peak.flows.entry(finding.entity()).or_default() +=
-                    flow * self.likeness[index].unwrap_or(1.0).max(0.0);
+            if let Some(flow) = self.flow(finding).filter(|_| self.telemetry.target != Target::Entity(finding.entity())) {
+                *flows.entry(finding.entity()).or_default() += flow * self.likeness[index].unwrap_or(1.0).max(0.0);
             }
-            if self.moves_with_symptom(index) {
+        }
+        for (index, finding, kind, onset) in found {
+            let peak = peaks.entry(kind).or_default();
+            // A sharp rise in a trickle of requests is not what the others are diluted copies of.
+            if self.moves_with_symptom(index) && peak.share_of_flow(finding.entity()).is_none_or(|share| share >= MAIN_FLOW) {
                 peak.doublings = peak.doublings.max(finding.doublings);
                 peak.step = peak.step.max(harm::step(finding));
                 peak.first = peak.first.filter(|first| first.first <= onset.first).or(Some(onset));
@@ -256,7 +271,7 @@ impl<'c> Context<'c> {
     }
 
     /// The harm that a metric of requests adds: its step, times the traffic behind it.
-    fn flow(&self, finding: &Finding) -> Option<f64> {
+    pub(super) fn flow(&self, finding: &Finding) -> Option<f64> {
         let track = self.telemetry.track(finding).filter(|track| track.is_of_requests())?;
         let is_count = track.series.statistic == inquest_core::Statistic::Rate;
         let traffic = if is_count { 1.0 } else { self.work.around(track.owner, finding.onset?.first)?[1] };

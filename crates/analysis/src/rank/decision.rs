@@ -8,7 +8,7 @@ use super::{Link, Ranked, Ranking};
 const NAMED: f64 = 0.65;
 const HIGH: f64 = 0.93;
 /// Where "none of these" is at least this likely, the candidates are noise and none is listed.
-const NOTHING: f64 = 0.8;
+const NOTHING: f64 = 0.55;
 /// Less likely candidates are only a distraction.
 const LISTED: f64 = 0.02;
 const MAX_SUSPECTS: usize = 5;

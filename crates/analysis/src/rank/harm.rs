@@ -62,6 +62,13 @@ pub struct Peak {
     pub first: Option<Onset>,
 }
 
+impl Peak {
+    /// The harm that an entity adds, as a share of the most that any adds.
+    pub fn share_of_flow(&self, entity: EntityId) -> Option<f64> {
+        Some(self.flows.get(&entity)? / self.flows.values().copied().fold(f64::MIN_POSITIVE, f64::max))
+    }
+}
+
 /// Nothing for a finding that has no like to be compared with.
 pub fn kind<'a>(telemetry: &Telemetry<'a>, finding: &Finding) -> Option<Kind<'a>> {
     match &finding.sign {

@@ -7,7 +7,7 @@ use super::{Context, Feature, Features, Lead, explain::gave_up, harm, leads::pla
 use crate::{
     Target,
     conventions::Meaning,
-    detect::{Change, Finding, Movement, Part, Sign, Site},
+    detect::{Change, Finding, Movement, Part, Sampled, Sign, Site},
     graph::{EntityId, Reach},
     stats::Share,
     tracks::Track,
@@ -15,15 +15,21 @@ use crate::{
 
 /// Beyond these, more strength tells no more: in spans, and in a series.
 const MAX_CERTAINTY: f64 = 8.0;
-const MAX_BEYOND_NOISE: f64 = 30.0;
+const MAX_BEYOND_NOISE: f64 = 100.0;
+/// A step of this strength is hardly ever noise.
+const REAL: f64 = 3.0;
 /// The most that a ratio, a lag or a count may add, as its natural logarithm.
 pub const MAX_LOG: f64 = 3.0;
 /// The seconds after which a change that no symptom dates counts as old.
 const OLD_SECONDS: f64 = 300.0;
+/// Fewer requests than these give no share.
+const MIN_STRETCH: usize = 5;
 /// A resource with this share in use has run out.
 const EXHAUSTED: f64 = 0.95;
 /// The doubts about a finding. Each grows with the finding's strength, or a strong one would outvote it.
-const DOUBTS: [Feature; 7] = [
+const DOUBTS: [Feature; 9] = [
+    Feature::OneOfMany,
+    Feature::SeenBefore,
     Feature::Unlike,
     Feature::OtherKind,
     Feature::Explained,
@@ -47,20 +53,20 @@ impl Context<'_> {
         features.extend(self.part(lead, finding));
         features.extend(self.change(lead, finding));
         for (_, value) in features.iter_mut().filter(|(feature, _)| DOUBTS.contains(feature)) {
-            *value *= 1.0 + finding.strength.ln().clamp(0.0, MAX_LOG) / 2.0;
+            *value *= 1.0 + self.counted_strength(finding).ln().max(0.0) / 2.0;
         }
         features.retain(|(_, value)| *value != 0.0 && value.is_finite());
         features
     }
 
     pub(super) fn features_of_none(&self) -> Features {
-        let Some(symptom) = self.symptom.filter(|symptom| symptom.is_clear()) else {
-            return vec![(Feature::NoSymptom, 1.0)];
+        let symptom = match self.symptom.filter(|symptom| symptom.is_clear()) {
+            None => (Feature::NoSymptom, 1.0),
+            Some(_) if self.is_unconfirmed => (Feature::SymptomUnconfirmed, 1.0),
+            Some(symptom) => (Feature::ClearSymptom, symptom.strength.min(MAX_CERTAINTY).ln()),
         };
-        match self.is_symptom_unconfirmed() {
-            true => vec![(Feature::SymptomUnconfirmed, 1.0)],
-            false => vec![(Feature::ClearSymptom, symptom.strength.min(MAX_CERTAINTY).ln())],
-        }
+        let doubtful = self.findings.iter().filter(|finding| !finding.is_clear()).count();
+        vec![symptom, (Feature::Noisy, (doubtful as f64).ln_1p().min(MAX_LOG))]
     }
 
     pub(super) fn evidence(&self, finding: &Finding) -> Feature {
@@ -96,11 +102,22 @@ impl Context<'_> {
         }
     }
 
+    /// A change in a metric of requests need only be real, where its traffic is known: the harm that it adds then says
+    /// more than its strength, which is greatest where requests are few.
+    fn counted_strength(&self, finding: &Finding) -> f64 {
+        finding.strength.min(match finding.shift() {
+            None => MAX_CERTAINTY,
+            Some(_) if self.flow(finding).is_some() => REAL,
+            Some(_) => MAX_BEYOND_NOISE,
+        })
+    }
+
     fn size(&self, finding: &Finding) -> Features {
         let track = self.telemetry.track(finding);
         let mut features = match track {
             Some(_) => vec![
-                (Feature::BeyondNoise, finding.strength.min(MAX_BEYOND_NOISE).ln()),
+                (Feature::BeyondNoise, finding.strength.min(REAL).ln()),
+(Feature::FarBeyondNoise, (self.counted_strength(finding) / REAL).ln().max(0.0)),
                 (Feature::Steep, finding.doublings / MAX_LOG),
             ],
             None => vec![
@@ -116,11 +133,11 @@ impl Context<'_> {
                     finding.onset.zip(peak.first).is_some_and(|(own, first)| own.last_normal >= first.first);
                 features.push((Feature::MovedAfter, f64::from(is_later)));
             }
-            let most = peak.flows.values().copied().fold(0.0, f64::max);
-            features.extend(
-                peak.flows.get(&finding.entity()).map(|own| (Feature::LessHarm, shortfall(most, *own))),
-            );
+            // Half of the harm is as good as all of it, and a tenth is next to none.
+            let missed = peak.share_of_flow(finding.entity()).map(|share| shortfall(1.0, share));
+            features.extend(missed.map(|missed| (Feature::LessHarm, missed.min(missed * missed))));
         }
+        features.extend(finding.sampled.as_ref().filter(|_| finding.site().is_some()).map(|sampled| (Feature::SeenBefore, seen_before(sampled))));
         let Some((track, shift)) = track.zip(finding.shift()) else { return features };
         let is_exhausted =
             track.fullness(shift.points[shift.points.len() - 1].1).is_some_and(|full| full >= EXHAUSTED);
@@ -181,9 +198,12 @@ impl Context<'_> {
             evidence,
             Feature::RequestMetric | Feature::UnknownRose | Feature::UnknownFell | Feature::Logs
         );
-        let is_harm = finding.site().is_some() || evidence == Feature::RequestMetric;
+        // Where spans show the symptom, the share of its harm says better whether a finding is about it.
+        let is_harm = finding.site().is_some() && self.harmed.is_none() || evidence == Feature::RequestMetric;
         let share =
             self.harmed.as_ref().filter(|_| finding.sampled.is_some()).map(|harmed| harmed.share(finding));
+        // A place accounts for the harm of all its services that suffer.
+        let share = share.map(|share| if lead.pointer.part == Part::Place { (share * (1 + lead.pointer.others.hits) as f64).min(1.0) } else { share });
         let is_subject = spreads && telemetry.target == Target::Entity(entity);
         // Whatever harms a service's requests also harms its callers', so with many sufferers the subject is one more.
         let is_alone = self.sufferers.iter().all(|sufferer| *sufferer == entity);
@@ -193,7 +213,8 @@ impl Context<'_> {
                 Feature::OtherKind,
                 f64::from(is_harm && telemetry.is_about_requests() && !telemetry.fits(finding)),
             ),
-            (Feature::Subject, f64::from(is_subject && !is_alone)),
+            (Feature::Subject, f64::from(is_subject)),
+(Feature::OneOfMany, f64::from(is_subject && !is_alone)),
             (Feature::OffPath, f64::from(self.reach(entity) == Reach::Neighbour)),
         ]
     }
@@ -210,7 +231,10 @@ impl Context<'_> {
         };
         match lead.pointer.part {
             Part::Site => features.push((Feature::AnsweredWell, self.answered_well(finding))),
-            Part::Caller => features.extend([(Feature::Caller, 1.0), blames(|class| class.callers_fault)]),
+            Part::Caller => {
+                let (feature, by_class) = blames(|class| class.callers_fault);
+                features.extend([(Feature::Caller, 1.0), (feature, by_class.max(self.answered_well(finding)))])
+            },
             Part::LastCallee => features.push((Feature::LastCallee, 1.0)),
             Part::Mentioned => features.push((Feature::Mentioned, 1.0)),
             Part::Place => features.extend([(Feature::Place, 1.0), blames(|class| class.hosts_fault)]),
@@ -259,6 +283,14 @@ impl Context<'_> {
         let mut own = self.changes.iter().filter(|change| change.entity == entity);
         own.rfind(|change| change.onset.coincides(onset) && change.onset.last_normal <= onset.first)
     }
+}
+
+/// From 0 to 1: how near the worst earlier stretch of requests came to the share that shows the finding now.
+fn seen_before(Sampled { votes, rise, threshold, .. }: &Sampled) -> f64 {
+    let length = rise.after.total.min(rise.split / 3).max(MIN_STRETCH);
+    let stretches = votes[..rise.split].chunks_exact(length);
+    let worst = stretches.map(|stretch| Share::of(stretch.iter().map(|vote| vote.value > *threshold)).rate()).fold(0.0, f64::max);
+    (worst / rise.after.rate()).min(1.0)
 }
 
 /// How many times, as a natural logarithm, `own` falls short of `most`.

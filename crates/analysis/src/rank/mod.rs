@@ -15,5 +15,5 @@ pub use contest::{Candidate, Contest, Link, Ranked, Ranking, Scored};
 pub use context::Context;
 pub use decision::{Basis, Sight, decide};
 pub use feature::{Effect, Feature, Features};
-pub use leads::Lead;
+pub use leads::{Lead, place_of};
 pub use model::Model;

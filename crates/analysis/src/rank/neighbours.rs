@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// A finding of this strength is enough to bear another out.
-const HINT: f64 = 0.6;
+pub const HINT: f64 = 0.6;
 /// Work has fallen where it is down by this many doublings.
 const FELL: f64 = 0.5;
 /// The kinds of evidence that say that requests suffer.
@@ -43,6 +43,7 @@ impl Context<'_> {
             Feature::RequestMetric | Feature::UnknownRose | Feature::Logs | Feature::LostLoad
         );
         let is_traced = could_be_in_spans && self.traced.contains(&entity);
+        let alike = beside.iter().filter(|other| other.sampled.is_some() && other.is_like(finding)).count();
         let in_spans = beside.iter().any(|other| other.sampled.is_some());
         let work = finding
             .onset
@@ -51,17 +52,23 @@ impl Context<'_> {
         let more_work = work.map_or(0.0, |[before, after]| (after / before).log2().clamp(-MAX_LOG, MAX_LOG));
         let may_follow = matches!(evidence, Feature::Resource | Feature::Backlog | Feature::Misses);
         let has_fallen = kinds.contains(&Feature::UnknownFell) || more_work < -FELL;
+        let explained = match lead.pointer.part {
+            Part::Elsewhere | Part::Place => 0.0,
+            _ if self.placed.contains(&lead.finding) => 1.0,
+            _ => explanation.explained,
+        };
         let passed_on =
-            if evidence == Feature::AlertMeasure { Feature::MeasurePassedOn } else { Feature::PassedOn };
+            if matches!(evidence, Feature::AlertMeasure | Feature::MessagesWait) { Feature::MeasurePassedOn } else { Feature::PassedOn };
         vec![
             (
                 Feature::Explained,
-                if lead.pointer.part == Part::Elsewhere { 0.0 } else { explanation.explained },
+                explained,
             ),
             (Feature::Explains, (explanation.explains.len() as f64).ln_1p()),
             (passed_on, self.passed_on(lead, finding)),
             (Feature::Unconfirmed, f64::from(is_traced) * if in_spans { 0.5 } else { 1.0 }),
             (Feature::Corroborated, (others.count() as f64).ln_1p()),
+            (Feature::Widespread, (alike.max(1) as f64).ln().min(MAX_LOG)),
             (Feature::ShortAndSuffering, f64::from(is_short && HARM.iter().any(|kind| kinds.contains(kind)))),
             (
                 Feature::FollowsLoad,
@@ -156,6 +163,6 @@ impl Context<'_> {
         let suffers = |ends: (EntityId, EntityId)| {
             self.alongside(ends.1, finding).any(|other| other.strength >= HINT && call(other) == Some(ends))
         };
-        Share::of(calls.filter(|ends| *ends != own).map(suffers))
+        Share::of(calls.filter(|ends| *ends != own && self.measured_calls.contains(ends)).map(suffers))
     }
 }

@@ -125,9 +125,12 @@ fn level_at(values: &[f64], split: usize, floor: f64) -> Level {
 
     let margin = ARRIVED * (after - before);
     let has_left = |value: &&f64| **value > before + margin.max(2.0 * scatter);
-    let departure = (split - history.iter().rev().take_while(has_left).count()).max(1);
-    let arrival = split + since.iter().position(|value| *value >= after - margin).unwrap_or(0);
-    Level { split, departure, arrival, end: values.len(), before, after, strength }
+    let departure = match since.iter().position(|value| has_left(&value)) {
+        Some(0) | None => (split - history.iter().rev().take_while(has_left).count()).max(1),
+        Some(later) => split + later,
+    };
+    let arrival = (split + since.iter().position(|value| *value >= after - margin).unwrap_or(0)).max(departure);
+    Level { split: split.max(departure), departure, arrival, end: values.len(), before, after, strength }
 }
 
 /// The stretch of high values that leads up to the alert, however long it has lasted. An earlier stretch that

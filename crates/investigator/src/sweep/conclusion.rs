@@ -113,7 +113,17 @@ fn add(claims: &mut Vec<Claim>, claim: Claim) -> usize {
 fn argue(case: &Case, suspicion: &Suspicion, most: usize) -> Argument {
     let mut argument = Argument::default();
     let mut told: Vec<&Finding> = Vec::new();
-    for (index, (finding, part)) in suspicion.findings.iter().enumerate() {
+    // After the lead comes what happened inside the entity, and last the metrics that only repeat its spans.
+    let is_echo = |finding| case.telemetry.track(finding).is_some_and(|track| track.is_of_requests());
+    let mut findings: Vec<_> = suspicion.findings.iter().enumerate().collect();
+    findings[1..].sort_by_key(|(_, (finding, _))| match &finding.sign {
+        Sign::Errors { .. } => 0,
+        Sign::Metric(_) if is_echo(finding) || case.telemetry.kind(finding) == CauseKind::Abnormal => 3,
+        Sign::Metric(_) => 1,
+        _ => 2,
+    });
+    let in_spans = findings.iter().any(|(_, (finding, _))| finding.sampled.is_some());
+    for (index, (finding, part)) in findings {
         let repeats = |other: &&Finding| topic(case, other) == topic(case, finding);
         let has_cohort = suspicion.cohort.as_ref().is_some_and(|(of, _)| *of == index);
         if !has_cohort && (told.len() >= most || told.iter().any(repeats)) {
@@ -134,7 +144,10 @@ fn argue(case: &Case, suspicion: &Suspicion, most: usize) -> Argument {
             })
         };
         let is_log = matches!(finding.sign, Sign::Log { .. });
-        let gist = proof.gist.filter(|gist| !is_log || !is_said(gist));
+        // The chart shows the rule's own measure.
+        let is_charted = case.telemetry.track(finding).is_some_and(|track| proof::is_rule(case, track)) && suspicion.findings.len() > 1;
+        let adds_nothing = index > 0 && in_spans && is_echo(finding) || is_charted;
+        let gist = proof.gist.filter(|gist| !adds_nothing && (!is_log || !is_said(gist)));
         argument.gists.extend(gist);
         argument.short_of = argument.short_of.take().or(topic(case, finding).2.map(name));
     }

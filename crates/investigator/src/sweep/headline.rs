@@ -80,7 +80,10 @@ fn what(case: &Case, suspicion: &Suspicion, argument: &Argument) -> Sentence {
         _ if *part == Part::Place => say!("several services went wrong at once on {}", who),
         _ if *part == Part::LastCallee => say!("requests go wrong in {} after {} has answered", seen_in, who),
         (CauseKind::Errors, Sign::Errors { .. }) if *part == Part::Caller => {
-            say!("{} fails in its calls to {}", who, seen_in)
+            match &suspicion.change {
+            Some(_) => say!("{} has failed in its calls to {} since it was changed or restarted", who, seen_in),
+            None => say!("{} fails in its calls to {}", who, seen_in),
+        }
         }
         (CauseKind::Backlog, _) if *part == Part::Caller => {
             say!("{} sends more than {} can take", who, seen_in)
@@ -96,24 +99,28 @@ fn what(case: &Case, suspicion: &Suspicion, argument: &Argument) -> Sentence {
             say!("calls wait on their way to or from {}, so its network is slow or it stalls", who)
         }
         (CauseKind::Slow, _) => say!("{} has become slow", who),
-        (CauseKind::Errors | CauseKind::Dependency, Sign::Errors { site: Site::Own { .. }, .. }) => {
+        (CauseKind::Errors, Sign::Errors { site: Site::Own { .. }, .. }) if *part == Part::Site => {
             say!("the errors start in {}", who)
         }
         (CauseKind::Errors | CauseKind::Dependency, _) => say!("{} is failing", who),
         (CauseKind::Saturation, _) if track.is_some_and(|track| track.role() == Role::Misses) => {
             say!("{} misses far more lookups, as an emptied cache does", who)
         }
+        (CauseKind::Saturation, _) if track.is_some_and(|track| track.role() == Role::Backlog) => say!("work waits for connections in {}", who),
         (CauseKind::Saturation, _) => match track.and_then(|track| track.meaning.of.as_deref()) {
             Some(of) if track.is_some_and(|track| track.limit.is_some() || track.role() != Role::Used) => {
                 say!("{} is running out of {}", who, name(of))
             }
-            Some(of) => say!("{} uses far more {}", who, name(of)),
+            Some(of) => say!("{} has a sharp rise in {}", who, name(of)),
             None => say!("{} is running out of a resource", who),
         },
         (CauseKind::Backlog, _) if suspicion.entity.kind == EntityKind::Queue => {
             say!("messages pile up in {}", who)
         }
-        (CauseKind::Backlog, _) => say!("work piles up for {}", who),
+        (CauseKind::Backlog, _) => match track.and_then(|track| track.meaning.of.as_deref()) {
+            Some(of) => say!("{} is behind with {}", who, name(of)),
+            None => say!("work piles up for {}", who),
+        },
         (CauseKind::Restarts, _) => match &argument.short_of {
             Some(of) => say!("{} keeps restarting, and runs out of {}", who, of),
             None => say!("{} keeps restarting", who),

@@ -16,7 +16,7 @@ use super::{Case, Labels, Proof};
 use crate::sentence::{Sentence, cell, cells, clock, date, figure, label, say};
 
 /// The attributes in a series' name. More would be cut off anyway.
-const MAX_ATTRIBUTES: usize = 3;
+const MAX_ATTRIBUTES: usize = 2;
 /// The last points of a series, from which its slope is taken.
 const SLOPE_POINTS: usize = 20;
 /// A resource that lasts longer than this is not running out.

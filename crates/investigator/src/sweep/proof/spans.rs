@@ -11,7 +11,13 @@ pub fn finding(case: &Case, finding: &Finding, pointer: &Pointer) -> Option<Proo
     let owner = labels.name(field::SERVICE, case.name(finding.entity()));
     let after_call = match pointer.part {
         Part::LastCallee => say!(" after calling {}", labels.name("last_callee", case.name(pointer.entity))),
+        Part::Mentioned => say!(" and name {}", labels.name("about", case.name(pointer.entity))),
         _ => say!(""),
+    };
+    let is_queued = matches!(finding.sign, Sign::Unconsumed { .. }) || matches!(finding.site(), Some(Site::Queue { .. }));
+    let owner = match pointer.part {
+        Part::Caller if is_queued => say!("{} (sent by {})", owner, labels.name("producer", case.name(pointer.entity))),
+        _ => owner,
     };
     let mut step = |step: &NamedStep| match step.callee.filter(|callee| *callee != finding.entity()) {
         Some(callee) => {
