@@ -94,7 +94,9 @@ impl<'a> Telemetry<'a> {
 fn kind_of_track(track: &Track) -> CauseKind {
     match track.role() {
         // Those who wait for a connection wait for a resource, and not for a consumer.
-        Role::Backlog if track.meaning.of.as_deref().is_none_or(|of| !of.contains("connection")) => CauseKind::Backlog,
+        Role::Backlog if track.meaning.of.as_deref().is_none_or(|of| !of.contains("connection")) => {
+            CauseKind::Backlog
+        }
         Role::Used | Role::Free | Role::Backlog | Role::Misses => CauseKind::Saturation,
         Role::Latency => CauseKind::Slow,
         Role::Errors | Role::Success => CauseKind::Errors,

@@ -10,7 +10,7 @@ use crate::{
     detect::{Change, Cohort, Finding, Part, Sign, Surge},
     graph::EntityId,
     onset::Onset,
-    rank::{Candidate, Context, Lead, Link, place_of, Model, Ranked},
+    rank::{Candidate, Context, Lead, Link, Model, Ranked, place_of},
 };
 
 /// A finding that scores within this of the best, in log-odds, may give the kind in its place.
@@ -59,7 +59,8 @@ impl Suspicion {
         leads.sort_by(|a, b| b.0.total_cmp(&a.0));
         leads.retain(|(_, other)| {
             let finding = &context.findings[other.finding];
-            let is_of_it = matches!(other.pointer.part, Part::Site | Part::Mentioned) || other.pointer.part == lead.pointer.part;
+            let is_of_it = matches!(other.pointer.part, Part::Site | Part::Mentioned)
+                || other.pointer.part == lead.pointer.part;
             let is_timely =
                 finding.coincides(main) || context.is_symptom(finding) || context.is_symptom(main);
             other.finding == lead.finding || is_of_it && is_timely && finding.is_clear()
@@ -71,7 +72,11 @@ impl Suspicion {
             *score >= leads[0].0 - NEARLY_AS_GOOD || is_short && lead.pointer.part == Part::Site
         };
         let why = |lead: &Lead| says_why(telemetry, &context.findings[lead.finding]);
-        let telling = leads.iter().enumerate().filter(|(_, lead)| may_tell(lead)).max_by_key(|(index, (_, lead))| (why(lead), Reverse(*index)));
+        let telling = leads
+            .iter()
+            .enumerate()
+            .filter(|(_, lead)| may_tell(lead))
+            .max_by_key(|(index, (_, lead))| (why(lead), Reverse(*index)));
         let telling = telling.map_or(0, |(index, _)| index);
         leads[..=telling].rotate_right(1);
 

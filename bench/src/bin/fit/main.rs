@@ -53,7 +53,10 @@ fn main() -> Result<()> {
         tally.add(example, model_for(example), cli.misses);
     }
     let mut fitted = Tally::default();
-    examples.iter().filter(|example| example.is_recorded).for_each(|example| fitted.add(example, whole, false));
+    examples
+        .iter()
+        .filter(|example| example.is_recorded)
+        .for_each(|example| fitted.add(example, whole, false));
     println!("With the model that was fitted on everything, which is the one that ships.\n\n{fitted}");
     println!("Each recorded set is scored by a model that was fitted without it.\n\n{tally}");
     if let Some(path) = cli.write {

@@ -57,7 +57,7 @@ pub fn logs(lines: &[Line], logged: (f64, f64), any_secret: bool) -> Vec<Finding
             |share: Share, extra: f64| (share.hits as f64 + extra) / (share.total - share.hits).max(1) as f64;
         let doublings = (rate(rise.after, 0.0) / rate(rise.before, 1.0)).log2().clamp(0.0, MAX_DOUBLINGS);
         let example = lines[lines.len() - 1].body.to_owned();
-        
+
         let sign =
             Sign::Log { template: template.clone(), example, secret: secret.map(str::to_owned), times, rise };
         findings.push(Finding { doublings, ..Finding::of_rise(*source, sign, &rise, groups.len()) });

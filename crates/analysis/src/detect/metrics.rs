@@ -55,7 +55,10 @@ pub fn metrics(telemetry: &Telemetry, until: Option<f64>, wanted: impl Fn(&Track
             }
             if matches!(track.role(), Role::Restarts | Role::Started) {
                 // One new start time is a deploy, or someone's restart: a change, and no trouble of itself.
-                findings.extend(events(id, track, points).filter(|found| track.role() == Role::Restarts || found.doublings > 1.0));
+                findings.extend(
+                    events(id, track, points)
+                        .filter(|found| track.role() == Role::Restarts || found.doublings > 1.0),
+                );
             }
             let views = View::of(track, median(early(track, telemetry)), floor);
             findings.extend(
@@ -178,15 +181,16 @@ pub fn alert_measure(id: TrackId, track: &Track, measure: &Measure, alert: i64) 
         None => View::Level { floor: 0.0 },
     };
     // The newest points, which crossed the threshold, may not have arrived yet.
-    let is_nearly_firing = |after: f64| measure.limit.is_some() && matches!(view, View::Loss { .. }) && after >= NEARLY_FIRING;
-    let is_abnormal = |level: &Level| is_firing || level.strength >= 1.0 && (measure.is_proxy || is_nearly_firing(level.after));
+    let is_nearly_firing =
+        |after: f64| measure.limit.is_some() && matches!(view, View::Loss { .. }) && after >= NEARLY_FIRING;
+    let is_abnormal = |level: &Level| {
+        is_firing || level.strength >= 1.0 && (measure.is_proxy || is_nearly_firing(level.after))
+    };
     let points = coarsen(track.points.clone());
     match episode(&view.harm(&points), view.floor()) {
         // A change needs a level to have left.
         Some(level)
-            if level.departure > 1
-                && is_abnormal(&level)
-                && level.after - level.before > view.floor() =>
+            if level.departure > 1 && is_abnormal(&level) && level.after - level.before > view.floor() =>
         {
             let finding = stepped(id, track, points, view, &level);
             Some(Finding { strength: finding.strength.max(PLAIN_FACT), ..finding })

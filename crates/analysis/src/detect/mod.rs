@@ -71,10 +71,7 @@ pub fn findings(telemetry: &Telemetry, until: Option<f64>) -> Vec<Finding> {
     }
     let (start, end) = telemetry.logged;
     let logged = (start, until.map_or(end, |until| until.min(end)));
-    findings.extend(logs::logs(
-        &telemetry.lines, logged,
-        telemetry.concern == Concern::Secret,
-    ));
+    findings.extend(logs::logs(&telemetry.lines, logged, telemetry.concern == Concern::Secret));
     findings.iter_mut().for_each(|finding| mentions::point_at_mentioned(telemetry, finding));
     findings.extend(metrics(telemetry, until, |_| true));
     findings.extend(metrics::ended(telemetry).filter(|_| until.is_none()));

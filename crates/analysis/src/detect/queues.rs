@@ -1,7 +1,10 @@
 //! Where messages wait longer for their consumer, or are not taken at all.
 
 use super::{Finding, Part, Pointer, Sign, Site, TIME_FLOOR_MS, Tally};
-use crate::{graph::EntityId, requests::{NodeId, Requests, Work}};
+use crate::{
+    graph::EntityId,
+    requests::{NodeId, Requests, Work},
+};
 
 /// A consumer that has taken nothing in this later share of the time since the onset has stopped.
 const IDLE_SHARE: f64 = 0.5;
@@ -35,7 +38,8 @@ pub fn queues(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding> {
         let end = votes.0[votes.0.len() - 1].time;
         let idle_since = end - IDLE_SHARE * (end - rise.onset);
         let stopped = !requests.nodes.iter().any(|node| node.service == consumer && node.start >= idle_since);
-        let finding = Finding::of_votes(consumer, Sign::Unconsumed { queue, stopped }, rise, votes, comparisons);
+        let finding =
+            Finding::of_votes(consumer, Sign::Unconsumed { queue, stopped }, rise, votes, comparisons);
         // No producer can make a consumer take nothing at all.
         add(Some(producer).filter(|_| !stopped), finding);
     }

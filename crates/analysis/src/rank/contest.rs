@@ -99,7 +99,8 @@ impl Contest {
         // A second cause is only asked to account for the lesser part of the harm.
         let as_second = |lead: &Scored| {
             let mut lead = lead.clone();
-            for (_, missed) in lead.features.iter_mut().filter(|(feature, _)| *feature == Feature::MissesHarm) {
+            for (_, missed) in lead.features.iter_mut().filter(|(feature, _)| *feature == Feature::MissesHarm)
+            {
                 *missed = (2.0 * *missed - 1.0).max(0.0);
             }
             lead

@@ -89,7 +89,10 @@ impl<'c> Context<'c> {
         let mut context = Self {
             siblings,
             is_unconfirmed: false,
-            measured_calls: telemetry.series().filter_map(|(_, track)| Some((track.caller?, track.owner))).collect(),
+            measured_calls: telemetry
+                .series()
+                .filter_map(|(_, track)| Some((track.caller?, track.owner)))
+                .collect(),
             likeness: findings.iter().map(|finding| harm::likeness(finding.shift()?, symptom?)).collect(),
             sufferers: BTreeSet::new(),
             missing_caches: findings.iter().filter(|finding| finding.is_clear()).filter(misses).collect(),
@@ -108,7 +111,9 @@ impl<'c> Context<'c> {
             cohorts,
             seen_in,
         };
-        let in_metrics = symptom.filter(|symptom| context.evidence(symptom) != Feature::AlertMeasure && symptom.shift().is_some());
+        let in_metrics = symptom.filter(|symptom| {
+            context.evidence(symptom) != Feature::AlertMeasure && symptom.shift().is_some()
+        });
         context.is_unconfirmed = in_metrics.is_some() && telemetry.entries(None).len() >= ENOUGH_REQUESTS;
         context.peaks = context.peaks();
         let suffers = |index: &usize| {
@@ -254,14 +259,19 @@ impl<'c> Context<'c> {
         for &(index, finding, kind, _) in &found {
             let flows = &mut peaks.entry(kind).or_default().flows;
             // The subject feels every cause, so its own harm is no yardstick.
-            if let Some(flow) = self.flow(finding).filter(|_| self.telemetry.target != Target::Entity(finding.entity())) {
-                *flows.entry(finding.entity()).or_default() += flow * self.likeness[index].unwrap_or(1.0).max(0.0);
+            if let Some(flow) =
+                self.flow(finding).filter(|_| self.telemetry.target != Target::Entity(finding.entity()))
+            {
+                *flows.entry(finding.entity()).or_default() +=
+                    flow * self.likeness[index].unwrap_or(1.0).max(0.0);
             }
         }
         for (index, finding, kind, onset) in found {
             let peak = peaks.entry(kind).or_default();
             // A sharp rise in a trickle of requests is not what the others are diluted copies of.
-            if self.moves_with_symptom(index) && peak.share_of_flow(finding.entity()).is_none_or(|share| share >= MAIN_FLOW) {
+            if self.moves_with_symptom(index)
+                && peak.share_of_flow(finding.entity()).is_none_or(|share| share >= MAIN_FLOW)
+            {
                 peak.doublings = peak.doublings.max(finding.doublings);
                 peak.step = peak.step.max(harm::step(finding));
                 peak.first = peak.first.filter(|first| first.first <= onset.first).or(Some(onset));

@@ -66,24 +66,34 @@ fn shared_places(telemetry: &Telemetry, findings: &[Finding], cohorts: &[Vec<Coh
     // For each place, its findings, each with the service there that the finding points at.
     let mut placed: BTreeMap<EntityId, Vec<(usize, EntityId)>> = BTreeMap::new();
     for (index, finding) in findings.iter().enumerate().filter(|(_, finding)| finding.strength >= HINT) {
-        for pointer in finding.pointers.iter().filter(|pointer| matches!(pointer.part, Part::Site | Part::Caller)) {
+        for pointer in
+            finding.pointers.iter().filter(|pointer| matches!(pointer.part, Part::Site | Part::Caller))
+        {
             let marked = cohorts[index].iter().filter(|cohort| cohort.service() == Some(pointer.entity));
             let mut places: Vec<EntityId> = marked.filter_map(|cohort| place_of(telemetry, cohort)).collect();
             let hosts: Vec<EntityId> = graph.targets(pointer.entity, Relation::RunsOn).collect();
             let only_host = if let [host] = hosts[..] { Some(host) } else { None };
             let own_host = telemetry.track(finding).and_then(|track| track.host).or(only_host);
             places.extend(own_host.filter(|_| pointer.part == Part::Site));
-            places.into_iter().for_each(|place| placed.entry(place).or_default().push((index, pointer.entity)));
+            places
+                .into_iter()
+                .for_each(|place| placed.entry(place).or_default().push((index, pointer.entity)));
         }
     }
     let mut leads = Vec::new();
     for (place, found) in placed {
         let hosts = graph.sources(place, Relation::PartOf).chain([place]);
-        let tenants: BTreeSet<EntityId> = hosts.flat_map(|host| graph.sources(host, Relation::RunsOn)).collect();
-        for &(index, service) in found.iter().filter(|(index, _)| findings[*index].is_clear()).take(MAX_PLACED) {
+        let tenants: BTreeSet<EntityId> =
+            hosts.flat_map(|host| graph.sources(host, Relation::RunsOn)).collect();
+        for &(index, service) in
+            found.iter().filter(|(index, _)| findings[*index].is_clear()).take(MAX_PLACED)
+        {
             let own = &findings[index];
             let alike = found.iter().filter(|(other, sufferer)| {
-                *sufferer != service && *other != index && findings[*other].is_like(own) && findings[*other].coincides(own)
+                *sufferer != service
+                    && *other != index
+                    && findings[*other].is_like(own)
+                    && findings[*other].coincides(own)
             });
             let hits = alike.map(|(_, sufferer)| sufferer).collect::<BTreeSet<_>>().len();
             let others = Share { hits, total: tenants.len().saturating_sub(1).max(hits) };

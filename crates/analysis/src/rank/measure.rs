@@ -117,7 +117,7 @@ impl Context<'_> {
         let mut features = match track {
             Some(_) => vec![
                 (Feature::BeyondNoise, finding.strength.min(REAL).ln()),
-(Feature::FarBeyondNoise, (self.counted_strength(finding) / REAL).ln().max(0.0)),
+                (Feature::FarBeyondNoise, (self.counted_strength(finding) / REAL).ln().max(0.0)),
                 (Feature::Steep, finding.doublings / MAX_LOG),
             ],
             None => vec![
@@ -137,7 +137,13 @@ impl Context<'_> {
             let missed = peak.share_of_flow(finding.entity()).map(|share| shortfall(1.0, share));
             features.extend(missed.map(|missed| (Feature::LessHarm, missed.min(missed * missed))));
         }
-        features.extend(finding.sampled.as_ref().filter(|_| finding.site().is_some()).map(|sampled| (Feature::SeenBefore, seen_before(sampled))));
+        features.extend(
+            finding
+                .sampled
+                .as_ref()
+                .filter(|_| finding.site().is_some())
+                .map(|sampled| (Feature::SeenBefore, seen_before(sampled))),
+        );
         let Some((track, shift)) = track.zip(finding.shift()) else { return features };
         let is_exhausted =
             track.fullness(shift.points[shift.points.len() - 1].1).is_some_and(|full| full >= EXHAUSTED);
@@ -203,7 +209,13 @@ impl Context<'_> {
         let share =
             self.harmed.as_ref().filter(|_| finding.sampled.is_some()).map(|harmed| harmed.share(finding));
         // A place accounts for the harm of all its services that suffer.
-        let share = share.map(|share| if lead.pointer.part == Part::Place { (share * (1 + lead.pointer.others.hits) as f64).min(1.0) } else { share });
+        let share = share.map(|share| {
+            if lead.pointer.part == Part::Place {
+                (share * (1 + lead.pointer.others.hits) as f64).min(1.0)
+            } else {
+                share
+            }
+        });
         let is_subject = spreads && telemetry.target == Target::Entity(entity);
         // Whatever harms a service's requests also harms its callers', so with many sufferers the subject is one more.
         let is_alone = self.sufferers.iter().all(|sufferer| *sufferer == entity);
@@ -214,7 +226,7 @@ impl Context<'_> {
                 f64::from(is_harm && telemetry.is_about_requests() && !telemetry.fits(finding)),
             ),
             (Feature::Subject, f64::from(is_subject)),
-(Feature::OneOfMany, f64::from(is_subject && !is_alone)),
+            (Feature::OneOfMany, f64::from(is_subject && !is_alone)),
             (Feature::OffPath, f64::from(self.reach(entity) == Reach::Neighbour)),
         ]
     }
@@ -233,8 +245,9 @@ impl Context<'_> {
             Part::Site => features.push((Feature::AnsweredWell, self.answered_well(finding))),
             Part::Caller => {
                 let (feature, by_class) = blames(|class| class.callers_fault);
-                features.extend([(Feature::Caller, 1.0), (feature, by_class.max(self.answered_well(finding)))])
-            },
+                features
+                    .extend([(Feature::Caller, 1.0), (feature, by_class.max(self.answered_well(finding)))])
+            }
             Part::LastCallee => features.push((Feature::LastCallee, 1.0)),
             Part::Mentioned => features.push((Feature::Mentioned, 1.0)),
             Part::Place => features.extend([(Feature::Place, 1.0), blames(|class| class.hosts_fault)]),
@@ -289,7 +302,9 @@ impl Context<'_> {
 fn seen_before(Sampled { votes, rise, threshold, .. }: &Sampled) -> f64 {
     let length = rise.after.total.min(rise.split / 3).max(MIN_STRETCH);
     let stretches = votes[..rise.split].chunks_exact(length);
-    let worst = stretches.map(|stretch| Share::of(stretch.iter().map(|vote| vote.value > *threshold)).rate()).fold(0.0, f64::max);
+    let worst = stretches
+        .map(|stretch| Share::of(stretch.iter().map(|vote| vote.value > *threshold)).rate())
+        .fold(0.0, f64::max);
     (worst / rise.after.rate()).min(1.0)
 }
 

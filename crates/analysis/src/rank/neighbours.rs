@@ -57,13 +57,13 @@ impl Context<'_> {
             _ if self.placed.contains(&lead.finding) => 1.0,
             _ => explanation.explained,
         };
-        let passed_on =
-            if matches!(evidence, Feature::AlertMeasure | Feature::MessagesWait) { Feature::MeasurePassedOn } else { Feature::PassedOn };
+        let passed_on = if matches!(evidence, Feature::AlertMeasure | Feature::MessagesWait) {
+            Feature::MeasurePassedOn
+        } else {
+            Feature::PassedOn
+        };
         vec![
-            (
-                Feature::Explained,
-                explained,
-            ),
+            (Feature::Explained, explained),
             (Feature::Explains, (explanation.explains.len() as f64).ln_1p()),
             (passed_on, self.passed_on(lead, finding)),
             (Feature::Unconfirmed, f64::from(is_traced) * if in_spans { 0.5 } else { 1.0 }),

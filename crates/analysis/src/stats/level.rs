@@ -129,7 +129,8 @@ fn level_at(values: &[f64], split: usize, floor: f64) -> Level {
         Some(0) | None => (split - history.iter().rev().take_while(has_left).count()).max(1),
         Some(later) => split + later,
     };
-    let arrival = (split + since.iter().position(|value| *value >= after - margin).unwrap_or(0)).max(departure);
+    let arrival =
+        (split + since.iter().position(|value| *value >= after - margin).unwrap_or(0)).max(departure);
     Level { split: split.max(departure), departure, arrival, end: values.len(), before, after, strength }
 }
 

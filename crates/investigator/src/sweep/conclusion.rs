@@ -145,7 +145,8 @@ fn argue(case: &Case, suspicion: &Suspicion, most: usize) -> Argument {
         };
         let is_log = matches!(finding.sign, Sign::Log { .. });
         // The chart shows the rule's own measure.
-        let is_charted = case.telemetry.track(finding).is_some_and(|track| proof::is_rule(case, track)) && suspicion.findings.len() > 1;
+        let is_charted = case.telemetry.track(finding).is_some_and(|track| proof::is_rule(case, track))
+            && suspicion.findings.len() > 1;
         let adds_nothing = index > 0 && in_spans && is_echo(finding) || is_charted;
         let gist = proof.gist.filter(|gist| !adds_nothing && (!is_log || !is_said(gist)));
         argument.gists.extend(gist);

@@ -79,12 +79,12 @@ fn what(case: &Case, suspicion: &Suspicion, argument: &Argument) -> Sentence {
         (CauseKind::Tenant, _) => say!("one tenant's traffic is hurting {}", who),
         _ if *part == Part::Place => say!("several services went wrong at once on {}", who),
         _ if *part == Part::LastCallee => say!("requests go wrong in {} after {} has answered", seen_in, who),
-        (CauseKind::Errors, Sign::Errors { .. }) if *part == Part::Caller => {
-            match &suspicion.change {
-            Some(_) => say!("{} has failed in its calls to {} since it was changed or restarted", who, seen_in),
+        (CauseKind::Errors, Sign::Errors { .. }) if *part == Part::Caller => match &suspicion.change {
+            Some(_) => {
+                say!("{} has failed in its calls to {} since it was changed or restarted", who, seen_in)
+            }
             None => say!("{} fails in its calls to {}", who, seen_in),
-        }
-        }
+        },
         (CauseKind::Backlog, _) if *part == Part::Caller => {
             say!("{} sends more than {} can take", who, seen_in)
         }
@@ -106,7 +106,9 @@ fn what(case: &Case, suspicion: &Suspicion, argument: &Argument) -> Sentence {
         (CauseKind::Saturation, _) if track.is_some_and(|track| track.role() == Role::Misses) => {
             say!("{} misses far more lookups, as an emptied cache does", who)
         }
-        (CauseKind::Saturation, _) if track.is_some_and(|track| track.role() == Role::Backlog) => say!("work waits for connections in {}", who),
+        (CauseKind::Saturation, _) if track.is_some_and(|track| track.role() == Role::Backlog) => {
+            say!("work waits for connections in {}", who)
+        }
         (CauseKind::Saturation, _) => match track.and_then(|track| track.meaning.of.as_deref()) {
             Some(of) if track.is_some_and(|track| track.limit.is_some() || track.role() != Role::Used) => {
                 say!("{} is running out of {}", who, name(of))

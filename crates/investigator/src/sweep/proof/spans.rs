@@ -14,9 +14,12 @@ pub fn finding(case: &Case, finding: &Finding, pointer: &Pointer) -> Option<Proo
         Part::Mentioned => say!(" and name {}", labels.name("about", case.name(pointer.entity))),
         _ => say!(""),
     };
-    let is_queued = matches!(finding.sign, Sign::Unconsumed { .. }) || matches!(finding.site(), Some(Site::Queue { .. }));
+    let is_queued =
+        matches!(finding.sign, Sign::Unconsumed { .. }) || matches!(finding.site(), Some(Site::Queue { .. }));
     let owner = match pointer.part {
-        Part::Caller if is_queued => say!("{} (sent by {})", owner, labels.name("producer", case.name(pointer.entity))),
+        Part::Caller if is_queued => {
+            say!("{} (sent by {})", owner, labels.name("producer", case.name(pointer.entity)))
+        }
         _ => owner,
     };
     let mut step = |step: &NamedStep| match step.callee.filter(|callee| *callee != finding.entity()) {
