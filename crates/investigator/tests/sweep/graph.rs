@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     fired, investigate, named, names,
-    script::{RECENT, consumer, publish, query, requests, server},
+    script::{RECENT, about, consumer, error_logs, gauge, publish, query, requests, server},
     sources, told,
     world::ONSET,
 };
@@ -93,4 +93,38 @@ async fn two_independent_causes_are_both_named() {
         assert!(names(&report.suspects)[..2].contains(&service), "{}", told(&report));
         assert!(report.summary.contains(service), "{}", told(&report));
     }
+}
+
+#[tokio::test]
+async fn a_database_is_one_entity_in_spans_logs_and_its_exporters_metrics() {
+    let spans = requests(RECENT, 1.0, |time, _| {
+        let database = query("pg-trips:5432").fails_if(time >= ONSET, "too many clients");
+        server("gate", "GET /trip").calls(server("seats", "List").calls(database))
+    });
+    let logs = error_logs("pg-trips", ONSET..RECENT.end, "FATAL: no connection slots are left");
+    let backends = |time| about(if time >= ONSET { 100.0 } else { 12.0 }, time);
+    let metrics =
+        gauge("pg_stat_activity_count", "job=postgres-exporter,instance=pg-trips:9187", RECENT, backends);
+    let report =
+        investigate(&sources(&(spans + &logs + &metrics)), &fired("HighErrorRate", "service=gate", "")).await;
+    assert_only_cause(&report, EntityKind::Database, "pg-trips");
+    for sign in ["too many clients", "no connection slots", "pg_stat_activity_count"] {
+        let mut claims = report.suspects[0].claims.iter().map(|index| &report.claims[*index].text);
+        assert!(claims.any(|text| text.contains(sign)), "{sign}: {}", told(&report));
+    }
+}
+
+#[tokio::test]
+async fn waiting_in_a_queue_is_not_a_slow_network() {
+    let otlp = requests(RECENT, 1.0, |time, _| {
+        let printer = consumer("printer", "tickets").waits((time - ONSET).max(0.0) / 10.0);
+        server("booking", "POST /book").calls(publish("tickets", Some(printer)))
+    });
+    let report = investigate(&sources(&otlp), &fired("QueueBacklog", "queue=tickets", "")).await;
+    assert_eq!(
+        (named(&report), report.suspects[0].kind),
+        ("printer", CauseKind::Backlog),
+        "{}",
+        told(&report)
+    );
 }

@@ -27,6 +27,8 @@ pub struct Span {
     /// Empty for a span in its parent's process.
     resource: Vec<Value>,
     attributes: Vec<Value>,
+    /// Seconds before it starts.
+    wait: f64,
     own_ms: f64,
     error: Option<String>,
     children: Vec<Span>,
@@ -57,7 +59,16 @@ pub fn publish(queue: &str, taken_by: Option<Span>) -> Span {
 impl Span {
     fn new(kind: Kind, name: &str) -> Self {
         let (resource, attributes, children) = Default::default();
-        Self { kind, name: name.to_owned(), resource, attributes, own_ms: 4.0, error: None, children }
+        Self {
+            kind,
+            name: name.to_owned(),
+            resource,
+            attributes,
+            wait: 0.0,
+            own_ms: 4.0,
+            error: None,
+            children,
+        }
     }
 
     fn messaging(kind: Kind, verb: &str, queue: &str) -> Self {
@@ -84,6 +95,10 @@ impl Span {
     /// Sets the HTTP status, and leaves the span's own status unset.
     pub fn answers(self, status: u16) -> Self {
         self.with_value("http.response.status_code", json!({"intValue": status}))
+    }
+
+    pub fn waits(self, wait: f64) -> Self {
+        Self { wait, ..self }
     }
 
     pub fn slow_if(self, is_slow: bool) -> Self {
@@ -147,7 +162,7 @@ impl Writer {
         let mut end = start + span.own_ms * self.random.random_range(0.5..1.5) / 1e3;
         let mut failed = span.error.is_some();
         for child in &span.children {
-            let (ended, child_failed) = self.write(child, Some(own), end);
+            let (ended, child_failed) = self.write(child, Some(own), end + child.wait);
             if span.kind != Kind::Producer {
                 (end, failed) = (ended, failed || child_failed);
             }

@@ -1,6 +1,7 @@
 //! The answer is about the alert that was asked, whatever else is going on.
 
 use inquest_core::{CauseKind, Entity, EntityKind, Gauge, Outcome, format};
+use inquest_investigator::{Config, Investigator};
 
 use crate::{
     assert_gap, at, fired, investigate, named, names,
@@ -126,4 +127,20 @@ async fn an_alert_on_prod_reads_production_and_never_staging() {
     let report = investigate(&sources(&otlp), &fired("Errors", "service=gate,env=prod", "")).await;
     assert_eq!(named(&report), "seats");
     assert_eq!((report.suspects.len(), report.also_happening.len()), (1, 0), "{}", told(&report));
+}
+
+#[tokio::test]
+async fn a_scope_that_removes_everything_is_told_with_the_values_seen() {
+    let otlp = requests(RECENT, 1.0, |_, _| {
+        server("gate", "GET /seats").on("deployment.environment.name", "staging")
+    });
+    let subject = fired("Errors", "service=gate,env=prod", "");
+    let investigator = Investigator::new(sources(&otlp), Config::default(), None, &|_| None).unwrap();
+    let report = investigator.run(subject, at(RECENT.end), |_| {}).await;
+    assert_eq!(report.outcome, Outcome::CannotMeasure);
+    assert!(
+        report.gaps.iter().any(|gap| gap.contains("prod") && gap.contains("staging")),
+        "{:?}",
+        report.gaps
+    );
 }
