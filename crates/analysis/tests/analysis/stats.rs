@@ -139,9 +139,7 @@ proptest! {
     fn a_planted_step_is_found_where_it_is(seed: u64, before in 10..100usize, after in 6..50usize, factor in 2.0..1000.0f64) {
         let points = wavering(seed, before + after, |index| if index < before { 1.0 } else { factor });
         for found in [step_up(&points, f64::MIN, 0.0), episode(&points, 0.0)] {
-            // Ranks may take a few high points of the old level for the new one.
-            let is_near = |found: Level| (found.departure..=found.arrival).contains(&before) && found.arrival - found.departure <= 5;
-            prop_assert!(found.is_some_and(|found| is_near(found) && found.strength >= 1.0), "{found:?}");
+            prop_assert!(found.is_some_and(|found| found.departure == before && found.arrival <= before + 5 && found.strength >= 1.0), "{found:?}");
         }
         let fallen = step_up(&mapped(&points, |value| factor * 1.1 - value), f64::MIN, 0.0);
         prop_assert!(fallen.is_none_or(|found| found.strength < 1.0), "{fallen:?}");

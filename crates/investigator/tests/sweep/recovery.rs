@@ -22,7 +22,7 @@ async fn each_kind_of_symptom_is_measured_again() {
     for (fault, title) in [
         (Fault::Errors("stock"), "Errors"),
         (Fault::Slow("billing"), "Slow"),
-        (Fault::Secret("orders"), "Secret"),
+        (Fault::Secret("orders"), "SecretInLogs"),
     ] {
         assert_eq!(state(fault, title, FIXED, CHECKED).await, RecoveryState::Recovered, "{fault:?}");
         assert_eq!(state(fault, title, f64::MAX, CHECKED).await, RecoveryState::NotRecovered, "{fault:?}");
