@@ -65,11 +65,13 @@ impl Suspicion {
                 finding.coincides(main) || context.is_symptom(finding) || context.is_symptom(main);
             other.finding == lead.finding || is_of_it && is_timely && finding.is_clear()
         });
-        // A resource that plainly ran short is why its owner is slow, however the two score.
+        // A resource that plainly ran short, or calls that plainly repeat, are the reason however the two score.
         let may_tell = |(score, other): &&(f64, Lead)| {
             let finding = &context.findings[other.finding];
             let is_short = telemetry.kind(finding) == CauseKind::Saturation && finding.strength >= PLAINLY;
-            *score >= leads[0].0 - NEARLY_AS_GOOD || is_short && lead.pointer.part == Part::Site
+            *score >= leads[0].0 - NEARLY_AS_GOOD
+                || is_short && lead.pointer.part == Part::Site
+                || matches!(finding.sign, Sign::Repeated { .. }) && finding.strength >= PLAINLY
         };
         let why = |lead: &Lead| says_why(telemetry, &context.findings[lead.finding]);
         let telling = leads

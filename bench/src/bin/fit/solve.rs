@@ -1,6 +1,6 @@
 //! Maximum likelihood, with a small ridge, by Adam (Kingma and Ba, 2015). Each weight keeps its feature's sign.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::borrow::Cow;
 
 use inquest_analysis::rank::{Contest, Effect, Feature, Model};
 
@@ -9,8 +9,8 @@ use crate::examples::Example;
 const STEPS: usize = 500;
 const STEP_SIZE: f64 = 0.08;
 const RIDGE: f64 = 0.0002;
-/// The share of the loss that recorded cases have. Each recorded set has the same part of it.
-const RECORDED_SHARE: f64 = 0.5;
+/// The share of the loss that recorded cases have. They are few, but only they have the noise of real systems.
+const RECORDED_SHARE: f64 = 0.6;
 /// A candidate scores as its best lead. The fit begins with a soft maximum, so that every lead has a gradient,
 /// and hardens it to this temperature.
 const LAST_TEMPERATURE: f64 = 0.05;
@@ -51,14 +51,13 @@ pub fn fit(examples: &[&Example]) -> Model {
 
 /// Each example's own contest and, once its cause is known, the contest for a second one.
 fn choices<'e>(examples: &[&'e Example]) -> Vec<Choice<'e>> {
-    let mut sizes: BTreeMap<&str, f64> = BTreeMap::new();
-    examples.iter().for_each(|example| *sizes.entry(&example.set).or_default() += 1.0);
-    let recorded_sets = sizes.len() - usize::from(examples.iter().any(|example| !example.is_recorded));
+    let recorded = examples.iter().filter(|example| example.is_recorded).count();
     let mut choices = Vec::new();
     for example in examples {
-        let share =
-            if example.is_recorded { RECORDED_SHARE / recorded_sets as f64 } else { 1.0 - RECORDED_SHARE };
-        let weight = share / sizes[example.set.as_str()];
+        let weight = match example.is_recorded {
+            true => RECORDED_SHARE / recorded as f64,
+            false => (1.0 - RECORDED_SHARE) / (examples.len() - recorded) as f64,
+        };
         let causes: Vec<usize> =
             (0..example.contest.candidates.len()).filter(|index| example.is_cause(*index)).collect();
         // Where either of two names is right, it is not known whether the other is a second cause.

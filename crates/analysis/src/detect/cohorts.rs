@@ -254,6 +254,14 @@ fn traits<'a>(requests: &Requests<'a>, node: NodeId) -> BTreeSet<Seen<'a>> {
             }
         }
     }
+    // A flag that had several variants within the request says nothing of it.
+    let flags: Vec<_> = seen
+        .iter()
+        .filter(|(meaning, ..)| *meaning == Meaning::FlagKey)
+        .map(|(_, service, key, _)| (*service, *key))
+        .collect();
+    let is_mixed = |flag| flags.windows(2).any(|pair| pair == [flag, flag]);
+    seen.retain(|(meaning, service, key, _)| *meaning != Meaning::FlagKey || !is_mixed((*service, *key)));
     seen
 }
 

@@ -39,8 +39,8 @@ pub struct Context<'c> {
     pub(super) explanations: Vec<Explanation>,
     /// The findings seen in each entity.
     pub(super) seen_in: HashMap<EntityId, Vec<&'c Finding>>,
-    /// The entities whose spans, or calls to whom, were seen since the onset.
-    pub(super) traced: HashSet<EntityId>,
+    /// How many sampled requests reached each service since the onset.
+    pub(super) traced: HashMap<EntityId, usize>,
     /// Whether the symptom shows only in metrics of requests whose spans look fine.
     pub is_unconfirmed: bool,
     pub(super) harmed: Option<Harmed>,
@@ -73,8 +73,14 @@ impl<'c> Context<'c> {
         let since = symptom
             .filter(|symptom| symptom.is_clear())
             .and_then(|symptom| symptom.onset)
-            .map_or(-LATELY, |onset| onset.first);
-        let recent = telemetry.requests.nodes.iter().filter(|node| node.start >= since);
+            .map_or(-LATELY, |onset| onset.last_normal);
+        let mut traced: HashMap<EntityId, usize> = HashMap::default();
+        let recent = telemetry
+            .requests
+            .nodes
+            .iter()
+            .filter(|node| node.start >= since && node.work == crate::Work::Entry);
+        recent.for_each(|node| *traced.entry(node.service).or_default() += 1);
         let mut siblings: HashMap<_, usize> = HashMap::default();
         telemetry
             .series()
@@ -99,7 +105,7 @@ impl<'c> Context<'c> {
             placed: leads.iter().filter(is_shared).map(|lead| lead.finding).collect(),
             leads,
             explanations: explanations(&telemetry.requests, findings),
-            traced: recent.map(|node| node.service).collect(),
+            traced,
             harmed: symptom.filter(|symptom| symptom.is_clear()).and_then(Harmed::of),
             peaks: BTreeMap::new(),
             work: Work::of(telemetry),
@@ -229,11 +235,14 @@ impl<'c> Context<'c> {
             Reach::Neighbour | Reach::Unknown if has_onset && !needs_onset => Link::Weak,
             _ => return None,
         };
-        let is_unmeasured =
-            symptom.is_none() && (self.telemetry.measure.is_some() || !self.telemetry.is_about_requests());
+        let is_unmeasured = symptom.is_none()
+            && (self.telemetry.measure.is_some()
+                || !self.telemetry.is_about_requests()
+                || self.spreads(finding)
+                || !finding.is_clear());
         let is_only_quiet = kind == CauseKind::Silent && concern != Concern::MissingData;
         let is_contradicted = self.is_unconfirmed
-            && self.traced.contains(&lead.pointer.entity)
+            && self.traced.contains_key(&lead.pointer.entity)
             && self.alongside(finding.entity(), finding).all(|other| other.sampled.is_none());
         let is_unproven = finding.onset.is_none() && finding.sampled.is_some() || is_contradicted;
         Some(if is_unmeasured || is_only_quiet || is_unproven { Link::Weak } else { link })
@@ -273,7 +282,7 @@ impl<'c> Context<'c> {
                 && peak.share_of_flow(finding.entity()).is_none_or(|share| share >= MAIN_FLOW)
             {
                 peak.doublings = peak.doublings.max(finding.doublings);
-                peak.step = peak.step.max(harm::step(finding));
+
                 peak.first = peak.first.filter(|first| first.first <= onset.first).or(Some(onset));
             }
         }

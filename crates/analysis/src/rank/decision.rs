@@ -5,7 +5,7 @@ use inquest_core::{Confidence, Outcome};
 use super::{Link, Ranked, Ranking};
 
 /// The probability at which the first suspect is named as the cause, and at which confidence is high.
-const NAMED: f64 = 0.65;
+const NAMED: f64 = 0.7;
 const HIGH: f64 = 0.93;
 /// Where "none of these" is at least this likely, the candidates are noise and none is listed.
 const NOTHING: f64 = 0.55;

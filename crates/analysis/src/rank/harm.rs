@@ -56,7 +56,6 @@ pub type Kind<'a> = Option<(&'a str, Statistic, bool)>;
 #[derive(Debug, Clone, Default)]
 pub struct Peak {
     pub doublings: f64,
-    pub step: f64,
     /// Each entity's steps times its traffic, added up.
     pub flows: BTreeMap<EntityId, f64>,
     pub first: Option<Onset>,

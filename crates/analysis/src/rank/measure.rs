@@ -27,7 +27,7 @@ const MIN_STRETCH: usize = 5;
 /// A resource with this share in use has run out.
 const EXHAUSTED: f64 = 0.95;
 /// The doubts about a finding. Each grows with the finding's strength, or a strong one would outvote it.
-const DOUBTS: [Feature; 9] = [
+const DOUBTS: [Feature; 8] = [
     Feature::OneOfMany,
     Feature::SeenBefore,
     Feature::Unlike,
@@ -35,7 +35,6 @@ const DOUBTS: [Feature; 9] = [
     Feature::Explained,
     Feature::PassedOn,
     Feature::Unconfirmed,
-    Feature::Subject,
     Feature::BeganEarlier,
 ];
 
@@ -112,6 +111,14 @@ impl Context<'_> {
         })
     }
 
+    /// Whether a callee's trouble shows in its callers in the same way.
+    pub(super) fn spreads(&self, finding: &Finding) -> bool {
+        matches!(
+            self.evidence(finding),
+            Feature::RequestMetric | Feature::UnknownRose | Feature::UnknownFell | Feature::Logs
+        )
+    }
+
     fn size(&self, finding: &Finding) -> Features {
         let track = self.telemetry.track(finding);
         let mut features = match track {
@@ -122,11 +129,15 @@ impl Context<'_> {
             ],
             None => vec![
                 (Feature::Certain, finding.strength.min(MAX_CERTAINTY).ln()),
-                (Feature::Large, finding.doublings.ln_1p()),
+                match finding.sign {
+                    Sign::Latency { .. } => {
+                        (Feature::Slower, finding.doublings.min(MAX_LOG * MAX_LOG).sqrt())
+                    }
+                    _ => (Feature::Large, finding.doublings.ln_1p()),
+                },
             ],
         };
         if let Some(peak) = harm::kind(self.telemetry, finding).and_then(|kind| self.peaks.get(&kind)) {
-            features.push((Feature::Smaller, shortfall(peak.step, harm::step(finding))));
             if track.is_some() {
                 features.push((Feature::Diluted, (peak.doublings - finding.doublings).max(0.0).ln_1p()));
                 let is_later =
@@ -200,10 +211,6 @@ impl Context<'_> {
     fn fit_to_alert(&self, lead: &Lead, finding: &Finding) -> Features {
         let (telemetry, entity) = (self.telemetry, lead.pointer.entity);
         let evidence = self.evidence(finding);
-        let spreads = matches!(
-            evidence,
-            Feature::RequestMetric | Feature::UnknownRose | Feature::UnknownFell | Feature::Logs
-        );
         // Where spans show the symptom, the share of its harm says better whether a finding is about it.
         let is_harm = finding.site().is_some() && self.harmed.is_none() || evidence == Feature::RequestMetric;
         let share =
@@ -216,7 +223,7 @@ impl Context<'_> {
                 share
             }
         });
-        let is_subject = spreads && telemetry.target == Target::Entity(entity);
+        let is_subject = self.spreads(finding) && telemetry.target == Target::Entity(entity);
         // Whatever harms a service's requests also harms its callers', so with many sufferers the subject is one more.
         let is_alone = self.sufferers.iter().all(|sufferer| *sufferer == entity);
         vec![
@@ -225,7 +232,6 @@ impl Context<'_> {
                 Feature::OtherKind,
                 f64::from(is_harm && telemetry.is_about_requests() && !telemetry.fits(finding)),
             ),
-            (Feature::Subject, f64::from(is_subject)),
             (Feature::OneOfMany, f64::from(is_subject && !is_alone)),
             (Feature::OffPath, f64::from(self.reach(entity) == Reach::Neighbour)),
         ]

@@ -13,6 +13,8 @@ use crate::{
 
 /// A finding of this strength is enough to bear another out.
 pub const HINT: f64 = 0.6;
+/// With this many requests sampled, what a service's spans do not show is half believed not to be there.
+const TELLING_REQUESTS: f64 = 20.0;
 /// Work has fallen where it is down by this many doublings.
 const FELL: f64 = 0.5;
 /// The kinds of evidence that say that requests suffer.
@@ -42,8 +44,9 @@ impl Context<'_> {
             evidence,
             Feature::RequestMetric | Feature::UnknownRose | Feature::Logs | Feature::LostLoad
         );
-        let is_traced = could_be_in_spans && self.traced.contains(&entity);
-        let alike = beside.iter().filter(|other| other.sampled.is_some() && other.is_like(finding)).count();
+        let requests =
+            self.traced.get(&entity).filter(|_| could_be_in_spans).map_or(0.0, |requests| *requests as f64);
+
         let in_spans = beside.iter().any(|other| other.sampled.is_some());
         let work = finding
             .onset
@@ -66,9 +69,11 @@ impl Context<'_> {
             (Feature::Explained, explained),
             (Feature::Explains, (explanation.explains.len() as f64).ln_1p()),
             (passed_on, self.passed_on(lead, finding)),
-            (Feature::Unconfirmed, f64::from(is_traced) * if in_spans { 0.5 } else { 1.0 }),
+            (
+                Feature::Unconfirmed,
+                requests / (requests + TELLING_REQUESTS) * if in_spans { 0.5 } else { 1.0 },
+            ),
             (Feature::Corroborated, (others.count() as f64).ln_1p()),
-            (Feature::Widespread, (alike.max(1) as f64).ln().min(MAX_LOG)),
             (Feature::ShortAndSuffering, f64::from(is_short && HARM.iter().any(|kind| kinds.contains(kind)))),
             (
                 Feature::FollowsLoad,

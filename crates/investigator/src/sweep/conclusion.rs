@@ -5,7 +5,7 @@ use std::mem::{Discriminant, discriminant};
 use inquest_analysis::{
     Suspicion,
     conventions::Meaning,
-    detect::{Finding, Part, Pointer, Sign, Site},
+    detect::{Finding, Movement, Part, Pointer, Sign, Site},
     rank::{Basis, Sight, decide},
 };
 use inquest_core::{CauseKind, Claim, Impact, Outcome, Report, Role, Statistic, Suspect, format::clock};
@@ -13,7 +13,7 @@ use inquest_core::{CauseKind, Claim, Impact, Outcome, Report, Role, Statistic, S
 use super::{
     Case,
     coverage::Coverage,
-    headline::headline,
+    headline::{headline, waits_for_second},
     proof::{self, Labels},
     ruled_out::ruled_out,
     symptom::Shown,
@@ -50,7 +50,9 @@ pub fn conclude(
     let arguments: Vec<Argument> = (diagnosis.suspects.iter().enumerate())
         .map(|(rank, suspicion)| match rank {
             _ if is_cause(rank) => argue(case, suspicion, MAX_FINDINGS),
-            _ if suspicion.probability >= ARGUED => argue(case, suspicion, 1),
+            _ if suspicion.probability >= ARGUED || rank == 1 && waits_for_second(case) => {
+                argue(case, suspicion, 1)
+            }
             _ => Argument::default(),
         })
         .collect();
@@ -140,14 +142,17 @@ fn argue(case: &Case, suspicion: &Suspicion, most: usize) -> Argument {
                 argument.gists.iter().flat_map(|said| said.template.labels()),
             );
             new.is_some_and(|new| {
-                old.filter(|old| old.len() > new.len() / 2).any(|old| old.contains(new) || new.contains(old))
+                old.filter(|old| old.contains(' ')).any(|old| old.contains(new) || new.contains(old))
             })
         };
         let is_log = matches!(finding.sign, Sign::Log { .. });
         // The chart shows the rule's own measure.
         let is_charted = case.telemetry.track(finding).is_some_and(|track| proof::is_rule(case, track))
             && suspicion.findings.len() > 1;
-        let adds_nothing = index > 0 && in_spans && is_echo(finding) || is_charted;
+        let has_ended = finding.shift().is_some_and(|shift| shift.movement == Movement::Ended);
+        let is_hearsay = is_log && *part == Part::Mentioned;
+        let adds_nothing =
+            index > 0 && in_spans && (is_echo(finding) || has_ended || is_hearsay) || is_charted;
         let gist = proof.gist.filter(|gist| !adds_nothing && (!is_log || !is_said(gist)));
         argument.gists.extend(gist);
         argument.short_of = argument.short_of.take().or(topic(case, finding).2.map(name));

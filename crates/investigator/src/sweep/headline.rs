@@ -3,6 +3,7 @@
 use inquest_analysis::{
     Suspicion, Target,
     detect::{Part, Sign, Site},
+    graph::Relation,
 };
 use inquest_catalog::Role;
 use inquest_core::{CauseKind, EntityKind, Outcome};
@@ -31,6 +32,12 @@ pub fn headline(case: &Case, outcome: Outcome, arguments: &[Argument], shown: &S
         (Outcome::CauseFound, _) if case.diagnosis.has_second_cause => {
             say!("{}. Separately, {}.", told(0), told(1))
         }
+        (Outcome::CauseFound, _) if waits_for_second(case) => say!(
+            "{}. It depends on {}, and {}.",
+            told(0),
+            name(case.name(case.diagnosis.suspects[1].id)),
+            told(1)
+        ),
         (Outcome::CauseFound, _) => say!("{}.", told(0)),
         (Outcome::CannotMeasure, _) => {
             say!("the telemetry for this alert cannot be seen, so there is no telling what is wrong.")
@@ -54,6 +61,13 @@ pub fn headline(case: &Case, outcome: Outcome, arguments: &[Argument], shown: &S
         (_, true) => say!("no cause was found, but too little could be seen to call {} healthy.", subject),
     };
     sentence.capitalised()
+}
+
+/// Whether the first suspect is behind with its work while the second, which it calls, is in trouble.
+pub fn waits_for_second(case: &Case) -> bool {
+    let [first, second, ..] = &case.diagnosis.suspects[..] else { return false };
+    first.kind == CauseKind::Backlog
+        && case.telemetry.graph.targets(first.id, Relation::Calls).any(|callee| callee == second.id)
 }
 
 /// Who, what went wrong, and its plainest signs.
