@@ -20,7 +20,7 @@ struct Cli {
     #[arg(value_name = "DIR")]
     folders: Vec<PathBuf>,
     /// How many faults to generate, from seed 1 on. A quarter as many healthy systems come with them
-    #[arg(long, default_value_t = 2400)]
+    #[arg(long, default_value_t = 1000)]
     generated: u64,
     /// Keep the generated and altered cases here, and use those that are there already
     #[arg(long, value_name = "DIR")]
