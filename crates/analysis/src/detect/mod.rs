@@ -74,6 +74,14 @@ pub fn findings(telemetry: &Telemetry, until: Option<f64>) -> Vec<Finding> {
     findings.extend(logs::logs(&telemetry.lines, logged, telemetry.concern == Concern::Secret));
     findings.iter_mut().for_each(|finding| mentions::point_at_mentioned(telemetry, finding));
     findings.extend(metrics(telemetry, until, |_| true));
-    findings.extend(metrics::ended(telemetry).filter(|_| until.is_none()));
+    // A service that still answers has not stopped, though its metrics went with its spans.
+    let silent: Vec<_> = findings
+        .iter()
+        .filter(|finding| matches!(finding.sign, Sign::Silent) && finding.is_clear())
+        .map(Finding::entity)
+        .collect();
+    findings.extend(
+        metrics::ended(telemetry).filter(|ended| until.is_none() && !silent.contains(&ended.entity())),
+    );
     findings
 }
