@@ -39,6 +39,8 @@ const HEALING_PROBE: u32 = 256 << 10;
 /// Runs inside the transaction, and returns what to do once that is on disk.
 type Request = Box<dyn FnOnce(&mut Engine, Timestamp) -> Result<Reply> + Send>;
 type Reply = Box<dyn FnOnce() + Send>;
+/// The sender is dropped once the outcome is recorded, so that a refusal can say why.
+type Queued = (Request, oneshot::Sender<()>);
 
 pub(super) struct Setup {
     pub dir: PathBuf,
@@ -52,7 +54,7 @@ pub(super) struct Setup {
 }
 
 pub(super) struct Writer {
-    requests: SyncSender<Request>,
+    requests: SyncSender<Queued>,
     vitals: Arc<Vitals>,
     flags: Arc<Flags>,
     /// Closed when the thread has let go of the journal.
@@ -100,9 +102,11 @@ impl Writer {
             let value = work(engine, now)?;
             Ok(Box::new(move || drop(reply.send(value))))
         });
-        if let Err(TrySendError::Full(_)) = self.requests.try_send(request) {
+        let (pending, settled) = oneshot::channel();
+        if let Err(TrySendError::Full(_)) = self.requests.try_send((request, pending)) {
             return Err(Unavailable("too many requests are waiting for the journal".into()));
         }
+        _ = settled.await;
         replied.await.map_err(|_| {
             self.vitals.writable().err().unwrap_or_else(|| Unavailable("the journal did not take it".into()))
         })
@@ -115,14 +119,14 @@ impl Writer {
     pub async fn stop(&self) {
         self.flags.stopped.store(true, Ordering::Relaxed);
         // Wakes the thread. If the queue is full, it is awake.
-        drop(self.requests.try_send(Box::new(|_, _| Ok(Box::new(|| ())))));
+        drop(self.requests.try_send((Box::new(|_, _| Ok(Box::new(|| ()))), oneshot::channel().0)));
         let mut alive = self.alive.clone();
         while alive.changed().await.is_ok() {}
     }
 }
 
 impl Thread {
-    fn run(mut self, inbox: &Receiver<Request>) {
+    fn run(mut self, inbox: &Receiver<Queued>) {
         while !self.flags.stopped.load(Ordering::Relaxed) {
             let batch = match inbox.recv_timeout(TICK) {
                 Ok(first) => [first].into_iter().chain(inbox.try_iter().take(MAX_BATCH)).collect(),
@@ -149,7 +153,8 @@ impl Thread {
         Ok(self.engine.insert(engine))
     }
 
-    fn commit(&mut self, batch: Vec<Request>) {
+    fn commit(&mut self, batch: Vec<Queued>) {
+        let (batch, _pending): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
         let advance = !self.flags.draining.load(Ordering::Relaxed);
         let mut replies = Vec::with_capacity(batch.len());
         let work = |engine: &mut Engine| {

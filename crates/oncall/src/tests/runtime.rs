@@ -244,7 +244,8 @@ async fn while_the_journal_cannot_be_written_alerts_are_refused_people_told_and_
     let db = rusqlite::Connection::open(dir.path().join("journal.db")).unwrap();
     let refuse = "CREATE TRIGGER full BEFORE INSERT ON marks BEGIN SELECT raise(FAIL, 'disk is full'); END";
     db.execute_batch(refuse).unwrap();
-    assert!(fire(&oncall, "Errors").await.unwrap_err().0.contains("disk is full"));
+    let refusal = fire(&oncall, "Errors").await.unwrap_err().0;
+    assert!(refusal.contains("disk is full"), "{refusal}");
     let before = beats();
     assert!(notice(0).await.contains("refusing alerts"));
     tokio::time::sleep(Duration::from_millis(300)).await;
