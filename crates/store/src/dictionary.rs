@@ -7,7 +7,10 @@ use hashbrown::HashTable;
 use indexmap::IndexSet;
 use inquest_core::{Signal, field};
 
-use crate::value::{Value, stable_hash};
+use crate::{
+    memory,
+    value::{Value, stable_hash},
+};
 
 pub type TermId = u32;
 pub type KeyId = u32;
@@ -43,6 +46,10 @@ pub struct Key<'a> {
 impl<'a> Key<'a> {
     pub fn new(signal: Signal, part: Part, name: &'a str) -> Self {
         Self { signal, part, name: name.into() }
+    }
+
+    fn bytes(&self) -> usize {
+        self.name.len() + 2 * size_of::<Self>()
     }
 
     pub fn is_of_resource(&self) -> bool {
@@ -85,9 +92,19 @@ pub struct Dictionary {
     key_bytes: usize,
 }
 
+/// The lengths of a dictionary's lists at one moment.
+pub struct Mark {
+    keys: usize,
+    terms: usize,
+    text: usize,
+}
+
+fn spread(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
 impl Dictionary {
     pub fn intern(&mut self, key: Key<'_>, value: Value<'_>) -> TermId {
-        let spread = |hash: u32| u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let hash = self.keys.hasher().hash_one((Value::Text(&key.name), key.part as u8, value)) as u32;
         let same = |&(term, its_hash): &(TermId, u32)| {
             let its = self.key(term);
@@ -104,7 +121,7 @@ impl Dictionary {
 
         let term = self.term_keys.len() as TermId;
         let key = self.key_id(&key).unwrap_or_else(|| {
-            self.key_bytes += key.name.len() + 2 * size_of::<Key>();
+            self.key_bytes += key.bytes();
             self.keys.insert_full(Key { name: key.name.into_owned().into(), ..key }).0 as KeyId
         });
         self.term_keys.push(key);
@@ -173,8 +190,35 @@ impl Dictionary {
         self.key_bytes + terms + self.text.len() + self.index.allocation_size()
     }
 
+    pub fn mark(&self) -> Mark {
+        Mark { keys: self.keys.len(), terms: self.term_keys.len(), text: self.text.len() }
+    }
+
+    pub fn roll_back(&mut self, mark: &Mark) {
+        if self.term_keys.len() == mark.terms {
+            return;
+        }
+        self.key_bytes -= self.keys.drain(mark.keys..).map(|key| key.bytes()).sum::<usize>();
+        self.term_keys.truncate(mark.terms);
+        self.term_values.truncate(mark.terms);
+        self.text.truncate(mark.text);
+        self.index.retain(|(term, _)| (*term as usize) < mark.terms);
+        self.index.shrink_to_fit(|&(_, hash)| spread(hash));
+    }
+
+    pub fn map_lists(&mut self) {
+        memory::map(&mut self.term_keys);
+        memory::map(&mut self.term_values);
+        memory::map_text(&mut self.text);
+    }
+
     pub fn seal(&mut self) {
         self.index = HashTable::new();
+        self.shrink_to_fit();
+    }
+
+    pub fn shrink_to_fit(&mut self) {
+        self.keys.shrink_to_fit();
         self.term_keys.shrink_to_fit();
         self.term_values.shrink_to_fit();
         self.text.shrink_to_fit();

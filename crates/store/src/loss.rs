@@ -1,34 +1,51 @@
 //! The times that damaged or missing files may have held, so that answers about them are partial.
 
 use crate::{
-    segment::{Extent, SECOND},
-    shelf::Slot,
+    slot::Origin,
+    time::{Extent, Extents, MINUTE},
 };
 
 /// How long a sender may hold a record before it arrives.
-const SENDING_DELAY: i64 = 60 * SECOND;
+const SENDING_DELAY: i64 = MINUTE;
 
-/// What is lost arrived after the last request that could be read, and before the next.
-/// `slots` are those found on disk, in order, and `dropped` is what the caps removed before them.
-pub fn extents(slots: &[Slot], dropped: Extent, now: i64) -> Vec<Extent> {
-    let mut extents = Vec::new();
-    let (mut last_read, mut expected) = (dropped.end.max(0), dropped.is_empty().then_some(0));
-    // When the loss began, until a later request shows where it ended.
-    let mut since = None;
-    for slot in slots {
-        if expected.replace(slot.number + 1).is_some_and(|number| number != slot.number) {
-            since = since.or(Some(last_read));
-        }
-        let times = slot.segment.times();
-        if !times.is_empty() {
-            extents.extend(since.take().map(|start| Extent { start, end: slot.arrivals.start }));
-            last_read = times.end.min(slot.arrivals.end);
-        }
-        if slot.is_damaged {
-            // Signals are sent apart, so the rest of the file may be about the same times as its start.
-            since = since.or(Some(last_read.min(times.start)));
+/// Follows the files as they are read back, in order. What is lost arrived after the last request that could
+/// be read, and before the next.
+pub struct Losses {
+    last_read: i64,
+    next_number: Option<u64>,
+    /// When the loss began, until a later request shows where it ended.
+    since: Option<i64>,
+}
+
+impl Losses {
+    /// `dropped` is what the caps removed before the first file.
+    pub fn after(dropped: &Extents) -> Self {
+        let first = dropped.iter().next();
+        Self {
+            last_read: first.map_or(0, |its| its.end),
+            next_number: first.is_none().then_some(0),
+            since: None,
         }
     }
-    extents.extend(since.map(|start| Extent { start, end: now }));
-    extents.into_iter().map(|extent| extent.widened(SENDING_DELAY, 0)).collect()
+
+    /// Adds to `origin` what was lost in it or before it. `times` are those of its rows.
+    pub fn note(&mut self, origin: &mut Origin, times: Extent) {
+        if self.next_number.replace(origin.last + 1).is_some_and(|number| number != origin.first) {
+            self.since = self.since.or(Some(self.last_read));
+        }
+        if !times.is_empty() {
+            self.close(origin, origin.arrivals.start);
+            self.last_read = times.end.min(origin.arrivals.end);
+        }
+        if origin.damaged > 0 {
+            // Signals are sent apart, so a lost request may be about any of the file's times.
+            self.since = self.since.or(Some(self.last_read.min(times.start)));
+            origin.lost.add([Extent { end: self.last_read, ..times }]);
+        }
+    }
+
+    /// Ends a loss that is still open, and adds it to `origin`.
+    pub fn close(&mut self, origin: &mut Origin, end: i64) {
+        origin.lost.add(self.since.take().map(|start| Extent { start, end }.widened(SENDING_DELAY, 0)));
+    }
 }

@@ -97,7 +97,7 @@ impl ServerHandler for Tools {
     ) -> Result<CallToolResponse, ErrorData> {
         let tools = self.clone();
         let reply = tokio::task::spawn_blocking(move || {
-            tools.call(&request.name, request.arguments.unwrap_or_default())
+            tools.store.0.queries.run(|| tools.call(&request.name, request.arguments.unwrap_or_default()))
         });
         reply.await.map(Into::into).map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }

@@ -2,18 +2,17 @@
 //! Segments share nothing, so they are filled in parallel and dropped whole.
 
 use foldhash::HashMap;
-use inquest_core::{Signal, SpanKind, TimeRange};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use inquest_core::{Signal, SpanKind};
 
 use crate::{
-    dictionary::{Dictionary, Part, TermId},
-    value::{SpanRef, TraceId},
+    dictionary::{self, Dictionary, Part, TermId},
+    memory,
+    time::Extent,
+    value::{SpanRef, TraceId, stable_hash},
 };
 
 /// Large enough to repay its dictionary, small enough to copy while a query still reads it.
 pub const SEGMENT_BYTES: usize = 16 << 20;
-pub const SECOND: i64 = 1_000_000_000;
 
 #[derive(Clone, Default)]
 pub struct Segment {
@@ -41,6 +40,7 @@ pub struct Record {
     pub parent: u64,
     /// Unix nanoseconds.
     pub time: i64,
+    /// A span's duration, or the time at which a log was observed.
     pub nanos: i64,
     pub terms: Run,
     pub resource: u32,
@@ -65,6 +65,15 @@ pub struct Series {
     pub terms: Run,
     pub resource: u32,
     pub instrument: Instrument,
+}
+
+/// What the series of one metric and one resource share.
+pub struct Family {
+    fingerprint: u64,
+    /// The name, unit and scope.
+    terms: [TermId; 3],
+    resource: u32,
+    instrument: Instrument,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -124,53 +133,15 @@ impl Run {
     }
 }
 
-/// Unix nanoseconds from `start`, up to but not including `end`.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Extent {
-    pub start: i64,
-    pub end: i64,
-}
-
-impl Default for Extent {
-    fn default() -> Self {
-        Self { start: i64::MAX, end: i64::MIN }
-    }
-}
-
-impl From<TimeRange> for Extent {
-    fn from(range: TimeRange) -> Self {
-        Self { start: nanos(range.start), end: nanos(range.end) }
-    }
-}
-
-pub fn nanos(time: Timestamp) -> i64 {
-    time.as_nanosecond().clamp(0, i64::MAX.into()) as i64
-}
-
-impl Extent {
-    pub fn is_empty(self) -> bool {
-        self.start >= self.end
-    }
-
-    pub fn contains(self, time: i64) -> bool {
-        self.start <= time && time < self.end
-    }
-
-    pub fn overlaps(self, other: Self) -> bool {
-        self.start.max(other.start) < self.end.min(other.end)
-    }
-
-    pub fn union(self, other: Self) -> Self {
-        Self { start: self.start.min(other.start), end: self.end.max(other.end) }
-    }
-
-    pub fn covering(self, time: i64) -> Self {
-        self.union(Self { start: time, end: time.saturating_add(1) })
-    }
-
-    pub fn widened(self, before: i64, after: i64) -> Self {
-        Self { start: self.start.saturating_sub(before), end: self.end.saturating_add(after) }
-    }
+/// The lengths of a segment's lists at one moment.
+pub struct Mark {
+    dictionary: dictionary::Mark,
+    rows: [usize; 3],
+    terms: usize,
+    resources: usize,
+    series: usize,
+    distributions: usize,
+    buckets: usize,
 }
 
 /// How many spans, logs and metric points there are.
@@ -198,6 +169,11 @@ impl Segment {
         self.extents.into_iter().fold(Extent::default(), Extent::union)
     }
 
+    pub fn each_time(&self) -> impl Iterator<Item = i64> {
+        let records = self.spans.iter().chain(&self.logs).map(|record| record.time);
+        records.chain(self.points.iter().map(|point| point.time))
+    }
+
     pub fn resource_terms(&self, resource: u32) -> &[TermId] {
         self.resources[resource as usize].terms.of(&self.terms)
     }
@@ -218,12 +194,26 @@ impl Segment {
         })
     }
 
-    /// Copies `terms` only if the series is new.
-    pub fn add_series(&mut self, series: Series, terms: [&[TermId]; 2]) -> u32 {
-        *self.series_ids.entry(series.fingerprint).or_insert_with(|| {
+    pub fn family(&self, resource: u32, instrument: Instrument, terms: [TermId; 3]) -> Family {
+        let owner = self.resources[resource as usize].fingerprint;
+        let fingerprint = stable_hash((owner, instrument, self.dictionary.fingerprint(terms)));
+        Family { fingerprint, terms, resource, instrument }
+    }
+
+    /// Copies `attributes` only if the series is new.
+    pub fn add_series(&mut self, family: &Family, attributes: &[TermId]) -> u32 {
+        let Family { resource, instrument, .. } = *family;
+        let fingerprint =
+            stable_hash((family.fingerprint, self.dictionary.fingerprint(attributes.iter().copied())));
+        *self.series_ids.entry(fingerprint).or_insert_with(|| {
             let start = self.terms.len();
-            self.terms.extend(terms.into_iter().flatten());
-            self.series.push(Series { terms: Run::since(start, &self.terms), ..series });
+            self.terms.extend(family.terms.iter().chain(attributes));
+            self.series.push(Series {
+                fingerprint,
+                terms: Run::since(start, &self.terms),
+                resource,
+                instrument,
+            });
             self.series.len() as u32 - 1
         })
     }
@@ -233,21 +223,60 @@ impl Segment {
         [self.spans.len(), self.logs.len(), self.points.len()]
     }
 
+    pub fn mark(&self) -> Mark {
+        Mark {
+            dictionary: self.dictionary.mark(),
+            rows: self.rows(),
+            terms: self.terms.len(),
+            resources: self.resources.len(),
+            series: self.series.len(),
+            distributions: self.distributions.len(),
+            buckets: self.buckets.len(),
+        }
+    }
+
     /// Makes the rows added since `mark` visible to queries.
-    pub fn commit(&mut self, mark: [usize; 3]) {
+    pub fn commit(&mut self, mark: &Mark) {
+        let mark = mark.rows;
         let [spans, logs, points] = &mut self.extents;
         *spans = self.spans[mark[0]..].iter().map(|span| span.time).fold(*spans, Extent::covering);
         *logs = self.logs[mark[1]..].iter().map(|log| log.time).fold(*logs, Extent::covering);
         *points = self.points[mark[2]..].iter().map(|point| point.time).fold(*points, Extent::covering);
     }
 
-    /// Forgets the rows added since `mark`. What they added to the dictionary stays, unused.
-    pub fn roll_back(&mut self, mark: [usize; 3]) {
-        self.spans.truncate(mark[0]);
-        self.logs.truncate(mark[1]);
-        self.points.truncate(mark[2]);
+    /// Forgets all that was added since `mark`, and gives its memory back.
+    pub fn roll_back(&mut self, mark: &Mark) {
+        self.dictionary.roll_back(&mark.dictionary);
+        self.spans.truncate(mark.rows[0]);
+        self.logs.truncate(mark.rows[1]);
+        self.points.truncate(mark.rows[2]);
+        self.terms.truncate(mark.terms);
+        self.resources.truncate(mark.resources);
+        self.series.truncate(mark.series);
+        self.distributions.truncate(mark.distributions);
+        self.buckets.truncate(mark.buckets);
+        self.resource_ids.retain(|_, id| (*id as usize) < mark.resources);
+        self.series_ids.retain(|_, id| (*id as usize) < mark.series);
+        self.shrink_to_fit();
     }
 
+    /// Prepares for `more` bytes, so that the memory goes back to the system when the segment is dropped.
+    pub fn expect(&mut self, more: usize) {
+        if self.bytes() + more < memory::WORTH_MAPPING {
+            return;
+        }
+        self.dictionary.map_lists();
+        memory::map(&mut self.terms);
+        memory::map(&mut self.resources);
+        memory::map(&mut self.spans);
+        memory::map(&mut self.logs);
+        memory::map(&mut self.series);
+        memory::map(&mut self.points);
+        memory::map(&mut self.distributions);
+        memory::map(&mut self.buckets);
+    }
+
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.dictionary.bytes()
             + size_of_val(&self.terms[..])
@@ -266,7 +295,15 @@ impl Segment {
         self.dictionary.seal();
         self.resource_ids = HashMap::default();
         self.series_ids = HashMap::default();
+        self.shrink_to_fit();
+    }
+
+    fn shrink_to_fit(&mut self) {
+        self.dictionary.shrink_to_fit();
+        self.resource_ids.shrink_to_fit();
+        self.series_ids.shrink_to_fit();
         self.terms.shrink_to_fit();
+        self.resources.shrink_to_fit();
         self.spans.shrink_to_fit();
         self.logs.shrink_to_fit();
         self.series.shrink_to_fit();

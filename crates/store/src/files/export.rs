@@ -17,31 +17,42 @@ use crate::{
     Error,
     dictionary::{Part, TermId},
     disk::{create_private_folder, private_file},
-    segment::{Bucket, Extent, Instrument, Point, Record, Segment, Temporality},
+    segment::{Bucket, Instrument, Point, Record, Segment, Temporality},
+    time::Extent,
     value::{TraceId, Value},
 };
 
 /// Keeps a line well within what an OTLP receiver takes as one request.
 const ROWS_A_LINE: usize = 1000;
+const FILES: [(Signal, &str); 3] =
+    [(Signal::Spans, "traces"), (Signal::Logs, "logs"), (Signal::Metrics, "metrics")];
 
-pub fn export(segments: &[Arc<Segment>], extent: Extent, folder: &Path) -> Result<(), Error> {
+pub fn export(segments: Vec<Arc<Segment>>, extent: Extent, folder: &Path) -> Result<(), Error> {
     create_private_folder(folder)?;
-    let traces = traces_in(segments, extent);
-    for (signal, name) in [(Signal::Spans, "traces"), (Signal::Logs, "logs"), (Signal::Metrics, "metrics")] {
-        let path = folder.join(format!("{name}.otlp.jsonl.gz"));
-        // Hidden until it is whole.
-        let draft = folder.join(format!(".{name}.draft"));
-        let write = || {
-            let mut out = GzEncoder::new(private_file().truncate(true).open(&draft)?, Compression::fast());
-            for segment in segments {
-                Writer { segment, signal }.lines(extent, &traces, &mut out)?;
+    let traces = traces_in(&segments, extent);
+    // Hidden until they are whole.
+    let draft = |name| folder.join(format!(".{name}.draft"));
+    let write = || {
+        let mut files = Vec::new();
+        for (signal, name) in FILES {
+            let file = private_file().truncate(true).open(draft(name))?;
+            files.push((signal, name, GzEncoder::new(file, Compression::fast())));
+        }
+        // Each segment is let go once it is written, so that those the caps remove meanwhile are freed.
+        for segment in segments {
+            for (signal, _, out) in &mut files {
+                Writer { segment: &segment, signal: *signal }.lines(extent, &traces, out)?;
             }
+        }
+        for (_, name, out) in files {
             out.finish()?;
-            fs::rename(&draft, &path)
-        };
-        write().inspect_err(|_| drop(fs::remove_file(&draft))).map_err(Error::at(&path))?;
-    }
-    Ok(())
+            fs::rename(draft(name), folder.join(format!("{name}.otlp.jsonl.gz")))?;
+        }
+        Ok(())
+    };
+    let remove_drafts =
+        |_: &io::Error| FILES.into_iter().for_each(|(_, name)| drop(fs::remove_file(draft(name))));
+    write().inspect_err(remove_drafts).map_err(Error::at(folder))
 }
 
 /// Those with a span in range, and those that they link to. A sample reads them whole, so they are kept whole.

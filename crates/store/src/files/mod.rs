@@ -13,7 +13,6 @@ pub use self::export::export;
 use self::{documents::Documents, read::Read};
 use crate::{
     Error,
-    repeats::Recent,
     segment::{Segment, total_rows},
 };
 
@@ -48,10 +47,8 @@ pub fn load(paths: &[PathBuf]) -> Result<(Vec<Segment>, Loaded), Error> {
         if path.is_dir() { list(path, &mut files, &mut skipped)? } else { files.push(path.clone()) }
     }
 
-    let Read { mut segments, rejected, mut cuts } = read::all(&files)
+    let Read { segments, rejected, mut cuts } = read::all(&files)
         .map_err(|failure| Error::BadFile { path: failure.path.to_owned(), reason: failure.to_string() })?;
-    let mut seen = Recent::new(usize::MAX);
-    segments.iter_mut().for_each(|segment| seen.drop_repeated_spans(segment, 0));
     cuts.sort();
     let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
     let cut = cuts

@@ -6,14 +6,14 @@ use std::{
     sync::Mutex,
 };
 
-use foldhash::HashSet;
-
 use super::documents::{Documents, Place};
 use crate::{
-    lock, on_each_core,
+    lock,
     otlp::{self, Encoding, Malformed, Rejected},
+    repeats::Repeats,
     segment::{SEGMENT_BYTES, Segment},
     value::stable_hash,
+    workers::on_each_core,
 };
 
 #[derive(Default)]
@@ -40,7 +40,8 @@ impl fmt::Display for Failure<'_> {
 }
 
 pub fn all(files: &[PathBuf]) -> Result<Read<'_>, Failure<'_>> {
-    let (queue, seen) = (Mutex::new(Queue { files, current: None }), Mutex::default());
+    let queue = Mutex::new(Queue { files, current: None });
+    let seen = Mutex::new(Repeats::unbounded());
     let (mut all, mut failures) = (Read::default(), Vec::new());
     for outcome in on_each_core(|| work(&queue, &seen).inspect_err(|_| lock(&queue).files = &[])) {
         match outcome {
@@ -109,17 +110,22 @@ impl<'p> Queue<'p> {
     }
 }
 
-fn work<'p>(queue: &Mutex<Queue<'p>>, seen: &Mutex<HashSet<u64>>) -> Result<Read<'p>, Failure<'p>> {
+fn work<'p>(queue: &Mutex<Queue<'p>>, seen: &Mutex<Repeats>) -> Result<Read<'p>, Failure<'p>> {
     let (mut read, mut segment, mut document) = (Read::default(), Segment::default(), Vec::new());
     loop {
         let Some(origin) = lock(queue).next(&mut document, &mut read.cuts)? else { break };
         // An exporter that retries writes the same request again.
         let digest = stable_hash(document.trim_ascii());
-        if !lock(seen).insert(digest) {
+        if !lock(seen).requests.insert(digest) {
             continue;
         }
-        match otlp::decode(&document, origin.encoding, None, &mut segment) {
-            Ok(rejected) => read.rejected.add(rejected),
+        let before = segment.rows();
+        match otlp::decode(&document, origin.encoding, None, usize::MAX, &mut segment) {
+            Ok(rejected) => {
+                read.rejected.add(rejected);
+                let after = segment.rows();
+                lock(seen).remove(&mut segment, &[before, after]);
+            }
             Err(malformed) if origin.may_be_cut && malformed.is_cut_json() => {
                 read.cuts.push(origin.locate(&document, &malformed));
             }

@@ -34,16 +34,23 @@ impl Any<'_> {
         })
     }
 
-    fn into_tree(self) -> Tree {
-        match self {
+    fn into_tree<'a>(self, wire: &mut impl Wire<'a>) -> Result<Tree> {
+        Ok(match self {
             Self::Null => Tree::Null,
             Self::Bool(value) => value.into(),
             Self::Number(whole) if whole as i64 as f64 == whole => (whole as i64).into(),
             Self::Number(number) => number.into(),
-            Self::Text(text) => text.into(),
+            Self::Text(text) => nested_text(wire, text)?.into(),
             Self::Nested(tree) => *tree,
-        }
+        })
     }
+}
+
+/// Text within an array or a map is copied into the tree, and again as JSON, where a byte may become `\u0000`.
+fn nested_text<'a>(wire: &mut impl Wire<'a>, text: Cow<'_, str>) -> Result<String> {
+    let escapes = text.bytes().filter(|byte| matches!(byte, ..b' ' | b'"' | b'\\')).count();
+    wire.charge(2 * (text.len() + escapes * "u0000".len()))?;
+    Ok(text.into_owned())
 }
 
 /// Adds a repeated `KeyValue` to `terms`.
@@ -101,7 +108,10 @@ pub fn any_value<'a>(wire: &mut impl Wire<'a>) -> Result<Any<'a>> {
 fn array<'a>(wire: &mut impl Wire<'a>) -> Result<Any<'a>> {
     let mut items = Vec::new();
     wire.message(|wire, field| match field {
-        field!(1, "values") => wire.list(|wire| any_value(wire).map(|item| items.push(item.into_tree()))),
+        field!(1, "values") => wire.list(|wire| {
+            items.push(any_value(wire)?.into_tree(wire)?);
+            Ok(())
+        }),
         _ => wire.skip(),
     })?;
     Ok(Any::Nested(Box::new(items.into())))
@@ -112,7 +122,7 @@ fn map<'a>(wire: &mut impl Wire<'a>) -> Result<Any<'a>> {
     wire.message(|wire, field| match field {
         field!(1, "values") => wire.list(|wire| {
             let (key, value) = key_value(wire)?;
-            entries.insert(key.into_owned(), value.into_tree());
+            entries.insert(nested_text(wire, key)?, value.into_tree(wire)?);
             Ok(())
         }),
         _ => wire.skip(),

@@ -5,21 +5,22 @@ use std::borrow::Cow;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::wire::{CUT_JSON, Layout, MAX_DEPTH, Malformed, Result, Wire};
+use super::wire::{CUT_JSON, Layout, MAX_DEPTH, MESSAGE_BYTES, Malformed, NUMBER_BYTES, Result, Wire};
 
 pub struct Json<'a> {
     text: &'a str,
     at: usize,
     depth: u32,
+    room: usize,
 }
 
 impl<'a> Json<'a> {
-    pub fn new(bytes: &'a [u8]) -> Result<Self> {
+    pub fn new(bytes: &'a [u8], room: usize) -> Result<Self> {
         let text = str::from_utf8(bytes).map_err(|error| Malformed {
             at: error.valid_up_to(),
             what: if error.error_len().is_some() { "the text is not UTF-8" } else { CUT_JSON },
         })?;
-        Ok(Self { text, at: text.len() - text.trim_start_matches('\u{feff}').len(), depth: 0 })
+        Ok(Self { text, at: text.len() - text.trim_start_matches('\u{feff}').len(), depth: 0, room })
     }
 
     #[cold]
@@ -169,8 +170,17 @@ fn unescape(mut raw: &str) -> Option<String> {
 }
 
 impl<'a> Wire<'a> for Json<'a> {
+    fn position(&self) -> usize {
+        self.at
+    }
+
+    fn room(&mut self) -> &mut usize {
+        &mut self.room
+    }
+
     #[inline]
     fn message(&mut self, mut each: impl FnMut(&mut Self, (u32, &str)) -> Result) -> Result {
+        self.charge(MESSAGE_BYTES)?;
         self.items(*b"{}", |wire| {
             let (name, _) = wire.raw_string()?;
             if !wire.eat(b':') {
@@ -189,15 +199,16 @@ impl<'a> Wire<'a> for Json<'a> {
         self.items(*b"[]", each)
     }
 
-    fn packed(&mut self, _: Layout, each: impl FnMut(&mut Self) -> Result) -> Result {
-        self.list(each)
+    fn packed(&mut self, _: Layout, mut each: impl FnMut(&mut Self) -> Result) -> Result {
+        self.list(|wire| wire.charge(NUMBER_BYTES).and_then(|()| each(wire)))
     }
 
     #[inline]
     fn text(&mut self) -> Result<Cow<'a, str>> {
         match self.raw_string()? {
-            (raw, false) => Ok(raw.into()),
+            (raw, false) => self.charge(raw.len()).map(|()| raw.into()),
             (raw, true) => {
+                self.charge(2 * raw.len())?;
                 unescape(raw).map_or_else(|| self.fail("a string has a bad escape"), |text| Ok(text.into()))
             }
         }

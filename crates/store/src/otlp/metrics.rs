@@ -10,8 +10,7 @@ use super::{
 };
 use crate::{
     dictionary::{Part, TermId},
-    segment::{Bucket, Distribution, Instrument, Point, Run, Segment, Series, Temporality},
-    value::stable_hash,
+    segment::{Bucket, Distribution, Instrument, Point, Run, Temporality},
 };
 
 /// Points wait here until their metric, scope and resource have been read, which together name their series.
@@ -30,20 +29,8 @@ struct Metric {
 }
 
 impl Pending {
-    pub fn add_to(&self, segment: &mut Segment, resource: u32) {
-        let owner = segment.resources[resource as usize].fingerprint;
-        for metric in &self.metrics {
-            let instrument = metric.instrument;
-            let family = stable_hash((owner, instrument, segment.dictionary.fingerprint(metric.terms)));
-            for (point, terms) in metric.points.of(&self.points) {
-                let terms = terms.of(&self.terms);
-                let fingerprint =
-                    stable_hash((family, segment.dictionary.fingerprint(terms.iter().copied())));
-                let series = Series { fingerprint, resource, instrument, terms: Run::default() };
-                let series = segment.add_series(series, [&metric.terms, terms]);
-                segment.points.push(Point { series, ..*point });
-            }
-        }
+    fn bytes(&self) -> usize {
+        size_of_val(&self.terms[..]) + size_of_val(&self.points[..]) + size_of_val(&self.metrics[..])
     }
 }
 
@@ -57,6 +44,23 @@ enum Shape {
 }
 
 impl Decoder<'_> {
+    pub(super) fn add_points<'a>(
+        &mut self,
+        wire: &mut impl Wire<'a>,
+        pending: &Pending,
+        resource: u32,
+    ) -> Result {
+        for metric in &pending.metrics {
+            let family = self.segment.family(resource, metric.instrument, metric.terms);
+            for (point, terms) in metric.points.of(&pending.points) {
+                let series = self.segment.add_series(&family, terms.of(&pending.terms));
+                self.segment.points.push(Point { series, ..*point });
+                self.settle(wire)?;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn scope_metrics<'a>(&mut self, wire: &mut impl Wire<'a>, pending: &mut Pending) -> Result {
         let (first, mut scope) = (pending.metrics.len(), "".into());
         wire.message(|wire, field| match field {
@@ -75,6 +79,8 @@ impl Decoder<'_> {
     }
 
     fn metric<'a>(&mut self, wire: &mut impl Wire<'a>, pending: &mut Pending) -> Result {
+        self.pending_bytes = pending.bytes();
+        self.settle(wire)?;
         let (mut name, mut unit, mut data) = ("".into(), "".into(), None);
         wire.message(|wire, field| {
             let shape = match field {
@@ -135,6 +141,8 @@ impl Decoder<'_> {
     fn point<'a>(&mut self, wire: &mut impl Wire<'a>, shape: Shape, pending: &mut Pending) -> Result {
         use Shape::{Exponential, Gauge, Histogram, Sum, Summary};
 
+        self.pending_bytes = pending.bytes();
+        self.settle(wire)?;
         let first_term = pending.terms.len();
         let (mut point, mut flags, mut spread) = (Point::default(), 0, Spread::default());
         // A count of zero is left out on the wire, but a number's value is not.

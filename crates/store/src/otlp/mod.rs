@@ -14,7 +14,7 @@ use self::{
     attributes::attributes,
     json::Json,
     protobuf::Protobuf,
-    wire::{Result, Wire, field},
+    wire::{MESSAGE_BYTES, Result, Wire, field},
 };
 use crate::{
     dictionary::{Key, Part, TermId},
@@ -54,24 +54,33 @@ impl Rejected {
 }
 
 /// Adds all of a request or none of it. A log with no time of its own gets `arrival`.
+/// A request that would take more than `room` bytes of memory is refused.
 pub fn decode(
     body: &[u8],
     encoding: Encoding,
     arrival: Option<i64>,
+    room: usize,
     segment: &mut Segment,
 ) -> Result<Rejected> {
-    let mark = segment.rows();
-    let mut decoder = Decoder { segment, arrival, rejected: Rejected::default() };
+    let (mark, limit) = (segment.mark(), segment.bytes().saturating_add(room));
+    let mut decoder = Decoder {
+        segment,
+        arrival,
+        rejected: Rejected::default(),
+        limit,
+        resource_bytes: 0,
+        pending_bytes: 0,
+    };
     let outcome = match encoding {
-        Encoding::Json => decoder.json(body),
-        Encoding::Protobuf(signal) => Protobuf::new(body).message(|wire, field| match field {
+        Encoding::Json => decoder.json(body, room),
+        Encoding::Protobuf(signal) => Protobuf::new(body, room).message(|wire, field| match field {
             (1, _) => decoder.batch(wire, signal),
             _ => wire.skip(),
         }),
     };
     match outcome {
-        Ok(()) => decoder.segment.commit(mark),
-        Err(_) => decoder.segment.roll_back(mark),
+        Ok(()) => decoder.segment.commit(&mark),
+        Err(_) => decoder.segment.roll_back(&mark),
     }
     outcome.map(|()| decoder.rejected)
 }
@@ -80,11 +89,23 @@ struct Decoder<'s> {
     segment: &'s mut Segment,
     arrival: Option<i64>,
     rejected: Rejected,
+    /// The most bytes that the segment may reach, with the two below.
+    limit: usize,
+    /// What the batch's resource and its metric points take until the batch ends.
+    resource_bytes: usize,
+    pending_bytes: usize,
 }
 
 impl Decoder<'_> {
-    fn json(&mut self, body: &[u8]) -> Result {
-        let mut wire = Json::new(body)?;
+    /// Replaces what the wire has charged with what was really taken.
+    #[inline]
+    fn settle<'a>(&self, wire: &mut impl Wire<'a>) -> Result {
+        *wire.room() = self.limit;
+        wire.charge(self.segment.bytes() + self.resource_bytes + self.pending_bytes)
+    }
+
+    fn json(&mut self, body: &[u8], room: usize) -> Result {
+        let mut wire = Json::new(body, room)?;
         while let Some(first) = wire.peek() {
             if first == b'[' {
                 wire.list(|wire| self.json_request(wire))?
@@ -118,7 +139,9 @@ impl Decoder<'_> {
         wire.message(|wire, field| match (signal, field) {
             (_, field!(1, "resource")) => wire.message(|wire, field| match field {
                 field!(1, "attributes") => {
-                    attributes(wire, (signal, Part::Resource), &mut self.segment.dictionary, &mut resource)
+                    attributes(wire, (signal, Part::Resource), &mut self.segment.dictionary, &mut resource)?;
+                    self.resource_bytes = resource.len() * MESSAGE_BYTES;
+                    Ok(())
                 }
                 _ => wire.skip(),
             }),
@@ -133,23 +156,33 @@ impl Decoder<'_> {
             }
             _ => wire.skip(),
         })?;
-        resource.extend(self.service(signal, &resource));
+        resource.extend(self.service(wire, signal, &resource)?);
         let resource = self.segment.add_resource(&resource);
         for record in self.segment.spans[spans..].iter_mut().chain(&mut self.segment.logs[logs..]) {
             record.resource = resource;
         }
-        points.add_to(self.segment, resource);
-        Ok(())
+        self.add_points(wire, &points, resource)?;
+        (self.resource_bytes, self.pending_bytes) = (0, 0);
+        self.settle(wire)
     }
 
-    fn service(&mut self, signal: Signal, resource: &[TermId]) -> Option<TermId> {
+    fn service<'a>(
+        &mut self,
+        wire: &mut impl Wire<'a>,
+        signal: Signal,
+        resource: &[TermId],
+    ) -> Result<Option<TermId>> {
         let dictionary = &self.segment.dictionary;
         let pairs: Vec<_> = resource
             .iter()
             .map(|term| (&dictionary.key(*term).name, dictionary.value(*term).text()))
             .collect();
-        let name = service_name(|key| Some(&*pairs.iter().find(|(its, _)| *its == key)?.1))?.to_owned();
-        Some(self.term(signal, Part::Service, &name))
+        let Some(name) = service_name(|key| Some(&*pairs.iter().find(|(its, _)| *its == key)?.1)) else {
+            return Ok(None);
+        };
+        wire.charge(2 * name.len())?;
+        let name = name.to_owned();
+        Ok(Some(self.term(signal, Part::Service, &name)))
     }
 
     /// The term for a name, a message or a unit.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::wire::{Layout, MAX_DEPTH, Malformed, Result, Wire};
+use super::wire::{Layout, MAX_DEPTH, MESSAGE_BYTES, Malformed, NUMBER_BYTES, Result, Wire};
 
 pub struct Protobuf<'a> {
     /// The input up to the end of the innermost message.
@@ -13,11 +13,12 @@ pub struct Protobuf<'a> {
     /// Of the value ahead. The outermost message has none.
     layout: Option<Layout>,
     depth: u32,
+    room: usize,
 }
 
 impl<'a> Protobuf<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: 0, layout: None, depth: 0 }
+    pub fn new(bytes: &'a [u8], room: usize) -> Self {
+        Self { bytes, at: 0, layout: None, depth: 0, room }
     }
 
     fn fail<T>(&self, what: &'static str) -> Result<T> {
@@ -83,8 +84,17 @@ impl<'a> Protobuf<'a> {
 }
 
 impl<'a> Wire<'a> for Protobuf<'a> {
+    fn position(&self) -> usize {
+        self.at
+    }
+
+    fn room(&mut self) -> &mut usize {
+        &mut self.room
+    }
+
     #[inline]
     fn message(&mut self, mut each: impl FnMut(&mut Self, (u32, &str)) -> Result) -> Result {
+        self.charge(MESSAGE_BYTES)?;
         self.within(|wire| {
             let tag = wire.varint()?;
             wire.layout = Some(match tag & 7 {
@@ -104,23 +114,32 @@ impl<'a> Wire<'a> for Protobuf<'a> {
 
     fn packed(&mut self, layout: Layout, mut each: impl FnMut(&mut Self) -> Result) -> Result {
         if self.layout != Some(Layout::Delimited) {
+            self.charge(NUMBER_BYTES)?;
             return each(self);
         }
         self.within(|wire| {
             wire.layout = Some(layout);
+            wire.charge(NUMBER_BYTES)?;
             each(wire)
         })
     }
 
     #[inline]
     fn text(&mut self) -> Result<Cow<'a, str>> {
-        // SDKs cut long text in the middle of a character, which must not cost the whole batch.
         let bytes = self.delimited()?;
-        Ok(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed))
+        if let Ok(text) = str::from_utf8(bytes) {
+            return self.charge(text.len()).map(|()| text.into());
+        }
+        // SDKs cut long text in the middle of a character, which must not cost the whole batch.
+        let length = bytes.utf8_chunks().map(|chunk| chunk.valid().len() + '\u{fffd}'.len_utf8());
+        self.charge(2 * length.sum::<usize>())?;
+        Ok(String::from_utf8_lossy(bytes))
     }
 
     fn base64(&mut self) -> Result<Cow<'a, str>> {
-        Ok(BASE64_STANDARD.encode(self.delimited()?).into())
+        let bytes = self.delimited()?;
+        self.charge(2 * bytes.len().div_ceil(3) * 4)?;
+        Ok(BASE64_STANDARD.encode(bytes).into())
     }
 
     fn id<const N: usize>(&mut self) -> Result<Option<[u8; N]>> {

@@ -38,6 +38,7 @@ impl Decoder<'_> {
     }
 
     fn span<'a>(&mut self, wire: &mut impl Wire<'a>) -> Result {
+        self.settle(wire)?;
         let first_term = self.segment.terms.len();
         let (mut span, mut parent, mut end) = (Record::default(), Some([0; 8]), 0);
         wire.message(|wire, field| {
@@ -117,6 +118,7 @@ impl Decoder<'_> {
     }
 
     fn log<'a>(&mut self, wire: &mut impl Wire<'a>) -> Result {
+        self.settle(wire)?;
         let first_term = self.segment.terms.len();
         let (mut log, mut observed, mut number) = (Record::default(), 0, 0);
         let (mut level, mut event, mut body) = (Cow::Borrowed(""), Cow::Borrowed(""), Any::Null);
@@ -161,6 +163,7 @@ impl Decoder<'_> {
         let severity = declared.or_else(|| severity::in_body(&dictionary.value(body?).text())).unwrap_or(0);
         self.segment.logs.push(Record {
             time,
+            nanos: observed,
             severity,
             error: severity >= severity::ERROR,
             declared: declared.unwrap_or(0),

@@ -14,7 +14,18 @@ pub struct Malformed {
 
 pub const CUT_JSON: &str = "the JSON is cut off";
 
+const TOO_LARGE: &str = "the request would take too much memory";
+
+/// The most memory that one message becomes, besides its text: a row, a new key, or a node of a nested value.
+pub const MESSAGE_BYTES: usize = 160;
+/// And one number of a histogram, with its bucket.
+pub const NUMBER_BYTES: usize = 40;
+
 impl Malformed {
+    pub fn is_too_large(&self) -> bool {
+        self.what == TOO_LARGE
+    }
+
     pub fn is_cut_json(&self) -> bool {
         self.what == CUT_JSON
     }
@@ -40,7 +51,21 @@ pub enum Layout {
 }
 
 /// A cursor that stands before a value. Each method consumes that value.
+///
+/// Two bytes on the wire can become a hundred in memory. So the cursor charges for each value the most that it
+/// can take, before it is allocated, and the decoder corrects the balance between records.
 pub trait Wire<'a>: Sized {
+    fn position(&self) -> usize;
+    /// The bytes of memory that the request may still take.
+    fn room(&mut self) -> &mut usize;
+
+    #[inline]
+    fn charge(&mut self, bytes: usize) -> Result {
+        let left = self.room().checked_sub(bytes);
+        *self.room() = left.ok_or(Malformed { at: self.position(), what: TOO_LARGE })?;
+        Ok(())
+    }
+
     /// Calls `each` before the value of every field, with the field's number (or 0) and name (or "").
     fn message(&mut self, each: impl FnMut(&mut Self, (u32, &str)) -> Result) -> Result;
     /// Calls `each` before every item of a repeated message.

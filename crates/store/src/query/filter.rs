@@ -10,7 +10,8 @@ use super::{
 };
 use crate::{
     dictionary::{KeyId, TermId},
-    segment::{Record, Segment, nanos},
+    segment::{Record, Segment},
+    time::nanos,
     value::Value,
 };
 

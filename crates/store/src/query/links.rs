@@ -9,7 +9,7 @@ use inquest_core::{
 use super::Scan;
 use crate::{
     dictionary::{Key, Part},
-    segment::SECOND,
+    time::SECOND,
     value::{SpanRef, TraceId},
 };
 

@@ -17,7 +17,8 @@ use super::{
 };
 use crate::{
     dictionary::{Key, Part, TermId},
-    segment::{Extent, SECOND, Segment, Series},
+    segment::{Segment, Series},
+    time::{Extent, SECOND},
     value::stable_hash,
 };
 

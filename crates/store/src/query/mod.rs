@@ -18,7 +18,8 @@ use inquest_core::{Data, Failure, Observation, Query, Signal, TimeRange};
 
 use self::filter::Filter;
 use crate::{
-    segment::{Extent, Record, Segment},
+    segment::{Record, Segment},
+    time::{Extent, Extents, SECOND},
     value::timestamp,
 };
 
@@ -29,9 +30,9 @@ const MAX_LIMIT: usize = 200_000;
 pub struct Snapshot {
     pub segments: Vec<Arc<Segment>>,
     /// The times of the data that the caps have removed.
-    pub dropped: Extent,
+    pub dropped: Extents,
     /// The times of what damaged or missing files held.
-    pub lost: Vec<Extent>,
+    pub lost: Extents,
 }
 
 /// What the asker must correct.
@@ -54,10 +55,10 @@ impl Snapshot {
             Query::Traces(query) => traces::answer(scan, query),
             Query::Metrics(query) => metrics::answer(scan, query),
         };
-        let dropped = self.dropped.overlaps(scan.extent).then(|| {
-            format!("the store's caps have removed data from before {:.0}", timestamp(self.dropped.end))
+        let dropped = self.dropped.overlapping(scan.extent).map(|dropped| {
+            format!("the store's caps have removed data from before {:.0}", timestamp(dropped.end))
         });
-        let lost = self.lost.iter().find(|lost| lost.overlaps(scan.extent)).map(|lost| {
+        let lost = self.lost.overlapping(scan.extent).map(|lost| {
             format!(
                 "a file of the store is damaged or missing, with data from before {:.0}",
                 timestamp(lost.end)
@@ -117,7 +118,7 @@ fn step_nanos(step_seconds: u32) -> Result<i64, BadQuery> {
     if step_seconds == 0 {
         return Err(BadQuery("`step_seconds` must be at least 1".into()));
     }
-    Ok(i64::from(step_seconds) * crate::segment::SECOND)
+    Ok(i64::from(step_seconds) * SECOND)
 }
 
 /// Keeps the `limit` smallest items, in order.

@@ -2,7 +2,10 @@
 
 use inquest_core::Statistic;
 
-use crate::segment::{Bucket, Extent, Instrument, Point, SECOND, Segment, Temporality};
+use crate::{
+    segment::{Bucket, Instrument, Point, Segment, Temporality},
+    time::{Extent, SECOND},
+};
 
 pub fn statistics(instrument: Instrument) -> &'static [Statistic] {
     match instrument {

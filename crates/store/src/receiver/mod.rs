@@ -2,33 +2,39 @@
 
 mod grpc;
 mod http;
+mod upload;
 
-use std::{sync::Arc, time::Duration};
-
-use axum::{
-    Router,
-    extract::{DefaultBodyLimit, Request, State},
-    http::{StatusCode, header},
-    middleware::{self, Next},
-    response::{IntoResponse, Response},
-    routing::post,
-};
+use axum::{Router, routing::post};
 use inquest_core::Signal;
 use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceResponse,
 };
 use prost::Message;
-use tokio::sync::Semaphore;
 
 pub use self::http::refusal;
-use crate::{Store, otlp::Rejected};
+use crate::{
+    Store,
+    config::MAX_BODY_BYTES,
+    otlp::{Malformed, Rejected},
+};
 
-/// Before and after decompression. The Collector's own receivers take 4 MB by gRPC and 20 MB by HTTP.
-const MAX_BODY_BYTES: usize = 32 << 20;
-/// Bounds the memory that bodies take while they wait to be decoded.
-const MAX_REQUESTS: usize = 32;
-/// For a turn and the upload together. Exporters give up after ten seconds.
-const DEADLINE: Duration = Duration::from_secs(30);
+/// Why none of a request was stored.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    Malformed(Malformed),
+    #[error("{0}")]
+    Broken(String),
+    #[error("the request is over {} MB; send smaller batches", MAX_BODY_BYTES >> 20)]
+    TooLarge,
+    #[error("the request would take over {:.1} MB of the store's {of}; send smaller batches", *bytes as f64 / f64::from(1 << 20))]
+    TooLargeToKeep { of: &'static str, bytes: usize },
+    /// The sender should try again.
+    #[error("the store is busy: {0}")]
+    Busy(String),
+    #[error("{0}")]
+    Internal(#[from] tokio::task::JoinError),
+}
 
 impl Store {
     /// `POST /v1/traces`, `/v1/logs` and `/v1/metrics`, and their three gRPC services.
@@ -49,22 +55,7 @@ impl Store {
                 );
         }
         router
-            .route_layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-            .route_layer(middleware::from_fn_with_state(Arc::new(Semaphore::new(MAX_REQUESTS)), take_turn))
     }
-}
-
-/// Both protocols retry after a 503.
-async fn take_turn(State(turns): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
-    let headers = request.headers().clone();
-    let served = tokio::time::timeout(DEADLINE, async {
-        let _turn = turns.acquire().await;
-        next.run(request).await
-    });
-    served.await.unwrap_or_else(|_| {
-        let busy = refusal(&headers, StatusCode::SERVICE_UNAVAILABLE, "the store is busy".into());
-        ([(header::RETRY_AFTER, "5")], busy).into_response()
-    })
 }
 
 /// The three signals' responses are the same in protobuf.

@@ -5,6 +5,7 @@ mod mcp;
 mod meaning;
 mod metrics;
 mod model;
+mod overload;
 mod persistence;
 mod receiver;
 mod sampling;

@@ -3,16 +3,10 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use inquest_core::Observation;
-use inquest_store::Store;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
-
-fn open(folder: &Path, config: Value) -> Result<Store, String> {
-    let config = serde_json::from_value(with(json!({"min_free_disk_mb": 0}), config)).unwrap();
-    Store::open(folder, config).map_err(|error| relative(&error, folder))
-}
 
 const FIRST_FILE: &str = "0000000000.segment";
 
@@ -120,7 +114,46 @@ async fn answers_about_a_damaged_file_are_partial() {
         .unwrap()
         .ask(range(then, then + 9), &serde_json::from_value(query).unwrap());
     assert!(matches!(&count, Observation::Partial { reason, .. } if reason.contains("damaged")), "{count:?}");
-    assert_eq!(rows(&count), json!([[1.0]]));
+    assert_eq!(rows(&count), json!([[2.0]]));
+}
+
+#[tokio::test]
+async fn any_one_bad_byte_loses_at_most_its_own_request_and_is_counted() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path(), json!({})).unwrap();
+    let mut ends = Vec::new();
+    for second in 0..3 {
+        post_json(&store, "/v1/logs", logs("api", [log(second, &second.to_string())])).await;
+        ends.push(store.usage().disk_bytes as usize);
+    }
+    drop(store);
+
+    let file = folder.path().join(FIRST_FILE);
+    let whole = fs::read(&file).unwrap();
+    for (at, flip) in (0..whole.len()).flat_map(|at| [(at, 0x01), (at, 0xff)]) {
+        let mut bytes = whole.clone();
+        bytes[at] ^= flip;
+        fs::write(&file, bytes).unwrap();
+        let store = open(folder.path(), json!({})).unwrap();
+        let (own, damaged) = (ends.partition_point(|end| *end <= at), store.usage().damaged);
+        let kept = (0..3).filter(|second| damaged == 0 || *second != own).map(|second| [second.to_string()]);
+        assert_eq!(search(&store, "logs", &["body"]), json!(kept.collect::<Vec<_>>()), "byte {at}");
+        assert!(damaged <= 1, "byte {at}");
+    }
+}
+
+#[test]
+fn a_bad_byte_in_a_file_of_the_first_release_loses_one_request() {
+    let folder = tempfile::tempdir().unwrap();
+    let whole = include_bytes!("release-0.1.0.segment");
+    // The first request's length, its zstd magic number, and its content.
+    for at in [25, 28, 29, 100] {
+        let mut bytes = *whole;
+        bytes[at] ^= 0xff;
+        fs::write(folder.path().join(FIRST_FILE), bytes).unwrap();
+        let usage = open(folder.path(), json!({"max_age_hours": u32::MAX})).unwrap().usage();
+        assert_eq!((usage.spans, usage.logs, usage.points, usage.damaged), (0, 2, 15, 1), "byte {at}");
+    }
 }
 
 /// Version 0.1.0 wrote the file, when it was sent [`everything`].

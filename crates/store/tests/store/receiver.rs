@@ -63,6 +63,31 @@ async fn logs_without_a_time_get_their_arrival_and_are_not_taken_for_retries() {
 }
 
 #[tokio::test]
+async fn a_log_sent_again_in_another_batch_counts_once_if_its_clock_is_fine() {
+    let at = |offset: i64, body| with(log(1, body), json!({"timeUnixNano": EPOCH * 1_000_000_000 + offset}));
+    let observed = with(log(1, "observed"), json!({"observedTimeUnixNano": EPOCH * 1_000_000_000 + 7}));
+    let again = [at(7000, "twice"), at(7000, "twice"), observed, log(1, "coarse")];
+    let requests = [
+        logs("api", again.clone()),
+        logs("api", again.iter().cloned().chain([at(7000, "other"), at(8000, "twice")])),
+        logs("web", [at(7000, "twice")]),
+    ];
+    let query = json!({"ask": "aggregate", "signal": "logs", "group_by": ["body"], "measures": ["count"], "limit": 9});
+    let counts = |store: &Store| rows(&ask(store, query.clone()));
+    let expected = json!([["twice", 4.0], ["coarse", 2.0], ["observed", 1.0], ["other", 1.0]]);
+
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path(), json!({})).unwrap();
+    for request in &requests {
+        post_json(&store, "/v1/logs", request).await;
+    }
+    assert_eq!(counts(&store), expected);
+    drop(store);
+    assert_eq!(counts(&open(folder.path(), json!({})).unwrap()), expected);
+    assert_eq!(counts(&store_of(&requests)), expected);
+}
+
+#[tokio::test]
 async fn bad_requests_are_refused_with_the_cause() {
     let store = Store::in_memory();
     let nest =

@@ -220,3 +220,8 @@ pub async fn python(script: &str, argument: String) -> String {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
+
+pub fn open(folder: &Path, config: Value) -> Result<Store, String> {
+    let config = serde_json::from_value(with(json!({"min_free_disk_mb": 0}), config)).unwrap();
+    Store::open(folder, config).map_err(|error| relative(&error, folder))
+}

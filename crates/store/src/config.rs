@@ -1,0 +1,102 @@
+//! The caps, and the limits that follow from them.
+
+use std::num::NonZeroU32;
+
+use serde::Deserialize;
+
+use crate::{segment::SEGMENT_BYTES, time::HOUR};
+
+/// One request, before and after decompression. The Collector's own receivers take 4 MB by gRPC and 20 MB by HTTP.
+pub const MAX_BODY_BYTES: usize = 32 << 20;
+/// Most requests are smaller than this, so several of them are decoded at once.
+pub const USUAL_BODY_BYTES: usize = MAX_BODY_BYTES / 4;
+/// A segment is at most this part of each cap, so that making room never empties the store.
+const SLICES: usize = 16;
+
+/// Caps on received telemetry. Past any of the first three, what arrived first goes first.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub max_memory_mb: NonZeroU32,
+    pub max_disk_mb: NonZeroU32,
+    /// Since arrival, so that an old incident can be sent again.
+    pub max_age_hours: NonZeroU32,
+    /// With less than this free, telemetry is kept in memory only, and the disk is left to the journal.
+    pub min_free_disk_mb: u32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let cap = |value| NonZeroU32::new(value).expect("the defaults are not zero");
+        // An investigation compares with the same time a day earlier.
+        Self {
+            max_memory_mb: cap(1024),
+            max_disk_mb: cap(2048),
+            max_age_hours: cap(48),
+            min_free_disk_mb: 512,
+        }
+    }
+}
+
+/// Bytes in memory, and on disk.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Size {
+    pub memory: usize,
+    pub disk: usize,
+}
+
+impl Size {
+    pub fn exceeds(self, limit: Self) -> bool {
+        self.memory > limit.memory || self.disk > limit.disk
+    }
+
+    pub fn divided_by(self, parts: usize) -> Self {
+        Self { memory: self.memory / parts, disk: self.disk / parts }
+    }
+}
+
+impl std::iter::Sum for Size {
+    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
+        sizes.fold(Self::default(), |a, b| Self { memory: a.memory + b.memory, disk: a.disk + b.disk })
+    }
+}
+
+impl Config {
+    pub(crate) fn cap(self) -> Size {
+        Size { memory: megabytes(self.max_memory_mb), disk: megabytes(self.max_disk_mb) }
+    }
+
+    pub(crate) fn max_age(self) -> i64 {
+        HOUR.saturating_mul(self.max_age_hours.get().into())
+    }
+
+    pub(crate) fn min_free_bytes(self) -> usize {
+        megabytes(self.min_free_disk_mb)
+    }
+
+    /// Past this, the next request starts a new segment.
+    pub(crate) fn segment(self) -> Size {
+        let slice = self.cap().divided_by(SLICES);
+        Size { memory: slice.memory.min(SEGMENT_BYTES), ..slice }
+    }
+
+    /// What one request may take once it is stored. The largest body fits, unless the cap is under 80 MB.
+    pub(crate) fn request(self) -> Size {
+        let half = self.cap().divided_by(2);
+        Size { memory: (self.cap().memory / 8).max(MAX_BODY_BYTES * 5 / 4).min(half.memory), ..half }
+    }
+
+    /// The memory for bodies that are arriving or waiting. Further bytes wait on disk.
+    pub(crate) fn upload_bytes(self) -> usize {
+        (self.cap().memory / 16).max(USUAL_BODY_BYTES)
+    }
+
+    /// The memory for the decompressed bodies that are being decoded.
+    pub(crate) fn decoding_bytes(self) -> usize {
+        (self.cap().memory / 16).max(MAX_BODY_BYTES)
+    }
+}
+
+fn megabytes(count: impl Into<u32>) -> usize {
+    (count.into() as usize).saturating_mul(1 << 20)
+}
