@@ -51,6 +51,7 @@ pub fn audit(report: Report) -> Audited {
 }
 
 fn audit_with(mut report: Report, opinion: impl Fn(usize) -> Option<Opinion>) -> Audited {
+    report.make_finite();
     let case = Case::new(&report);
     let findings: Vec<_> = report.claims.iter().map(|claim| case.check(claim)).collect();
     report.checked = Checked::FiguresByCode;

@@ -1,8 +1,9 @@
 //! What a query brought back, and the numbered record of it that claims cite.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, io, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::{MetricSeries, Period, Query, Sample, Table, TimeRange};
 
@@ -95,6 +96,9 @@ pub struct Evidence {
     pub link: Option<String>,
     #[serde(default)]
     pub took_ms: u64,
+    /// Set where a report holds less than the whole observation: see [`Self::sha256`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result_sha256: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -113,7 +117,31 @@ pub enum Asked {
     },
 }
 
+/// Hashes what is written to it, so that a large result is not held a second time as text.
+struct Hashing(Sha256);
+
+impl io::Write for Hashing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 impl Evidence {
+    /// The SHA-256, in hex, of the whole observation's JSON.
+    pub fn sha256(&self) -> String {
+        self.result_sha256.clone().unwrap_or_else(|| {
+            let mut hashing = Hashing(Sha256::new());
+            serde_json::to_writer(io::BufWriter::new(&mut hashing), &self.observation)
+                .expect("an observation has only text for keys");
+            hex::encode(hashing.0.finalize())
+        })
+    }
+
     pub fn table(&self) -> Option<&Table> {
         if let Some(Data::Table(table)) = self.observation.data() { Some(table) } else { None }
     }

@@ -6,6 +6,7 @@ mod alert;
 mod claim;
 mod entity;
 mod evidence;
+mod finite;
 pub mod format;
 pub mod links;
 mod metrics;

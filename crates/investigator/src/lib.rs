@@ -4,6 +4,7 @@
 //! Telemetry is read only through a pinned session, so nothing here can widen the window or write.
 
 mod agent;
+mod evidence;
 pub mod measure;
 mod phrase;
 mod playbook;
@@ -12,13 +13,12 @@ mod sentence;
 mod setup;
 pub mod sweep;
 pub mod telemetry;
+mod turns;
 mod vitals;
 
 use std::{
-    num::NonZero,
     path::Path,
     sync::{Arc, Mutex, PoisonError},
-    thread,
     time::Instant,
 };
 
@@ -33,9 +33,8 @@ use inquest_sources::{Session, Sources};
 use jiff::Timestamp;
 use opentelemetry::context::FutureExt;
 pub use setup::{Config, SetupError};
-use tokio::sync::Semaphore;
 
-use crate::{agent::Agent, playbook::Playbook};
+use crate::{agent::Agent, playbook::Playbook, turns::Turns};
 
 #[derive(Clone)]
 pub struct Investigator(Arc<Parts>);
@@ -45,8 +44,7 @@ struct Parts {
     catalog: Arc<Catalog>,
     playbooks: Vec<Playbook>,
     agent: Option<Agent>,
-    /// A sweep holds its samples while it computes, so more of them than cores cost memory and gain nothing.
-    sweeps: Semaphore,
+    sweeps: Turns,
     model_health: Mutex<Option<Result<(), String>>>,
 }
 
@@ -61,7 +59,7 @@ impl Investigator {
         let playbooks = playbook::load(config.playbooks.as_deref())?;
         let catalog = config.catalog.clone().unwrap_or_else(Catalog::built_in);
         let agent = setup::agent(config, data, env)?;
-        let sweeps = Semaphore::new(thread::available_parallelism().map_or(1, NonZero::get).max(2));
+        let sweeps = Turns::new(sources.has_remote());
         Ok(Self(Arc::new(Parts {
             sources,
             catalog,
@@ -114,11 +112,10 @@ impl Investigator {
         let started = Instant::now();
         let playbooks: Vec<_> =
             self.0.playbooks.iter().filter(|playbook| playbook.matches(subject)).collect();
-        let turn = self.0.sweeps.acquire().await;
+        let business = playbook::business(&playbooks);
         // These futures are large, and would otherwise sit on every caller's stack.
         let mut draft =
-            Box::pin(sweep::sweep(session, subject, &self.0.catalog, &playbook::business(&playbooks))).await;
-        drop(turn);
+            self.0.sweeps.take(Box::pin(sweep::sweep(session, subject, &self.0.catalog, &business))).await;
         playbook::check(&playbooks, session, &mut draft).await;
         draft.gaps.extend(session.gaps());
         count_usage(&mut draft, session, started);

@@ -116,6 +116,11 @@ impl Sources {
         client::lock(&self.0.gaps).push(self.redactor().text(gap));
     }
 
+    /// Whether a sweep may wait on anything but the embedded store.
+    pub fn has_remote(&self) -> bool {
+        self.0.all.iter().any(|source| source.name != "embedded" && source.config.serves_telemetry())
+    }
+
     pub fn redactor(&self) -> &Redactor {
         &self.0.redactor
     }

@@ -73,6 +73,7 @@ pub fn draw(random: &mut StdRng) -> Report {
             ),
             link: None,
             took_ms: 0,
+            result_sha256: None,
         }
     });
     Report { window, onset: Some(onset), services, evidence: evidence.into(), ..Report::default() }

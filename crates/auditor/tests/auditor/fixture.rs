@@ -20,6 +20,7 @@ fn evidence(id: u32, period: Period, query: Value, observation: Value) -> Eviden
         observation: serde_json::from_value(observation).unwrap(),
         link: None,
         took_ms: 0,
+        result_sha256: None,
     }
 }
 

@@ -22,16 +22,12 @@ use inquest_analysis::{
     rank::{Contest, Model},
 };
 use inquest_catalog::Catalog;
-use inquest_core::{
-    Data, EntityKind, Evidence, EvidenceId, Observation, Period, REPORT_FORMAT, Report, Subject,
-};
+use inquest_core::{EntityKind, Period, REPORT_FORMAT, Report, Subject};
 use inquest_sources::Session;
 use jiff::{SignedDuration, Timestamp};
 
 use self::{coverage::Coverage, gather::Gathered};
-
-/// A result with more rows stays out of the report unless a claim cites it.
-const MAX_UNCITED_ROWS: usize = 200;
+pub use crate::evidence::attach_evidence;
 
 /// An unaudited draft with its evidence. Leaves the session split at the onset.
 pub async fn sweep(session: &Session, subject: &Subject, catalog: &Catalog, business: &Business) -> Report {
@@ -70,36 +66,6 @@ pub async fn contest(session: &Session, subject: &Subject, catalog: &Catalog) ->
     let gathered = gather::gather(session, subject, catalog).await;
     let telemetry = Telemetry::new(gathered.observed(subject), catalog, &Business::default());
     diagnose(&telemetry, Model::fitted()).contest
-}
-
-/// Puts all of the session's evidence in the report: whole where a claim cites it or it is small.
-pub fn attach_evidence(report: &mut Report, session: &Session) {
-    let cited: BTreeSet<EvidenceId> =
-        report.claims.iter().flat_map(|claim| claim.evidence.iter().copied()).collect();
-    let for_report = |evidence: &Evidence| {
-        let is_kept = |data: &Data| {
-            matches!(data, Data::Table(_))
-                && (cited.contains(&evidence.id) || data.rows() <= MAX_UNCITED_ROWS)
-        };
-        let omitted = |data: &Data| Data::Omitted { rows: data.rows() };
-        let observation = match &evidence.observation {
-            Observation::Complete { result } if !is_kept(result) => {
-                Observation::Complete { result: omitted(result) }
-            }
-            Observation::Partial { result, reason } if !is_kept(result) => {
-                Observation::Partial { result: omitted(result), reason: reason.clone() }
-            }
-            whole => whole.clone(),
-        };
-        Evidence {
-            observation,
-            source: evidence.source.clone(),
-            query: evidence.query.clone(),
-            link: evidence.link.clone(),
-            ..*evidence
-        }
-    };
-    report.evidence = session.evidence().iter().map(|evidence| for_report(evidence)).collect();
 }
 
 /// What the parts of the write-up share.

@@ -1,3 +1,4 @@
+mod evidence;
 mod misbehaving;
 mod model;
 mod own_telemetry;

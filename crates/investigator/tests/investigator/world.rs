@@ -84,7 +84,11 @@ impl World {
     }
 
     fn log(&mut self, service: &str, second: i64, body: &str) {
-        let record = json!({"timeUnixNano": time(second).as_nanosecond().to_string(), "severityNumber": 9, "body": {"stringValue": body}});
+        self.log_at_level(service, second, 9, body);
+    }
+
+    pub fn log_at_level(&mut self, service: &str, second: i64, level: u8, body: &str) {
+        let record = json!({"timeUnixNano": time(second).as_nanosecond().to_string(), "severityNumber": level, "body": {"stringValue": body}});
         let resource = json!({"attributes": pairs(&json!({"service.name": service}))});
         self.lines
             .push(json!({"resourceLogs": [{"resource": resource, "scopeLogs": [{"logRecords": [record]}]}]}));

@@ -133,6 +133,7 @@ fn blaming(service: &str, errors: u32, report: Report) -> Report {
             observation: Observation::Complete { result: Data::Table(table) },
             link: None,
             took_ms: 1,
+            result_sha256: None,
         }],
         ..report
     }

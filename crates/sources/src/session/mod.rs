@@ -286,6 +286,7 @@ impl Entry {
             observation,
             link: None,
             took_ms: 0,
+            result_sha256: None,
         }
     }
 }
