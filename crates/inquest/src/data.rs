@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use inquest_redact::Redactor;
 use tempfile::NamedTempFile;
 
-const ADDRESS: &str = "address";
+pub const ADDRESS: &str = "address";
 const REDACTION_KEY: &str = "redaction.key";
 
 pub struct DataFolder(pub PathBuf);

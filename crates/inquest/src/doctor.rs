@@ -5,9 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use console::style;
 use inquest_core::{Unit, format::quantity};
+use inquest_oncall::check_journal;
 use inquest_server::{APPROVERS, Credentials, Reach};
 use inquest_slack::Outlets;
 
@@ -37,7 +38,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let config = args.config.load()?;
     let (telemetry, channels, exporter) =
         tokio::join!(sources_and_model(&config), channels(&config), exporter());
-    let local = [Check::new("listener", listener(&config)), Check::new("data folder", data_folder(&config))];
+    let local = [
+        Check::new("listener", listener(&config)),
+        Check::new("data folder", data_folder(&config)),
+        Check::new("journal", journal(&config)),
+    ];
     let checks: Vec<_> = local.into_iter().chain(telemetry).chain(channels).chain([exporter]).collect();
 
     let width = checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
@@ -75,6 +80,20 @@ fn data_folder(config: &Config) -> Result<String> {
     );
     let server = data.running_server().map(|address| format!(", in use by the server at {address}"));
     Ok(format!("{}, {free} free{}", path.display(), server.unwrap_or_default()))
+}
+
+fn journal(config: &Config) -> Result<String> {
+    let checkup = check_journal(&config.data_folder()?.0)?;
+    let damaged: Vec<_> = checkup.damaged.iter().map(ToString::to_string).collect();
+    if let Some(fault) = checkup.broken_file {
+        bail!("its file is damaged; restore a backup: {}", [&[fault], &damaged[..]].concat().join("; "));
+    }
+    ensure!(
+        damaged.is_empty(),
+        "{}. The server sets such an incident aside until retention removes it",
+        damaged.join("; ")
+    );
+    Ok(format!("{} incidents, all readable", checkup.incidents))
 }
 
 async fn sources_and_model(config: &Config) -> Vec<Check> {

@@ -4,6 +4,7 @@
 //! here that a library could decide.
 
 mod audit;
+mod backup;
 mod config;
 mod data;
 mod decide;
@@ -53,6 +54,8 @@ enum Command {
     /// Check the record of every query, verdict, approval and action
     #[command(subcommand)]
     Ledger(ledger::Command),
+    /// Copy the data folder, even while its server runs, to a folder that `serve --data` opens
+    Backup(backup::Args),
     /// Add Inquest's webhook, alert rules and dashboards to SigNoz. Shows its plan first
     Provision(provision::Args),
     /// Write a commented configuration file
@@ -93,6 +96,7 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Reject(args) => decide::run(args, Decision::Reject).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Ledger(command) => ledger::run(command),
+        Command::Backup(args) => backup::run(args),
         Command::Provision(args) => provision::run(args).await,
         Command::Init(args) => init::run(args),
         Command::Shop(command) => command.run(demo::launcher()?).await.map(|()| ExitCode::SUCCESS),

@@ -18,6 +18,8 @@ pub struct Config {
     pub concurrency: usize,
     /// How far apart two alerts may begin and still share an incident.
     pub group_window: SignedDuration,
+    /// An alert that fires again this soon after its end reopens its incident. Zero turns that off.
+    pub reopen_within: SignedDuration,
     /// The wait before each further look at a fresh incident whose report names no cause.
     pub second_looks: Vec<SignedDuration>,
     /// The least time between looks at an incident that keeps changing.
@@ -71,6 +73,7 @@ impl Default for Config {
         Self {
             concurrency: 4,
             group_window: SignedDuration::from_mins(10),
+            reopen_within: SignedDuration::from_mins(30),
             second_looks: [15, 60, 180].map(SignedDuration::from_secs).into(),
             look_again_after: SignedDuration::from_mins(1),
             look_timeout: SignedDuration::from_mins(30),
@@ -134,6 +137,9 @@ impl Config {
             if !duration.is_positive() || duration > MAX_DURATION {
                 return Err(format!("{name} must be more than zero and at most {MAX_DURATION:#}"));
             }
+        }
+        if self.reopen_within.is_negative() || self.reopen_within > MAX_DURATION {
+            return Err(format!("reopen_within must be from zero to {MAX_DURATION:#}"));
         }
         if self.approval.remind_after >= self.approval.expires_after {
             return Err("approval.remind_after must be shorter than approval.expires_after".into());

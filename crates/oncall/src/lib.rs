@@ -18,8 +18,11 @@ mod view;
 pub use action::{Action, HttpRequest};
 pub use config::{Approval, Config, ConfigError, RecoveryChecks, Route};
 pub use engine::{Accepted, AlertGroup};
-pub use journal::{Grouping, LedgerError, Verified, verify_ledger};
-pub use runtime::{Condition, Health, Oncall, StartError, Unavailable};
+pub use journal::{
+    Checkup, Grouping, JournalError, LedgerError, Verified, back_up_journal, check_journal, is_journal_file,
+    verify_ledger,
+};
+pub use runtime::{Condition, Health, LISTENER, Oncall, StartError, Unavailable};
 pub use seams::*;
 pub use state::{Decision, Delivery, Proposal, ProposalId, ProposalState, Receipt, Refusal, Run, RunEnd};
 pub use view::*;

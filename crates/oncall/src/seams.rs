@@ -85,6 +85,7 @@ pub enum NoteKind {
     Action,
     Recovery,
     Resolved,
+    Reopened,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -25,11 +25,14 @@ pub struct Line {
     pub service: Option<String>,
     pub scope: Scope,
     pub severity: Severity,
-    /// When its earliest alert began to fire.
+    /// When its earliest alert began to fire or, once it has reopened, the alert that last reopened it.
     pub started_at: Timestamp,
     /// When its first alert reached us.
     pub opened_at: Timestamp,
     pub resolved_at: Option<Timestamp>,
+    /// How often it has resolved and fired again.
+    #[serde(default)]
+    pub reopenings: u32,
     pub alert_count: u32,
     pub firing_count: u32,
     pub activity: Activity,
@@ -53,6 +56,24 @@ pub struct Incident {
     pub route: String,
     pub receipts: Vec<Receipt>,
     pub feedback: Option<Feedback>,
+    /// Whether asking for another investigation would start one.
+    pub can_investigate_again: bool,
+}
+
+/// An incident that cannot be read or written. Nothing more is done for it, and its rows stay as they are.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Damage {
+    pub incident: IncidentId,
+    /// Empty where that cannot be read either.
+    pub title: String,
+    pub reason: String,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let title = if self.title.is_empty() { String::new() } else { format!(" ({})", self.title) };
+        write!(out, "incident {}{title} is damaged: {}", self.incident, self.reason)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -176,7 +176,7 @@ fn cookie(headers: &HeaderMap, id: &str, life: Duration) -> [(HeaderName, String
 fn own_page(next: &str) -> &str {
     let is_plain = next.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-".contains(&byte));
     if next.starts_with("/incidents/") && is_plain {
-        let form = ["/proposals/", "/feedback"].into_iter().find_map(|form| next.find(form));
+        let form = ["/proposals/", "/feedback", "/investigate"].into_iter().find_map(|form| next.find(form));
         return &next[..form.unwrap_or(next.len())];
     }
     "/"

@@ -88,9 +88,11 @@ impl From<Refusal> for Problem {
             Refusal::NotAllowed => StatusCode::FORBIDDEN,
             Refusal::TooLong => StatusCode::BAD_REQUEST,
             Refusal::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
-            Refusal::AlreadyDecided | Refusal::Expired | Refusal::Resolved | Refusal::Withdrawn => {
-                StatusCode::CONFLICT
-            }
+            Refusal::AlreadyDecided
+            | Refusal::Expired
+            | Refusal::Resolved
+            | Refusal::Withdrawn
+            | Refusal::Pinned => StatusCode::CONFLICT,
         };
         Self::new(status, format!("Nothing was done: {refusal}."))
     }
@@ -98,12 +100,15 @@ impl From<Refusal> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let content = html! {
-            section.card.narrow { h1 { "That did not work" } p { (self.text) } a.button href=(self.back) { "Go back" } }
-        };
-        (self.status, Frame { title: "That did not work".into(), viewer: None, version: None, content })
-            .into_response()
+        (self.status, notice("That did not work", &self.text, &self.back)).into_response()
     }
+}
+
+/// A page that says one thing, and leads back.
+pub fn notice(title: &str, text: &str, back: &str) -> Frame<'static> {
+    let content =
+        html! { section.card.narrow { h1 { (title) } p { (text) } a.button href=(back) { "Go back" } } };
+    Frame { title: title.into(), viewer: None, version: None, content }
 }
 
 pub fn card(title: &str, aside: &str, body: Markup) -> Markup {

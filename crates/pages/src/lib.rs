@@ -27,11 +27,29 @@ pub struct Hooks {
 /// Who holds this token, or no token at all. `None` may not read.
 pub type Identify = Arc<dyn Fn(Option<&str>) -> Option<Who> + Send + Sync>;
 
-/// Saves an incident that has feedback, for replay. Gives where it was saved, or why it was not.
-pub type Keep = Arc<dyn Fn(Incident) -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
+/// Saves an incident that has feedback, for replay, or says why it was not saved.
+pub type Keep = Arc<dyn Fn(Incident) -> BoxFuture<'static, Result<Saved, String>> + Send + Sync>;
+
+pub struct Saved {
+    pub folder: String,
+    /// Why a replay of it will show nothing.
+    pub warning: Option<String>,
+}
+
+/// What the ledger calls a person who is not an approver.
+pub const UNNAMED_READER: &str = "a reader";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Who {
     Reader,
     Approver(String),
+}
+
+impl Who {
+    fn name(&self) -> &str {
+        match self {
+            Self::Approver(name) => name,
+            Self::Reader => UNNAMED_READER,
+        }
+    }
 }

@@ -21,7 +21,7 @@ use serde::Deserialize;
 use crate::{
     Hooks, Keep, Who,
     access::{self, Access, Bare, Viewer},
-    frame::{Frame, Problem, path, title},
+    frame::{Frame, Problem, notice, path, title},
     incident, list, postmortem,
 };
 
@@ -47,6 +47,7 @@ pub fn router(oncall: Oncall, hooks: Hooks) -> Router {
         .route("/incidents/{id}/report.json", get(json))
         .route("/incidents/{id}/proposals/{proposal}/{decision}", post(decide))
         .route("/incidents/{id}/feedback", post(feedback))
+        .route("/incidents/{id}/investigate", post(investigate_again))
         .route("/login", get(access::ask).post(access::sign_in))
         .route("/logout", post(access::sign_out))
         .route("/assets/style.css", asset("text/css; charset=utf-8", include_str!("assets/style.css")))
@@ -80,7 +81,11 @@ impl Site {
 
     async fn incident(&self, id: &str) -> Result<Incident, Problem> {
         let missing = || not_found("There is no such incident. It may have passed its retention.");
-        self.oncall.get(id.parse().map_err(|_| missing())?).await?.ok_or_else(missing)
+        let id = id.parse().map_err(|_| missing())?;
+        self.oncall.get(id).await?.ok_or_else(|| match self.oncall.damage(id) {
+            Some(damage) => Problem::new(StatusCode::GONE, format!("It was set aside, since {damage}.")),
+            None => missing(),
+        })
     }
 }
 
@@ -198,19 +203,35 @@ async fn feedback(
     Form(form): Form<Judgement>,
 ) -> Answer {
     let line = site.incident(&id).await?.line;
-    let by = match &viewer.who {
-        Who::Approver(name) => name,
-        Who::Reader => "a reader",
-    };
     let recorded = async {
         viewer.check_form(&form.form_token)?;
-        site.oncall.feedback(line.id, form.right, form.note.trim(), by).await?;
+        site.oncall.feedback(line.id, form.right, form.note.trim(), viewer.who.name()).await?;
         (site.keep)(site.incident(&id).await?).await.map_err(|why| {
             let text = format!("Your feedback is counted, but the incident was not saved for replay: {why}.");
             Problem::new(StatusCode::INTERNAL_SERVER_ERROR, text)
         })
     };
-    let place = recorded.await.map_err(|problem| problem.back_to(path(&line)))?;
-    tracing::info!("incident {} is saved for replay in {place}", line.id);
-    Ok(Redirect::to(&format!("{}#feedback", path(&line))).into_response())
+    let saved = recorded.await.map_err(|problem| problem.back_to(path(&line)))?;
+    tracing::info!("incident {} is saved for replay in {}", line.id, saved.folder);
+    Ok(match saved.warning {
+        None => Redirect::to(&format!("{}#feedback", path(&line))).into_response(),
+        Some(warning) => {
+            notice("Your feedback is counted", &format!("But {warning}."), &path(&line)).into_response()
+        }
+    })
+}
+
+async fn investigate_again(
+    site: Shared,
+    viewer: Viewer,
+    Path(id): Path<String>,
+    Form(form): Form<Bare>,
+) -> Answer {
+    let line = site.incident(&id).await?.line;
+    let asked = async {
+        viewer.check_form(&form.form_token)?;
+        Ok(site.oncall.investigate_again(line.id, viewer.who.name()).await?)
+    };
+    asked.await.map_err(|problem: Problem| problem.back_to(path(&line)))?;
+    Ok(Redirect::to(&path(&line)).into_response())
 }

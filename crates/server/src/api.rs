@@ -14,12 +14,13 @@ use axum::{
 };
 use futures::{StreamExt, stream};
 use inquest_oncall::{FeedbackCount, Filter, Incident, IncidentId, Proposal, ProposalId};
-use inquest_store::Usage;
+use inquest_pages::UNNAMED_READER;
+use inquest_store::{Store, Usage};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    App,
+    App, Saved,
     credentials::{APPROVERS, presented},
     problem::Problem,
 };
@@ -53,7 +54,11 @@ pub async fn incident(
     State(app): State<Arc<App>>,
     Path(id): Path<String>,
 ) -> Result<Json<Incident>, Problem> {
-    app.oncall.get(incident_id(&id)?).await?.map(Json).ok_or_else(|| no_incident(&id))
+    let number = incident_id(&id)?;
+    app.oncall.get(number).await?.map(Json).ok_or_else(|| match app.oncall.damage(number) {
+        Some(damage) => Problem::new(StatusCode::GONE, damage),
+        None => no_incident(&id),
+    })
 }
 
 #[derive(Deserialize)]
@@ -72,21 +77,31 @@ pub async fn give_feedback(
 ) -> Result<Json<Value>, Problem> {
     let Json(feedback) =
         feedback.map_err(|error| Problem::new(StatusCode::BAD_REQUEST, error.body_text()))?;
-    let by = app.credentials.approver(presented(&headers).as_deref()).unwrap_or("a reader");
+    let by = reader(&app, &headers);
     app.oncall.feedback(incident_id(&id)?, feedback.right, &feedback.note, by).await?;
     let Json(incident) = incident(State(app.clone()), Path(id)).await?;
     Ok(Json(match (app.keep)(incident).await {
-        Ok(folder) => json!({"saved_in": folder}),
+        Ok(Saved { folder, warning: None }) => json!({"saved_in": folder}),
+        Ok(Saved { folder, warning: Some(warning) }) => json!({"saved_in": folder, "warning": warning}),
         Err(why) => json!({"not_saved": why}),
     }))
+}
+
+pub async fn investigate_again(
+    State(app): State<Arc<App>>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Result<(StatusCode, Json<Incident>), Problem> {
+    app.oncall.investigate_again(incident_id(&id)?, reader(&app, &headers)).await?;
+    Ok((StatusCode::ACCEPTED, incident(State(app), Path(id)).await?))
 }
 
 pub async fn feedback_count(State(app): State<Arc<App>>) -> Result<Json<FeedbackCount>, Problem> {
     Ok(Json(app.oncall.feedback_count().await?))
 }
 
-pub async fn store(State(app): State<Arc<App>>) -> Json<Usage> {
-    Json(tokio::task::block_in_place(|| app.store.usage()))
+pub async fn store(State(store): State<Store>) -> Json<Usage> {
+    Json(tokio::task::block_in_place(|| store.usage()))
 }
 
 pub async fn approve(
@@ -107,6 +122,11 @@ pub async fn reject(
 
 fn approver<'a>(app: &'a App, headers: &HeaderMap) -> Result<&'a str, Problem> {
     app.credentials.approver(presented(headers).as_deref()).ok_or_else(|| Problem::needs_token(APPROVERS))
+}
+
+/// The name that the ledger gives whoever may read.
+fn reader<'a>(app: &'a App, headers: &HeaderMap) -> &'a str {
+    approver(app, headers).unwrap_or(UNNAMED_READER)
 }
 
 fn incident_id(text: &str) -> Result<IncidentId, Problem> {

@@ -7,6 +7,7 @@ pub mod alerts;
 mod api;
 mod credentials;
 mod health;
+mod listener;
 mod problem;
 mod routes;
 mod signature;
@@ -15,20 +16,23 @@ mod webhook;
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{Router, serve::ListenerExt};
+use axum::Router;
 use inquest_catalog::Catalog;
-use inquest_oncall::Oncall;
+use inquest_oncall::{LISTENER, Oncall};
 use inquest_pages::Keep;
+pub use inquest_pages::Saved;
 use inquest_redact::Redactor;
 use inquest_store::Store;
 use tokio::{
     net::TcpListener,
-    sync::{Semaphore, oneshot},
+    sync::{Semaphore, SetOnce},
     task::JoinHandle,
 };
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::{
     credentials::{APPROVERS, BadCredentials, Credentials, READ_TOKEN, Reach, SEND_TOKEN},
+    listener::bind,
     site::Site,
 };
 
@@ -41,7 +45,8 @@ pub struct Parts {
     pub redactor: Redactor,
     pub catalog: Arc<Catalog>,
     pub oncall: Oncall,
-    pub store: Store,
+    /// Set once it has read its files. Only the requests that need it wait for that.
+    pub store: Arc<SetOnce<Store>>,
     /// Slack's clicks, which carry a signature of their own.
     pub clicks: Router,
     pub keep: Keep,
@@ -53,7 +58,6 @@ struct App {
     redactor: Redactor,
     catalog: Arc<Catalog>,
     oncall: Oncall,
-    store: Store,
     keep: Keep,
     /// In bytes, for the large webhook bodies that are arriving.
     room: Semaphore,
@@ -61,19 +65,16 @@ struct App {
 
 /// Dropping it also stops the listener, without waiting.
 pub struct Listening {
-    stop: oneshot::Sender<()>,
-    task: JoinHandle<std::io::Result<()>>,
+    stop: DropGuard,
+    task: JoinHandle<()>,
 }
 
 /// Speaks HTTP/1, and HTTP/2 without TLS for OTLP's gRPC.
 pub fn serve(listener: TcpListener, parts: Parts) -> Listening {
-    let (stop, stopped) = oneshot::channel();
-    // A streamed answer would otherwise wait for the peer's delayed acknowledgement.
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let serving = axum::serve(listener, routes::router(parts)).with_graceful_shutdown(async {
-        stopped.await.ok();
-    });
-    Listening { stop, task: tokio::spawn(serving.into_future()) }
+    let (stop, oncall) = (CancellationToken::new(), parts.oncall.clone());
+    let observe = move |condition| oncall.observe(LISTENER, condition);
+    let task = tokio::spawn(listener::run(listener, routes::router(parts), stop.clone(), observe));
+    Listening { stop: stop.drop_guard(), task }
 }
 
 impl Listening {

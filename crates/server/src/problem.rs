@@ -41,9 +41,11 @@ impl From<Refusal> for Problem {
         let status = match refusal {
             Refusal::NotFound => StatusCode::NOT_FOUND,
             Refusal::NotAllowed => StatusCode::FORBIDDEN,
-            Refusal::AlreadyDecided | Refusal::Expired | Refusal::Resolved | Refusal::Withdrawn => {
-                StatusCode::CONFLICT
-            }
+            Refusal::AlreadyDecided
+            | Refusal::Expired
+            | Refusal::Resolved
+            | Refusal::Withdrawn
+            | Refusal::Pinned => StatusCode::CONFLICT,
             Refusal::TooLong => StatusCode::BAD_REQUEST,
             Refusal::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         };

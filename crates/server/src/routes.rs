@@ -14,7 +14,9 @@ use axum::{
     routing::{get, post},
 };
 use inquest_pages::{Hooks, Who};
-use tokio::sync::Semaphore;
+use inquest_store::Store;
+use tokio::sync::{OnceCell, Semaphore};
+use tower::ServiceExt;
 
 use crate::{
     App, Parts, READ_TOKEN, SEND_TOKEN, api, credentials::presented, health, problem::Problem, site, webhook,
@@ -22,49 +24,59 @@ use crate::{
 
 pub fn router(parts: Parts) -> Router {
     let Parts { site, credentials, redactor, catalog, oncall, store, clicks, keep } = parts;
-    let mcp = store.mcp({
-        let redactor = redactor.clone();
-        move |observation| redactor.observation(observation)
-    });
     let app = Arc::new(App {
         credentials,
         redactor,
         catalog,
         oncall,
-        store,
         keep,
         room: Semaphore::new(webhook::ROOM_BYTES),
     });
 
-    let for_senders = app.store.router().route_layer(map_request_with_state(app.clone(), sender));
     let for_readers = Router::new()
         .route("/api/incidents", get(api::incidents))
         .route("/api/incidents/{id}", get(api::incident))
         .route("/api/incidents/{id}/feedback", post(api::give_feedback))
+        .route("/api/incidents/{id}/investigate", post(api::investigate_again))
         .route("/api/feedback", get(api::feedback_count))
-        .route("/api/store", get(api::store))
         .with_state(app.clone())
-        .merge(mcp)
         .route_layer(map_request_with_state(app.clone(), reader));
     // Each of these checks a credential itself: a signature, a person's name, or a login.
     let with_own_check = Router::new()
-        .route("/webhook", post(webhook::receive))
+        .route(webhook::PATH, post(webhook::receive))
         .route("/api/proposals/{id}/approve", post(api::approve))
         .route("/api/proposals/{id}/reject", post(api::reject))
         .route("/healthz", get(health::live))
         .route("/readyz", get(health::ready))
         .with_state(app.clone())
         .merge(clicks)
-        .merge(pages(app));
+        .merge(pages(app.clone()));
 
+    let of_store = Arc::new(OnceCell::new());
+    let once_store_is_open = move |request: Request| async move {
+        let routes = of_store.get_or_init(async || store_routes(store.wait().await, app)).await;
+        routes.clone().oneshot(request).await
+    };
+    for_readers
+        .merge(with_own_check)
+        .fallback(once_store_is_open)
+        .layer(from_fn_with_state(Arc::new(site), site::guard))
+        // Builds each route once, and not for each request.
+        .with_state(())
+}
+
+fn store_routes(store: &Store, app: Arc<App>) -> Router {
+    let redactor = app.redactor.clone();
+    let for_senders = store.router().route_layer(map_request_with_state(app.clone(), sender));
+    let for_readers = Router::new()
+        .route("/api/store", get(api::store))
+        .with_state(store.clone())
+        .merge(store.mcp(move |observation| redactor.observation(observation)))
+        .route_layer(map_request_with_state(app, reader));
     let lost = async || {
         Problem::new(StatusCode::NOT_FOUND, "no such path; alerts go to /webhook, and the pages are at /")
     };
-    for_senders
-        .merge(for_readers)
-        .merge(with_own_check)
-        .fallback(lost)
-        .layer(from_fn_with_state(Arc::new(site), site::guard))
+    for_senders.merge(for_readers).fallback(lost).with_state(())
 }
 
 fn pages(app: Arc<App>) -> Router {

@@ -21,6 +21,7 @@ use crate::{
     problem::Problem,
 };
 
+pub const PATH: &str = "/webhook";
 /// The longest that any sender waits for an answer.
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// A sender that is cut off in mid-body sees a broken connection, not our answer, so we hear it out this far.

@@ -5,7 +5,7 @@ use inquest_core::{
     format::{Scale, clip, spark, thin},
     wording,
 };
-use inquest_oncall::Proposal;
+use inquest_oncall::{IncidentId, Proposal};
 use serde_json::{Value, json};
 
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
 
 pub const APPROVE: &str = "approve";
 pub const REJECT: &str = "reject";
+pub const INVESTIGATE: &str = "investigate";
 
 /// A longer command would not leave room for the rest, and nobody may approve what they cannot read.
 pub const MAX_COMMAND: usize = 2 * MAX_TEXT;
@@ -37,6 +38,7 @@ pub enum Part<'a> {
     Chart(&'a Symptom),
     /// With what to say where a form has no buttons.
     Buttons(&'a Proposal, Line),
+    InvestigateAgain(IncidentId),
     Divider,
 }
 
@@ -91,7 +93,7 @@ impl Draft<'_> {
                 Part::Text(line) | Part::Small(line) | Part::Buttons(_, line) => line.as_str().to_owned(),
                 Part::Command(command) => code_block(command).unwrap_or_else(|| "…".into()),
                 Part::Chart(symptom) => sparkline(symptom).as_str().to_owned(),
-                Part::Divider => continue,
+                Part::InvestigateAgain(_) | Part::Divider => continue,
             };
             text += if text.len() + row.len() <= MAX_PLAIN { &row } else { "…" };
             text.push('\n');
@@ -127,6 +129,9 @@ impl Part<'_> {
             }
             Self::Chart(symptom) => vec![context(&sparkline(symptom))],
             Self::Buttons(proposal, _) => vec![buttons(proposal)],
+            Self::InvestigateAgain(id) => {
+                vec![json!({ "type": "actions", "elements": [button(INVESTIGATE, "Investigate again", id)] })]
+            }
             Self::Divider => vec![json!({ "type": "divider" })],
         }
     }
@@ -175,10 +180,13 @@ fn chart(symptom: &Symptom) -> Value {
     })
 }
 
+fn button(action: &str, label: &str, value: impl ToString) -> Value {
+    json!({ "type": "button", "action_id": action, "text": plain(label, 75), "value": value.to_string() })
+}
+
 /// A button carries only the proposal's id: what will run stays on the server.
 fn buttons(proposal: &Proposal) -> Value {
-    let button = |action, label| json!({ "type": "button", "action_id": action, "text": plain(label, 75), "value": proposal.id });
-    let mut approve = button(APPROVE, "Approve");
+    let mut approve = button(APPROVE, "Approve", &proposal.id);
     approve["style"] = "primary".into();
     approve["confirm"] = json!({
         "title": plain("Run this fix?", 100),
@@ -186,5 +194,5 @@ fn buttons(proposal: &Proposal) -> Value {
         "confirm": plain("Run it", 30),
         "deny": plain("Cancel", 30),
     });
-    json!({ "type": "actions", "elements": [approve, button(REJECT, "Reject")] })
+    json!({ "type": "actions", "elements": [approve, button(REJECT, "Reject", &proposal.id)] })
 }

@@ -5,7 +5,7 @@ use inquest_core::{
     format::clock,
     wording::{self, DISPUTED, LATE},
 };
-use inquest_oncall::{Body, Incident, NoteKind, Proposal, ProposalState, State};
+use inquest_oncall::{Activity, Body, Incident, NoteKind, Proposal, ProposalState, State};
 use url::Url;
 
 use crate::{
@@ -71,6 +71,12 @@ impl Writer {
         } else if let Some(reason) = &incident.no_action {
             parts.push(Part::Small(line("No fix is proposed. ").text(reason)));
         }
+        if self.buttons
+            && incident.can_investigate_again
+            && incident.line.activity != Activity::AwaitingApproval
+        {
+            parts.push(Part::InvestigateAgain(incident.line.id));
+        }
         parts.push(Part::Small(self.footer(incident)));
         parts
     }
@@ -113,6 +119,7 @@ impl Writer {
         let mut facts = vec![format!("began {}", clock(about.started_at))];
         facts.extend(about.resolved_at.map(|at| format!("resolved {}", clock(at))));
         facts.extend((about.alert_count > 1).then(|| format!("{} alerts", about.alert_count)));
+        facts.extend((about.reopenings > 0).then(|| format!("reopened {}×", about.reopenings)));
         let head = incident.report.as_ref().and_then(|report| report.ledger_head.as_ref());
         facts.extend(head.map(|head| format!("ledger `{head}`")));
         line("")

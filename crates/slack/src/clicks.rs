@@ -3,12 +3,12 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use futures::StreamExt;
-use inquest_oncall::{Oncall, ProposalId, SendError};
+use inquest_oncall::{IncidentId, Oncall, ProposalId, SendError};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::{
-    blocks::{APPROVE, REJECT},
+    blocks::{APPROVE, INVESTIGATE, REJECT},
     bot::Bot,
     mrkdwn::line,
 };
@@ -16,9 +16,14 @@ use crate::{
 const MAX_WAITING: usize = 256;
 const AT_ONCE: usize = 8;
 
+enum Button {
+    Approve(ProposalId),
+    Reject(ProposalId),
+    InvestigateAgain(IncidentId),
+}
+
 struct Click {
-    approves: bool,
-    proposal: ProposalId,
+    button: Button,
     user: String,
     /// The workspaces that the click and its user belong to, which differ in a shared channel.
     teams: Vec<String>,
@@ -72,30 +77,35 @@ impl Desk {
             .identity()
             .await
             .map_err(|error| format!("your workspace cannot be checked ({error})"))?;
-        let name = self
-            .approvers
-            .get(&click.user)
-            .filter(|_| click.teams.iter().all(|team| *team == identity.team_id));
-        let name = name.ok_or_else(|| format!("you ({}) are not one of Inquest's approvers", click.user))?;
-        let decided = match click.approves {
-            true => self.oncall.approve(&click.proposal, name).await,
-            false => self.oncall.reject(&click.proposal, name).await,
+        let is_member = click.teams.iter().all(|team| *team == identity.team_id);
+        let name = self.approvers.get(&click.user).filter(|_| is_member);
+        let approver =
+            || name.ok_or_else(|| format!("you ({}) are not one of Inquest's approvers", click.user));
+        let decided = match &click.button {
+            Button::Approve(proposal) => self.oncall.approve(proposal, approver()?).await.map(drop),
+            Button::Reject(proposal) => self.oncall.reject(proposal, approver()?).await.map(drop),
+            // It only reads, so any member may ask.
+            Button::InvestigateAgain(id) if is_member => {
+                self.oncall.investigate_again(*id, name.unwrap_or(&click.user)).await
+            }
+            Button::InvestigateAgain(_) => return Err("you are not a member of Inquest's workspace".into()),
         };
-        decided.map(drop).map_err(|refusal| refusal.to_string())
+        decided.map_err(|refusal| refusal.to_string())
     }
 }
 
 impl Click {
     fn of(payload: &Value) -> Option<Self> {
         let text = |pointer| Some(payload.pointer(pointer)?.as_str()?.to_owned());
-        let approves = match (text("/type")?.as_str(), text("/actions/0/action_id")?.as_str()) {
-            ("block_actions", APPROVE) => true,
-            ("block_actions", REJECT) => false,
+        let value = text("/actions/0/value")?;
+        let button = match (text("/type")?.as_str(), text("/actions/0/action_id")?.as_str()) {
+            ("block_actions", APPROVE) => Button::Approve(ProposalId(value)),
+            ("block_actions", REJECT) => Button::Reject(ProposalId(value)),
+            ("block_actions", INVESTIGATE) => Button::InvestigateAgain(value.parse().ok()?),
             _ => return None,
         };
         Some(Self {
-            approves,
-            proposal: ProposalId(text("/actions/0/value")?),
+            button,
             user: text("/user/id")?,
             teams: [text("/team/id")?].into_iter().chain(text("/user/team_id")).collect(),
             channel: text("/channel/id").or_else(|| text("/container/channel_id"))?,

@@ -2,6 +2,7 @@
 
 mod keep;
 mod responder;
+mod store;
 mod watch;
 
 use std::{
@@ -17,12 +18,12 @@ use inquest_oncall::Oncall;
 use inquest_server::{Credentials, Listening, SEND_TOKEN};
 use inquest_slack::Outlets;
 use inquest_sources::Sources;
-use inquest_store::Store;
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::{sync::SetOnce, task::JoinSet};
 
 use self::{
     keep::Keeper,
     responder::{Responder, Threads},
+    store::Opening,
 };
 use crate::{
     config::{Config, ConfigArgs},
@@ -44,6 +45,7 @@ pub struct Server {
     pub address: SocketAddr,
     pub oncall: Oncall,
     listening: Listening,
+    opening: Opening,
     telemetry: Telemetry,
     /// Aborted when dropped.
     _background: JoinSet<()>,
@@ -57,11 +59,17 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut config = args.config.load()?;
     config.listen = args.listen.unwrap_or(config.listen);
     let data = config.data_folder()?;
-    let server = Server::start(config, &input::variable).await?;
+    let mut server = Server::start(config, &input::variable).await?;
     terminal::note(&format!("Inquest is listening on http://{}", server.address));
     terminal::note(&format!("Send alerts to /webhook and OTLP to /v1. Data is kept in {}", data.0.display()));
 
-    stop.await;
+    tokio::select! {
+        () = stop => {}
+        error = server.opening.failure() => {
+            server.oncall.shutdown().await;
+            return Err(error);
+        }
+    }
     terminal::note("Stopping. A fix that is running may finish first; a second signal stops at once.");
     tokio::select! {
         () = server.stop() => Ok(ExitCode::SUCCESS),
@@ -83,12 +91,11 @@ impl Server {
                 data.0.display()
             );
         }
-        let listener = TcpListener::bind(site.listen).await.with_context(|| {
+        let listener = inquest_server::bind(site.listen).with_context(|| {
             format!("cannot listen on {}; choose another address with --listen", site.listen)
         })?;
         let address = reachable(listener.local_addr()?);
         data.create()?;
-        let store = tokio::task::block_in_place(|| Store::open(&data.telemetry(), config.store))?;
         // On a disk that cannot be written we still start: to answer 503, and to tell people.
         let announcement = data.keep_redaction_key().and_then(|()| data.announce(address));
         let announcement =
@@ -96,17 +103,15 @@ impl Server {
 
         let redactor = data.redactor();
         let (_threads, threads) = Threads::start()?;
-        // Both ends of the sources' connections run where they are first used.
-        let embedded = {
-            let _on_threads = threads.enter();
-            store.connect()
-        };
+        let store = Arc::new(SetOnce::new());
+        let embedded = store::connect(store.clone(), &threads);
         let sources = Sources::new(&config.sources, env, embedded, redactor.clone())?;
         let investigator = config.investigator(sources.clone(), Some(&data.0), env)?;
         let telemetry = Telemetry::start(Some(own_store(address, env)))?;
         let parts = inquest_oncall::Parts {
             investigator: Arc::new(Responder {
                 investigator: investigator.clone(),
+                store: store.clone(),
                 threads: threads.clone(),
             }),
             channels: outlets.channels(),
@@ -116,14 +121,14 @@ impl Server {
             }),
         };
         let oncall = Oncall::start(&data.0, config.oncall, parts)?;
+        let opening = Opening::start(data.telemetry(), config.store, store.clone(), &threads);
 
         let (clicks, take_clicks) = outlets.clicks(oncall.clone());
         let mut background = JoinSet::new();
         background.spawn(take_clicks);
         let watching = watch::dependencies(oncall.clone(), sources, store.clone(), investigator);
         background.spawn_on(watching, &threads);
-        let keeper =
-            Keeper { store: store.clone(), folder: data.cases(), spare_mb: config.store.min_free_disk_mb };
+        let keeper = Arc::new(Keeper::new(store.clone(), data.cases(), config.store.min_free_disk_mb));
         let parts = inquest_server::Parts {
             site,
             credentials,
@@ -139,6 +144,7 @@ impl Server {
             address,
             oncall,
             listening,
+            opening,
             telemetry,
             _background: background,
             _threads,

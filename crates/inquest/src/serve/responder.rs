@@ -3,15 +3,19 @@
 //! A sweep computes for long stretches. On the listener's threads it would hold up webhooks, and the
 //! allocator would keep a sweep's worth of memory for each of the many threads that it passed through.
 
-use std::{io, num::NonZero, panic, thread};
+use std::{io, num::NonZero, panic, sync::Arc, thread};
 
 use inquest_auditor::Audited;
 use inquest_core::{Recovery, Report, Subject};
 use inquest_investigator::Investigator;
 use inquest_oncall::{BoxFuture, Investigate};
+use inquest_store::Store;
 use jiff::Timestamp;
 use rustix::process::{getpriority_process, setpriority_process};
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::{
+    runtime::{Builder, Handle, Runtime},
+    sync::SetOnce,
+};
 use tokio_util::task::AbortOnDropHandle;
 
 /// Intake goes first, but an investigation still gets a third of a share on a busy machine.
@@ -22,6 +26,8 @@ pub struct Threads(Option<Runtime>);
 
 pub struct Responder {
     pub investigator: Investigator,
+    /// Work waits until it is open, or its queries would time out.
+    pub store: Arc<SetOnce<Store>>,
     pub threads: Handle,
 }
 
@@ -58,8 +64,11 @@ impl Drop for Threads {
 
 impl Responder {
     fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> BoxFuture<'_, T> {
-        let task = AbortOnDropHandle::new(self.threads.spawn(work));
-        Box::pin(async { task.await.unwrap_or_else(|error| panic::resume_unwind(Box::new(error))) })
+        Box::pin(async {
+            self.store.wait().await;
+            let task = AbortOnDropHandle::new(self.threads.spawn(work));
+            task.await.unwrap_or_else(|error| panic::resume_unwind(Box::new(error)))
+        })
     }
 }
 

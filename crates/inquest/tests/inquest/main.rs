@@ -3,7 +3,10 @@
 mod access;
 mod alertmanager;
 mod approving;
+mod backup;
 mod commands;
+mod connections;
+mod damage;
 mod demo;
 mod durability;
 mod investigating;

@@ -63,6 +63,19 @@ impl Home {
         Server::start(self.inquest("serve --listen 127.0.0.1:0 --data data").envs(variables.iter().copied()))
     }
 
+    /// Serves from a shell that has first run `setup`.
+    pub fn serve_after(&self, setup: &str) -> Server {
+        let script = format!("{setup} && exec \"$0\" serve --listen 127.0.0.1:0 --data data");
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_inquest")]).current_dir(self.0.path()).env_clear();
+        Server::start(&mut shell)
+    }
+
+    /// Runs SQL on the journal in `data`.
+    pub fn sql(&self, statements: &str) {
+        rusqlite::Connection::open(self.path("data/journal.db")).unwrap().execute_batch(statements).unwrap();
+    }
+
     /// Every file below it, however deep.
     pub fn files(&self) -> Vec<PathBuf> {
         let (mut files, mut folders) = (Vec::new(), vec![self.0.path().to_owned()]);

@@ -1,6 +1,6 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTraceServiceRequest, trace_service_client::TraceServiceClient,
 };
@@ -44,7 +44,13 @@ fn an_alert_becomes_an_incident_that_repeats_join_and_a_resolution_closes() {
     assert_eq!(server.accept("/webhook", &scene.alert())["accepted"][0]["incident"], id);
     server.accept("/webhook", &scene.resolved());
     server.incident_with("/state", "resolved");
-    server.accept("/webhook", &Scene { alert_at: Timestamp::now() }.alert());
+    let again = Scene { alert_at: Timestamp::now() };
+    assert_eq!(server.accept("/webhook", &again.alert())["accepted"][0]["incident"], id);
+    server.incident_with("/state", "firing");
+    server.accept(
+        "/webhook",
+        &Scene { alert_at: again.alert_at - SignedDuration::from_hours(3) }.alert_about("other"),
+    );
     assert_eq!(server.incidents().len(), 2);
 
     let page = answer(server.get("/api/incidents?limit=1")).1;
@@ -112,9 +118,60 @@ fn feedback_is_counted_and_saves_the_incident_for_replay() {
     let saved =
         server.accept("/api/incidents/1/feedback", &json!({"right": false, "note": "It was the cache"}));
     assert_eq!(answer(server.get("/api/feedback")).1, json!({"right": 0, "wrong": 1}));
+    assert_eq!(saved["warning"], Value::Null);
     let case = saved["saved_in"].as_str().unwrap();
     let replayed = home.run(&format!("investigate --json --alert {case}/alert.json --otlp {case}"));
     assert_blames_the_deploy(&replayed.expect(0, "").json());
+}
+
+#[test]
+fn a_double_click_on_feedback_saves_the_case_and_is_counted_once() {
+    let home = Home::new();
+    let (server, _) = investigated(&home, &Scene::new());
+    std::thread::scope(|clicks| {
+        for _ in 0..8 {
+            clicks.spawn(|| {
+                let saved = server.accept("/api/incidents/1/feedback", &json!({"right": true}));
+                assert!(saved["saved_in"].is_string(), "{saved}");
+            });
+        }
+    });
+    assert_eq!(answer(server.get("/api/feedback")).1["right"], 1);
+}
+
+#[test]
+fn an_empty_case_warns_and_is_filled_after_another_investigation() {
+    let (scene, home) = (Scene::new(), Home::new());
+    home.write("inquest.toml", "oncall.second_looks = []\noncall.look_again_after = '1h'");
+    let server = home.serve(&[("INQUEST_CONFIG", "inquest.toml")]);
+    server.accept("/webhook", &scene.alert());
+    server.incident_with("/report/outcome", "cannot_measure");
+    let warning = || server.accept("/api/incidents/1/feedback", &json!({"right": false}))["warning"].take();
+    assert!([warning(), warning()].iter().all(|warning| warning.as_str().unwrap().contains("no telemetry")));
+
+    server.accept("/v1/traces", &scene.traces());
+    let ask = |id| answer(server.post(&format!("/api/incidents/{id}/investigate"), &Value::Null)).0;
+    assert_eq!([ask(1), ask(77)], [202, 404]);
+    assert_blames_the_deploy(&server.incident_with("/report/outcome", "cause_found")["report"]);
+    assert_eq!(warning(), Value::Null);
+}
+
+#[test]
+fn an_incident_that_could_not_be_measured_is_investigated_again_when_its_source_is_back() {
+    let (scene, home, backend_home) = (Scene::new(), Home::new(), Home::new());
+    let backend = backend_home.serve(&[]);
+    backend.accept("/v1/traces", &scene.traces());
+    let url = backend.url.clone();
+    drop(backend);
+
+    home.write("inquest.toml", "oncall.second_looks = []\noncall.look_again_after = '1s'");
+    let server =
+        home.serve(&[("INQUEST_CONFIG", "inquest.toml"), ("INQUEST_MCP_URL", &format!("{url}/mcp"))]);
+    server.accept("/webhook", &scene.alert());
+    server.incident_with("/report/outcome", "cannot_measure");
+    let again = format!("serve --data data --listen {}", url.trim_start_matches("http://"));
+    let _backend = Server::start(&mut backend_home.inquest(&again));
+    assert_blames_the_deploy(&server.incident_with("/report/outcome", "cause_found")["report"]);
 }
 
 #[test]

@@ -103,6 +103,17 @@ fn an_incident_that_was_firing_still_gathers_alerts_and_resolves() {
 }
 
 #[test]
+fn a_damaged_incident_does_not_stop_the_migration_of_the_others() {
+    let home = old_data_folder();
+    home.run("doctor --data data").expect(0, "2 incidents, all readable");
+    home.sql("UPDATE incidents SET record = substr(record, 2) WHERE id = 2");
+    home.run("doctor --data data").expect(1, "incident 2");
+    let server = serve(&home);
+    assert_eq!(server.incidents().last().unwrap()["id"], "1");
+    assert_eq!(answer(server.get("/healthz")).1["set_aside"], json!(["2"]));
+}
+
+#[test]
 fn a_report_audits_to_the_same_verdicts() {
     let (home, report) = (Home::new(), old("report.json"));
     home.write("report.json", &report);

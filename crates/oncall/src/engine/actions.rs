@@ -12,7 +12,7 @@ use crate::{
 };
 
 impl Engine {
-    /// Makes the open proposal agree with the report. Returns the note for a new one.
+    /// Makes the open proposal agree with the report. Returns the note for a new one, if that is news.
     pub(super) fn propose(
         &self,
         record: &mut Record,
@@ -32,7 +32,7 @@ impl Engine {
         if let Some(Proposal { id, command, .. }) = record.fixes.pending() {
             self.journal.append(record.line.id, Entry::Proposed { proposal: id, command }, now)?;
         }
-        Ok(Some(note))
+        Ok(record.is_news(offer.command.to_string()).then_some(note))
     }
 
     /// The first declared action that answers the cause and is still untried, or why there is none.
@@ -57,7 +57,7 @@ impl Engine {
     /// Two incidents can share a cause, and a second roll-back would undo the first.
     fn has_run_since(&self, record: &Record, command: &str) -> Result<bool> {
         let ran_at = self.journal.marked(Mark::Ran { command })?;
-        let began = record.line.started_at.min(record.line.opened_at);
+        let began = record.line.started_at.min(record.flapping.reopened_at.unwrap_or(record.line.opened_at));
         Ok(ran_at.is_some_and(|ran_at| ran_at + self.config.recovery.settle >= began))
     }
 
@@ -82,7 +82,11 @@ impl Engine {
         if approve {
             self.journal.append(incident, Entry::Approved { proposal: id, by }, now)?;
             self.journal.mark(Mark::Ran { command: &offer.command.to_string() }, now)?;
-            self.jobs.push(Job::Act { incident, timeout: offer.action.timeout, command: offer.command });
+            self.effects.jobs.push(Job::Act {
+                incident,
+                timeout: offer.action.timeout,
+                command: offer.command,
+            });
         } else {
             self.journal.append(incident, Entry::Rejected { proposal: id, by }, now)?;
         }
@@ -134,7 +138,8 @@ impl Engine {
         self.update(record, now)
     }
 
-    pub(super) fn measured(&mut self, id: IncidentId, recovery: Recovery, now: Timestamp) -> Result<()> {
+    pub(super) fn measured(&mut self, id: IncidentId, mut recovery: Recovery, now: Timestamp) -> Result<()> {
+        recovery.make_finite();
         let Some(mut record) = self.journal.record(id)? else { return Ok(()) };
         let Some(verifying) = record.fixes.last_in(ProposalState::Verifying) else { return Ok(()) };
         self.journal.append(id, Entry::Measured { proposal: &verifying.id, recovery: &recovery }, now)?;

@@ -53,7 +53,9 @@ impl Engine {
     pub(super) fn link_alert(&self, line: &Line, why: Grouping) -> Result<()> {
         match (line.grouped_by(), why) {
             // A link from each alert that joins would let a trickle stretch one incident over hours.
-            (_, Grouping::SameService | Grouping::SameEntity | Grouping::SameRule) => Ok(()),
+            (_, Grouping::SameService | Grouping::SameEntity | Grouping::SameRule | Grouping::FiredAgain) => {
+                Ok(())
+            }
             (None, _) => self.journal.link(line, Link::BareRule, &line.title),
             (Some(entity), Grouping::Opened) => {
                 self.journal.link(line, Link::Opener, &line.title)?;
@@ -90,6 +92,8 @@ impl Engine {
         why: Grouping,
         now: Timestamp,
     ) -> Result<()> {
+        // A damaged alert must show while it is still in its own incident.
+        self.journal.alerts(from.line.id, u32::MAX)?;
         self.journal.append(from.line.id, Entry::Merged { into: into.line.id, why }, now)?;
         self.journal.merge(from.line.id, into.line.id, why)?;
         into.absorb(from, now);

@@ -1,13 +1,13 @@
 //! What an arriving alert does: repeat an episode, begin one, or end one.
 
-use inquest_core::{Alert, AlertStatus};
+use inquest_core::{Alert, AlertStatus, Scope};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::Engine;
 use crate::{
-    Grouping, IncidentId,
-    journal::{Entry, Result},
+    Grouping, IncidentId, State,
+    journal::{Entry, Episode, Result},
     state::Record,
 };
 
@@ -37,9 +37,13 @@ impl Engine {
 
     fn fire(&mut self, alert: &Alert, now: Timestamp) -> Result<(IncidentId, bool)> {
         let known = self.journal.episode(alert)?;
-        let known = known.filter(|episode| episode.closed_at.is_none_or(|at| now < at + LATE_COPIES));
-        if let Some(id) = known.as_ref().and_then(|episode| episode.incident) {
-            return self.keep(id, now).map(|()| (id, true));
+        let is_recent = |at| now.duration_since(at).abs() < LATE_COPIES;
+        let mut known = known.filter(|episode| episode.closed_at.is_none_or(is_recent));
+        if let Some(Episode { incident: Some(id), closed_at, .. }) = known {
+            if closed_at.is_some() || !self.journal.is_set_aside(id)? {
+                return self.keep(id, now).map(|()| (id, true));
+            }
+            known = None;
         }
         let earlier = self.journal.firing_episodes(alert, alert.starts_at)?;
         let (id, row) = self.add(alert, now)?;
@@ -88,7 +92,10 @@ impl Engine {
         let mut alone = Record::open(IncidentId(0), alert, 0, now);
         let (rule, destinations) = self.config.route(alert, &self.channels);
         alone.outbox.route(rule, destinations, now);
-        let related = self.related(&alone.line)?;
+        let related = match self.recently_ended_in(alert)? {
+            Some(record) => Some((record, Grouping::FiredAgain)),
+            None => self.related(&alone.line)?,
+        };
         let (id, why) = match &related {
             Some((record, why)) => (record.line.id, *why),
             None => (self.journal.next_incident_id()?, Grouping::Opened),
@@ -98,6 +105,16 @@ impl Engine {
         self.link_alert(&alone.line, why)?;
 
         let record = match related {
+            Some((mut record, _)) if record.line.state == State::Resolved => {
+                self.journal.append(
+                    id,
+                    Entry::Reopened { alert: &alert.name, fingerprint: &alert.fingerprint },
+                    now,
+                )?;
+                self.link_alert(&alone.line, Grouping::Opened)?;
+                record.reopen(alone, self.config.look_again_after, now);
+                record
+            }
             Some((mut record, _)) => {
                 if record.absorb(alone, now) && !record.is_about_inquest() {
                     record.looks.again_for_change(self.config.look_again_after, now);
@@ -115,12 +132,31 @@ impl Engine {
         Ok((id, row))
     }
 
+    /// The incident in which this alert's last episode ended shortly before this one began.
+    fn recently_ended_in(&self, alert: &Alert) -> Result<Option<Record>> {
+        let within = self.config.reopen_within;
+        let Some(Episode { incident: Some(id), ends_at: Some(ends_at), .. }) =
+            self.journal.episode_before(alert)?
+        else {
+            return Ok(None);
+        };
+        if within.is_zero() || alert.starts_at.duration_since(ends_at).abs() > within {
+            return Ok(None);
+        }
+        // Some senders keep a fingerprint when its labels change.
+        let is_same_place = |scope: &Scope| {
+            scope.environment == alert.scope.environment && scope.cluster == alert.scope.cluster
+        };
+        Ok(self.journal.record(id)?.filter(|record| record.has_room() && is_same_place(&record.line.scope)))
+    }
+
     fn close(&mut self, row: i64, id: IncidentId, ends_at: Timestamp, now: Timestamp) -> Result<()> {
         self.journal.close_alert(row, ends_at, now)?;
-        let Some(mut record) = self.journal.record(id)? else { return Ok(()) };
-        record.line.firing_count -= 1;
-        self.resolve_if_over(&mut record, ends_at, now)?;
-        self.update(record, now)
+        self.with_record(id, |engine, mut record| {
+            record.line.firing_count = record.line.firing_count.saturating_sub(1);
+            engine.resolve_if_over(&mut record, ends_at, now)?;
+            engine.update(record, now)
+        })
     }
 
     pub(super) fn resolve_if_over(
@@ -132,7 +168,7 @@ impl Engine {
         if record.line.firing_count > 0 || !record.cut_groups.is_empty() {
             return Ok(());
         }
-        record.resolve(at, now);
+        record.resolve(at, self.config.reopen_within, now);
         self.journal.append(record.line.id, Entry::Resolved, now).map(drop)
     }
 }

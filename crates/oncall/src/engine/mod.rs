@@ -3,11 +3,14 @@
 //! It keeps nothing in memory but the jobs of the open transaction, so a restart is just `resume`.
 
 mod actions;
+mod clock;
 mod grouping;
 mod intake;
 mod job;
+mod looks;
 mod reports;
 mod schedule;
+mod sends;
 mod truncation;
 
 pub use intake::Accepted;
@@ -16,8 +19,8 @@ pub(crate) use job::{Done, Job, Letter, Look, deliver};
 pub use truncation::AlertGroup;
 
 use crate::{
-    Config, Feedback, IncidentId, Refusal, Run, RunEnd,
-    journal::{Entry, Journal, Result},
+    Config, Damage, Feedback, IncidentId, Refusal, Run, RunEnd,
+    journal::{Entry, Error, Journal, Result, blame},
     state::{Attempt, Record},
 };
 
@@ -25,47 +28,100 @@ pub(crate) struct Engine {
     pub journal: Journal,
     config: Config,
     channels: Vec<String>,
-    jobs: Vec<Job>,
-    changed: bool,
+    /// Of the open transaction.
+    effects: Committed,
 }
 
 /// What may happen now that a transaction is on disk.
+#[derive(Default)]
 pub(crate) struct Committed {
     pub jobs: Vec<Job>,
     /// Whether people would see a difference.
     pub changed: bool,
+    /// Whether retention removed something.
+    pub deleted: bool,
+    pub set_aside: bool,
 }
 
 impl Engine {
     pub fn new(journal: Journal, config: Config, channels: Vec<String>) -> Self {
-        Self { journal, config, channels, jobs: Vec::new(), changed: false }
+        Self { journal, config, channels, effects: Committed::default() }
     }
 
     /// All of `work` happens or none of it, and its jobs come out only after the commit.
-    pub fn transact(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<Committed> {
-        let outcome = self.journal.begin().and_then(|()| work(self)).and_then(|()| self.journal.commit());
-        let (jobs, changed) = (std::mem::take(&mut self.jobs), std::mem::take(&mut self.changed));
-        if outcome.is_err() {
+    /// Where it fails on a damaged incident, that is set aside and `work` runs again from its start.
+    pub fn transact(
+        &mut self,
+        now: Timestamp,
+        mut work: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<Committed> {
+        let mut damaged: Vec<Damage> = Vec::new();
+        loop {
+            let outcome = self.attempt(&damaged, now, &mut work);
+            let committed = std::mem::take(&mut self.effects);
+            let Err(error) = outcome else { return Ok(committed) };
             self.journal.roll_back()?;
+            match error {
+                Error::Damaged { incident, reason }
+                    if damaged.iter().all(|known| known.incident != incident) =>
+                {
+                    damaged.push(self.journal.describe(incident, reason));
+                }
+                error => return Err(error),
+            }
         }
-        outcome.map(|()| Committed { jobs, changed })
+    }
+
+    fn attempt(
+        &mut self,
+        damaged: &[Damage],
+        now: Timestamp,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.journal.begin()?;
+        damaged.iter().try_for_each(|damage| self.set_aside(damage, now))?;
+        self.follow_clock(now)?;
+        work(self)?;
+        self.journal.commit()
+    }
+
+    pub fn set_aside(&mut self, damage: &Damage, now: Timestamp) -> Result<()> {
+        if self.journal.set_aside(damage, now)? {
+            self.journal.append(damage.incident, Entry::SetAside { reason: &damage.reason }, now)?;
+            (self.effects.changed, self.effects.set_aside) = (true, true);
+        }
+        Ok(())
+    }
+
+    /// Runs a step on one incident, if it is still there. A failure of the step is put down to that incident.
+    fn with_record(
+        &mut self,
+        id: IncidentId,
+        step: impl FnOnce(&mut Self, Record) -> Result<()>,
+    ) -> Result<()> {
+        blame(id, || self.journal.record(id)?.map_or(Ok(()), |record| step(self, record)))
     }
 
     /// Takes up what was under way when the process last stopped.
     pub fn resume(&mut self, now: Timestamp) -> Result<()> {
-        for mut record in self.journal.busy()? {
-            let id = record.line.id;
-            record.outbox.interrupt();
-            record.fixes.interrupt_measuring(now);
-            let abandoned = record.looks.running && !record.looks.interrupt(now);
-            let look = abandoned.then(|| self.look(&record)).transpose()?;
-            self.update(record, now)?;
+        for record in self.journal.busy()? {
+            blame(record.line.id, || self.take_up(record, now))?;
+        }
+        Ok(())
+    }
 
-            let detail = "Inquest stopped while it was running".into();
-            self.ran(id, Run { end: RunEnd::Unknown, detail, at: now }, now)?;
-            if let Some(look) = look {
-                self.finish(look.failed("Inquest stopped each time it tried", now), now)?;
-            }
+    fn take_up(&mut self, mut record: Record, now: Timestamp) -> Result<()> {
+        let id = record.line.id;
+        record.outbox.interrupt();
+        record.fixes.interrupt_measuring(now);
+        let abandoned = record.looks.running && !record.looks.interrupt(now);
+        let look = abandoned.then(|| self.look(&record)).transpose()?;
+        self.update(record, now)?;
+
+        let detail = "Inquest stopped while it was running".into();
+        self.ran(id, Run { end: RunEnd::Unknown, detail, at: now }, now)?;
+        if let Some(look) = look {
+            self.finish(look.failed("Inquest stopped each time it tried", now), now)?;
         }
         Ok(())
     }
@@ -74,11 +130,15 @@ impl Engine {
     pub fn finish(&mut self, done: Done, now: Timestamp) -> Result<bool> {
         match done {
             Done::Reported { incident, number, report, last } => {
-                return self.reported(incident, number, &report, last, now);
+                return blame(incident, || self.reported(incident, number, &report, last, now));
             }
-            Done::Ran { incident, run } => self.ran(incident, run, now)?,
-            Done::Measured { incident, recovery } => self.measured(incident, recovery, now)?,
-            Done::Delivered { incident, item, attempt } => self.delivered(incident, item, attempt, now)?,
+            Done::Ran { incident, run } => blame(incident, || self.ran(incident, run, now))?,
+            Done::Measured { incident, recovery } => {
+                blame(incident, || self.measured(incident, recovery, now))?
+            }
+            Done::Delivered { incident, item, attempt } => {
+                blame(incident, || self.delivered(incident, item, attempt, now))?
+            }
         }
         Ok(true)
     }
@@ -89,7 +149,7 @@ impl Engine {
             self.journal.append(id, Entry::Delivery { receipt: &receipt }, now)?;
         }
         // Not an update: a receipt that changed the card would call for another delivery, for ever.
-        self.changed = true;
+        self.effects.changed = true;
         self.journal.save(&record)
     }
 
@@ -98,6 +158,10 @@ impl Engine {
             return Ok(Err(Refusal::NotFound));
         };
         let now = feedback.at;
+        // A double click.
+        if record.feedback.clone().is_some_and(|given| Feedback { at: now, ..given } == feedback) {
+            return Ok(Ok(()));
+        }
         self.journal.append(record.line.id, Entry::Feedback { feedback: &feedback }, now)?;
         record.feedback = Some(feedback);
         self.update(record, now).map(Ok)
@@ -105,8 +169,11 @@ impl Engine {
 
     /// Saves a change that people can see.
     fn update(&mut self, mut record: Record, now: Timestamp) -> Result<()> {
-        record.touch(now);
-        self.changed = true;
+        blame(record.line.id, || {
+            record.touch(now);
+            Ok(())
+        })?;
+        self.effects.changed = true;
         self.journal.save(&record)
     }
 }

@@ -1,7 +1,7 @@
 //! What a report does to its incident.
 
 use inquest_auditor::Audited;
-use inquest_core::{Outcome, ProposedAction, Report};
+use inquest_core::{Failure, Observation, Outcome, ProposedAction, Report};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Engine;
@@ -38,6 +38,7 @@ impl Engine {
         }
         if last {
             record.looks.end();
+            record.looks.lacked_source = lacked_source(report);
             if wants_second_look(&record, report, now) {
                 record.looks.again_for_late_data(&self.config.second_looks, now);
             }
@@ -57,7 +58,7 @@ impl Engine {
                 source: &evidence.source,
                 query: &evidence.query,
                 range: evidence.range,
-                result_sha256: Entry::digest(&evidence.observation),
+                result_sha256: evidence.sha256(),
             });
         let verdicts = report.claims.iter().map(|claim| Entry::Verdict {
             claim: &claim.text,
@@ -73,6 +74,7 @@ impl Engine {
 
     fn publish(&self, record: &mut Record, report: &Report, last: bool, now: Timestamp) -> Result<()> {
         let id = record.line.id;
+        record.looks.published = record.looks.number;
         let conclusion = record.conclude(report, now);
         // A model may still dispute an early report, so only the last one proposes a fix.
         let proposal = if last { self.propose(record, report, now)? } else { None };
@@ -109,12 +111,18 @@ fn wants_second_look(record: &Record, report: &Report, now: Timestamp) -> bool {
     worth_it && !record.is_about_inquest()
 }
 
+fn lacked_source(report: &Report) -> bool {
+    use Failure::{Denied, TimedOut, Unavailable};
+    let mut observations = report.evidence.iter().map(|evidence| &evidence.observation);
+    report.cause().is_none()
+        && observations
+            .any(|seen| matches!(seen, Observation::Failed { failure: TimedOut | Unavailable | Denied, .. }))
+}
+
 fn replaces_earlier(record: &Record, report: &Report, last: bool) -> bool {
     let Some(earlier) = &record.line.finding else { return true };
-    // A fix is judged against the report that it was approved on.
-    let pinned = record.fixes.is_acting() || record.fixes.has_recovered();
     let blind = report.outcome == Outcome::CannotMeasure && earlier.outcome != Outcome::CannotMeasure;
     // An early report would overturn a model's conclusion only until the model has spoken again.
     let premature = !last && earlier.outcome == Outcome::CauseFound;
-    !(pinned || blind || premature)
+    !record.is_report_pinned() && (record.looks.is_report_outdated() || !(blind || premature))
 }

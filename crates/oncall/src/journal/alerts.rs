@@ -3,7 +3,7 @@
 use inquest_core::{Alert, AlertStatus};
 use jiff::Timestamp;
 
-use super::{Journal, Json, Result, Time};
+use super::{IfSound, Journal, Json, Result, Time, blame};
 use crate::{GroupedAlert, Grouping, IncidentId};
 
 pub(crate) struct Episode {
@@ -19,11 +19,23 @@ impl Journal {
     pub fn episode(&self, alert: &Alert) -> Result<Option<Episode>> {
         let sql = "SELECT incident, ends_at, closed_at FROM alerts WHERE identity = ? AND starts_at = ?
                    ORDER BY id DESC LIMIT 1";
-        let mut latest = self.rows(sql, (identity(alert), Time(alert.starts_at)), |row| {
-            let time = |column: usize| row.get(column).map(|time: Option<Time>| time.map(|Time(at)| at));
+        self.one_episode(sql, alert)
+    }
+
+    /// The last episode of this alert that has an incident, and began no later than this one.
+    pub fn episode_before(&self, alert: &Alert) -> Result<Option<Episode>> {
+        let sql = "SELECT incident, ends_at, closed_at FROM alerts INDEXED BY alerts_identity
+                   WHERE identity = ? AND starts_at <= ? AND incident NOT NULL
+                   ORDER BY starts_at DESC, id DESC LIMIT 1";
+        self.one_episode(sql, alert)
+    }
+
+    fn one_episode(&self, sql: &str, alert: &Alert) -> Result<Option<Episode>> {
+        let mut found = self.rows(sql, (identity(alert), Time(alert.starts_at)), |row| {
+            let time = |column: usize| row.get(column).map(|IfSound(time)| time.map(|Time(at)| at));
             Ok(Episode { incident: row.get(0)?, ends_at: time(1)?, closed_at: time(2)? })
         })?;
-        Ok(latest.pop())
+        Ok(found.pop())
     }
 
     /// The row and incident of each episode of this alert that still fires, and began no later than `by`.
@@ -68,14 +80,15 @@ impl Journal {
     pub fn alerts(&self, of: IncidentId, limit: u32) -> Result<Vec<GroupedAlert>> {
         // The `+` spares SQLite planning the statement anew for each limit.
         let sql = "SELECT alert, ends_at, received_at, grouping FROM alerts WHERE incident = ? ORDER BY id LIMIT +?";
-        self.rows(sql, (of, limit), |row| {
+        let read = |row: &rusqlite::Row| {
             let (Json::<Alert>(mut alert), Time(received_at), Json(grouping)) =
                 (row.get(0)?, row.get(2)?, row.get(3)?);
             if let Some(Time(ends_at)) = row.get(1)? {
                 (alert.status, alert.ends_at) = (AlertStatus::Resolved, Some(ends_at));
             }
             Ok(GroupedAlert { alert, received_at, grouping })
-        })
+        };
+        blame(of, || self.rows(sql, (of, limit), read))
     }
 
     /// Moves all that `from` has gathered, and removes it.

@@ -7,7 +7,7 @@ use rusqlite::{
     types::{FromSql, FromSqlError, FromSqlResult, ValueRef},
 };
 
-use super::{Journal, Json, Result, Time};
+use super::{Error, Journal, Json, Result, Time, blame};
 use crate::{FeedbackCount, Filter, Incident, IncidentId, Line, Page, Published, State, state::Record};
 
 const MAX_PAGE: usize = 100_000;
@@ -16,8 +16,9 @@ const MAX_SEARCH_WORDS: usize = 20;
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Queue {
     Looks,
-    Sends,
     Timers,
+    /// Incidents whose last look lacked a source, and began before the given time.
+    Blind,
     /// Incidents that nothing has happened to since the given time.
     Idle,
 }
@@ -41,29 +42,45 @@ impl Journal {
         if !record.takes_alerts() {
             self.unlink(line.id)?;
         }
-        self.run(
-            "INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![
-                line.id,
-                line.state == State::Firing,
-                line.severity as u8,
-                search_text(line),
-                record.look_at().map(Time),
-                outbox.next().map(|(_, due)| Time(due)),
-                record.timer_at().map(Time),
-                record.is_busy(),
-                outbox.waiting().min().map(Time),
-                outbox.waiting().count() as u32,
-                outbox.failed() as u32,
-                feedback.as_ref().map(|feedback| feedback.right),
-                (record.is_settled() && feedback.is_none()).then_some(Time(record.heard_at)),
-                Json(record),
-            ],
-        )
+        self.unqueue_sends(line.id)?;
+        for (channel, due, _) in outbox.next() {
+            let values = (channel, line.severity as u8, Time(due), line.id);
+            self.run("INSERT OR IGNORE INTO sends VALUES (?, ?, ?, ?)", values)?;
+        }
+        blame(line.id, || {
+            self.run(
+                "INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                params![
+                    line.id,
+                    line.state == State::Firing,
+                    line.severity as u8,
+                    search_text(line),
+                    record.look_at().map(Time),
+                    record.timer_at().map(Time),
+                    record.is_busy(),
+                    outbox.waiting().min().map(Time),
+                    outbox.waiting().count() as u32,
+                    outbox.failed() as u32,
+                    feedback.as_ref().map(|feedback| feedback.right),
+                    (record.is_settled() && feedback.is_none()).then_some(Time(record.heard_at)),
+                    Json(record),
+                    record.blind_since().map(Time),
+                ],
+            )
+        })
     }
 
+    /// Nothing for an incident that is set aside.
     pub fn record(&self, id: IncidentId) -> Result<Option<Record>> {
-        Ok(self.value("SELECT record FROM incidents WHERE id = ?", [id])?.map(|Json(record)| record))
+        let sql = "SELECT record FROM incidents
+                   WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM set_aside WHERE incident = ?1)";
+        match blame(id, || self.value::<Json<Record>>(sql, [id]))? {
+            // Saving it would overwrite another.
+            Some(Json(record)) if record.line.id != id => {
+                Err(Error::Damaged { incident: id, reason: "its record has another's id".into() })
+            }
+            record => Ok(record.map(|Json(record)| record)),
+        }
     }
 
     /// Follows a merge.
@@ -72,8 +89,9 @@ impl Journal {
     }
 
     pub fn busy(&self) -> Result<Vec<Record>> {
-        let sql = "SELECT record FROM incidents INDEXED BY incidents_busy WHERE busy";
-        self.rows(sql, [], |row| row.get(0).map(|Json(record)| record))
+        let ids =
+            self.rows("SELECT id FROM incidents INDEXED BY incidents_busy WHERE busy", [], |row| row.get(0))?;
+        ids.into_iter().filter_map(|id| self.record(id).transpose()).collect()
     }
 
     /// The first few whose time has come: the most severe first, then the longest waiting.
@@ -82,22 +100,51 @@ impl Journal {
         let sql = match queue {
             Queue::Looks => {
                 "SELECT id FROM incidents WHERE severity IN (0, 1, 2, 3) AND look_at <= ?
-                 ORDER BY severity, look_at, id LIMIT 32"
+                 AND id NOT IN (SELECT incident FROM set_aside) ORDER BY severity, look_at, id LIMIT 32"
             }
-            Queue::Sends => {
-                "SELECT id FROM incidents WHERE severity IN (0, 1, 2, 3) AND send_at <= ?
-                 ORDER BY severity, send_at, id LIMIT 32"
+            Queue::Timers => {
+                "SELECT id FROM incidents WHERE timer_at <= ?
+                 AND id NOT IN (SELECT incident FROM set_aside) ORDER BY timer_at, id LIMIT 32"
             }
-            Queue::Timers => "SELECT id FROM incidents WHERE timer_at <= ? ORDER BY timer_at, id LIMIT 32",
-            Queue::Idle => "SELECT id FROM incidents WHERE idle_since <= ? ORDER BY idle_since, id LIMIT 8",
+            Queue::Blind => {
+                "SELECT id FROM incidents WHERE blind_since < ?
+                 AND id NOT IN (SELECT incident FROM set_aside) ORDER BY blind_since, id LIMIT 32"
+            }
+            Queue::Idle => {
+                "SELECT id FROM incidents WHERE idle_since <= ?1 AND id NOT IN (SELECT incident FROM set_aside)
+                 UNION ALL SELECT incident FROM set_aside WHERE at <= ?1 LIMIT 8"
+            }
         };
         self.rows(sql, [Time(by)], |row| row.get(0))
     }
 
+    /// The channels that have a message waiting, whether or not they are still set up.
+    pub fn channels_with_sends(&self) -> Result<Vec<String>> {
+        // One look-up a channel, where DISTINCT would read every message.
+        let sql = "WITH RECURSIVE each(name) AS (
+                       SELECT min(channel) FROM sends
+                       UNION ALL SELECT (SELECT min(channel) FROM sends WHERE channel > name) FROM each WHERE name NOT NULL)
+                   SELECT name FROM each WHERE name NOT NULL";
+        self.rows(sql, [], |row| row.get(0))
+    }
+
+    /// As [`Self::due`], for the messages of one channel.
+    pub fn due_sends(&self, channel: &str, by: Timestamp) -> Result<Vec<IncidentId>> {
+        let sql = "SELECT incident FROM sends WHERE channel = ? AND severity IN (0, 1, 2, 3) AND at <= ?
+                   ORDER BY severity, at, incident LIMIT 32";
+        self.rows(sql, (channel, Time(by)), |row| row.get(0))
+    }
+
+    pub(super) fn unqueue_sends(&self, id: IncidentId) -> Result<()> {
+        self.run("DELETE FROM sends WHERE incident = ?", [id])
+    }
+
     pub fn backlog(&self) -> Result<Backlog> {
-        let sql = "SELECT (SELECT count(*) FROM incidents WHERE look_at IS NOT NULL),
+        let sql = "SELECT (SELECT count(*) FROM incidents WHERE look_at IS NOT NULL
+                           AND id NOT IN (SELECT incident FROM set_aside)),
                           coalesce(sum(waiting), 0), min(waiting_since), coalesce(sum(failed), 0)
-                   FROM incidents INDEXED BY incidents_unsent WHERE waiting OR failed";
+                   FROM incidents INDEXED BY incidents_unsent
+                   WHERE (waiting OR failed) AND id NOT IN (SELECT incident FROM set_aside)";
         Ok(self.db.prepare_cached(sql)?.query_row([], |row| {
             Ok(Backlog {
                 looks: row.get(0)?,
@@ -110,6 +157,8 @@ impl Journal {
 
     pub fn remove(&self, id: IncidentId) -> Result<()> {
         self.unlink(id)?;
+        self.unqueue_sends(id)?;
+        self.run("DELETE FROM set_aside WHERE incident = ?", [id])?;
         self.run("DELETE FROM alerts WHERE incident = ?", [id])?;
         self.run("DELETE FROM reports WHERE incident = ?", [id])?;
         self.run("DELETE FROM merged WHERE incident = ?", [id])?;
@@ -121,7 +170,7 @@ impl Journal {
     }
 
     pub fn report(&self, id: IncidentId) -> Result<Option<Published>> {
-        let report = self.value("SELECT report FROM reports WHERE incident = ?", [id])?;
+        let report = blame(id, || self.value("SELECT report FROM reports WHERE incident = ?", [id]))?;
         Ok(report.map(|Migrated(report)| Published(report)))
     }
 
@@ -135,6 +184,7 @@ impl Journal {
             route: record.outbox.routes.join(", "),
             receipts: record.outbox.items.iter().map(|item| item.receipt.clone()).collect(),
             feedback: record.feedback.clone(),
+            can_investigate_again: record.can_look_again(),
         })
     }
 
@@ -144,8 +194,8 @@ impl Journal {
         let words: Vec<_> = search.split_whitespace().take(MAX_SEARCH_WORDS).collect();
         // The narrow index answers the search, so only the matches' records are read.
         let sql = format!(
-            "SELECT record ->> 'line' FROM incidents INDEXED BY incidents_search
-             WHERE id < ? AND firing IS NOT ? {} ORDER BY id DESC LIMIT {}",
+            "SELECT id FROM incidents INDEXED BY incidents_search WHERE id < ? AND firing IS NOT ? {}
+             AND id NOT IN (SELECT incident FROM set_aside) ORDER BY id DESC LIMIT {}",
             "AND instr(search, ?) ".repeat(words.len()),
             limit + 1
         );
@@ -153,10 +203,10 @@ impl Journal {
         let unwanted = filter.state.map(|state| state != State::Firing);
         let mut values = params![before, unwanted].to_vec();
         values.extend(words.iter().map(|word| word as &dyn rusqlite::ToSql));
-        let mut lines: Vec<Line> = self.rows(&sql, &*values, |row| row.get(0).map(|Json(line)| line))?;
-        let more = lines.len() > limit;
-        lines.truncate(limit);
-        Ok(Page { next: lines.last().filter(|_| more).map(|line| line.id), lines })
+        let ids: Vec<IncidentId> = self.rows(&sql, &*values, |row| row.get(0))?;
+        let records = ids.iter().take(limit).filter_map(|id| self.record(*id).transpose());
+        let lines: Vec<Line> = records.map(|record| Ok(record?.line)).collect::<Result<_>>()?;
+        Ok(Page { next: lines.last().filter(|_| ids.len() > limit).map(|line| line.id), lines })
     }
 
     pub fn feedback_count(&self) -> Result<FeedbackCount> {

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Error, Journal, Result, Time};
+use super::{Error, IfSound, Journal, Result, Time};
 use crate::{Feedback, Grouping, IncidentId, ProposalId, Receipt, Run};
 
 /// Old entries go in batches, since each removal is itself an entry.
@@ -21,6 +21,9 @@ pub(crate) enum Entry<'a> {
     Opened { alert: &'a str, fingerprint: &'a str },
     Merged { into: IncidentId, why: Grouping },
     Resolved,
+    Reopened { alert: &'a str, fingerprint: &'a str },
+    Requested { by: &'a str },
+    SetAside { reason: &'a str },
     Query { evidence: EvidenceId, source: &'a str, query: &'a Asked, range: TimeRange, result_sha256: String },
     Verdict { claim: &'a str, verdict: Verdict, reason: &'a str },
     Concluded { outcome: Outcome, summary: &'a str },
@@ -71,12 +74,6 @@ pub fn verify_ledger(dir: &Path, head: Option<&str>) -> Result<Verified, LedgerE
     })
 }
 
-impl Entry<'_> {
-    pub fn digest(of: &impl Serialize) -> String {
-        hex::encode(Sha256::digest(json(of)))
-    }
-}
-
 impl Journal {
     /// Returns the new head.
     pub fn append(&self, incident: IncidentId, entry: Entry, now: Timestamp) -> Result<String> {
@@ -90,26 +87,31 @@ impl Journal {
     }
 
     fn append_text(&self, entry: &str, now: Timestamp) -> Result<String> {
-        let head: Option<String> = self.value("SELECT hash FROM ledger ORDER BY seq DESC LIMIT 1", [])?;
-        let hash = chain(&head.unwrap_or_default(), now.as_microsecond(), entry);
+        let head = self.value("SELECT hash FROM ledger ORDER BY seq DESC LIMIT 1", [])?;
+        let head: String = head.and_then(|IfSound(head)| head).unwrap_or_default();
+        let hash = chain(&head, now.as_microsecond(), entry);
         self.run("INSERT INTO ledger (at, entry, hash) VALUES (?, ?, ?)", (Time(now), entry, &hash))?;
         Ok(hash)
     }
 
     /// Removes some of the entries from before `cutoff`, and only ever from the chain's beginning.
-    pub fn prune_ledger(&self, cutoff: Timestamp, now: Timestamp) -> Result<()> {
+    /// Returns whether it removed any.
+    pub fn prune_ledger(&self, cutoff: Timestamp, now: Timestamp) -> Result<bool> {
+        let is_recent = |IfSound(at), since| at.is_some_and(|Time(at)| at >= since);
         let first = self.value("SELECT at FROM ledger ORDER BY seq LIMIT 1", [])?;
-        if first.is_none_or(|Time(at)| at > cutoff - PRUNE_EVERY) {
-            return Ok(());
+        if first.is_none_or(|at| is_recent(at, cutoff.checked_sub(PRUNE_EVERY).unwrap_or(cutoff))) {
+            return Ok(false);
         }
         let oldest = self.rows("SELECT at, seq, hash FROM ledger ORDER BY seq LIMIT 1000", [], |row| {
-            Ok((row.get::<_, Time>(0)?.0, Pruned { pruned_through: row.get(1)?, hash: row.get(2)? }))
+            let hash = row.get::<_, IfSound<_>>(2)?.0.unwrap_or_default();
+            Ok((is_recent(row.get(0)?, cutoff), Pruned { pruned_through: row.get(1)?, hash }))
         })?;
-        if let Some((_, pruned)) = oldest.into_iter().take_while(|(at, _)| *at < cutoff).last() {
-            self.append_text(&json(&pruned), now)?;
-            self.run("DELETE FROM ledger WHERE seq <= ?", [pruned.pruned_through])?;
-        }
-        Ok(())
+        let Some((_, pruned)) = oldest.into_iter().take_while(|(is_recent, _)| !is_recent).last() else {
+            return Ok(false);
+        };
+        self.append_text(&json(&pruned), now)?;
+        self.run("DELETE FROM ledger WHERE seq <= ?", [pruned.pruned_through])?;
+        Ok(true)
     }
 
     pub fn verify(&self, head: Option<&str>) -> Result<Result<Verified, LedgerError>, Error> {
@@ -126,8 +128,9 @@ impl Journal {
             if row.get::<_, i64>(0)? != expected {
                 return Ok(Err(LedgerError::Removed(expected)));
             }
-            hash = chain(&hash, row.get(1)?, &row.get::<_, String>(2)?);
-            if hash != row.get::<_, String>(3)? {
+            let (IfSound::<String>(entry), IfSound::<String>(stored)) = (row.get(2)?, row.get(3)?);
+            hash = chain(&hash, row.get(1)?, &entry.unwrap_or_default());
+            if stored.as_ref() != Some(&hash) {
                 return Ok(Err(LedgerError::Altered(expected)));
             }
             missing_head.take_if(|head| head.len() >= 12 && hash.starts_with(*head));

@@ -20,6 +20,7 @@ pub enum Grouping {
     DependsOnCause,
     SameCause,
     Storm,
+    FiredAgain,
 }
 
 impl fmt::Display for Grouping {
@@ -34,6 +35,7 @@ impl fmt::Display for Grouping {
             Self::DependsOnCause => "It is about the cause found here, or something that calls it.",
             Self::SameCause => "Its own investigation found the same cause.",
             Self::Storm => "The same rule fired on many things at once.",
+            Self::FiredAgain => "It fired again soon after it had resolved here.",
         })
     }
 }

@@ -7,10 +7,10 @@ use inquest_catalog::Catalog;
 use inquest_core::{Alert, add_service_entity};
 use serde_json::{Value, json};
 
-use super::{Journal, Json, Result};
+use super::{IfSound, Journal, Json, Result};
 
 /// The first turns an empty file into format 1, the next that into 2, and so on. To change the format, add a step.
-const STEPS: [fn(&Journal) -> Result<()>; 2] = [create, add_entities];
+const STEPS: [fn(&Journal) -> Result<()>; 2] = [create, to_format_2];
 pub(super) const FORMAT: u32 = STEPS.len() as u32;
 
 impl Journal {
@@ -26,12 +26,12 @@ impl Journal {
         Ok(transaction.commit()?)
     }
 
-    /// Changes the JSON in a column, with one row in memory at a time.
+    /// Changes the JSON in a column, with one row in memory at a time. A damaged one is left as it is.
     fn rewrite(&self, table: &str, column: &str, change: impl Fn(&mut Value)) -> Result<()> {
         let select = format!("SELECT {column} FROM {table} WHERE id = ?");
         let update = format!("UPDATE {table} SET {column} = ? WHERE id = ?");
         for id in self.rows(&format!("SELECT id FROM {table}"), [], |row| row.get::<_, i64>(0))? {
-            if let Some(Json(mut value)) = self.value(&select, [id])? {
+            if let Some(IfSound(Some(Json(mut value)))) = self.value(&select, [id])? {
                 change(&mut value);
                 self.run(&update, (Json(value), id))?;
             }
@@ -42,6 +42,11 @@ impl Journal {
 
 fn create(journal: &Journal) -> Result<()> {
     Ok(journal.db.execute_batch(include_str!("schema.sql"))?)
+}
+
+fn to_format_2(journal: &Journal) -> Result<()> {
+    journal.db.execute_batch(include_str!("format-2.sql"))?;
+    add_entities(journal)
 }
 
 /// Format 1 knew only services, and read an alert's service and scope from its labels each time.

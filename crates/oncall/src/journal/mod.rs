@@ -1,18 +1,22 @@
 //! The SQLite journal. All SQL is here, and none of it decides anything.
 
 mod alerts;
+mod checkup;
+mod clock;
+mod damage;
+mod file;
 mod incidents;
 mod ledger;
 mod links;
 mod migration;
 
-use std::{
-    fs::File,
-    io,
-    os::unix::fs::OpenOptionsExt,
-    path::{Path, PathBuf},
-};
+use std::io;
 
+pub(crate) use alerts::Episode;
+pub use checkup::{Checkup, check_journal};
+pub(crate) use damage::{SetAside, blame};
+pub(crate) use file::path;
+pub use file::{JournalError, back_up_journal, is_journal_file};
 pub(crate) use incidents::{Backlog, Queue};
 use jiff::Timestamp;
 pub(crate) use ledger::Entry;
@@ -20,15 +24,13 @@ pub use ledger::{LedgerError, Verified, verify_ledger};
 pub use links::Grouping;
 pub(crate) use links::Link;
 use rusqlite::{
-    Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, ToSql,
+    Connection, ErrorCode, OptionalExtension, Params, Row, ToSql,
     types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef},
 };
 use serde::{Serialize, de::DeserializeOwned};
 
 use self::migration::FORMAT;
 use crate::IncidentId;
-
-const FILE: &str = "journal.db";
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -40,6 +42,13 @@ pub(crate) enum Error {
     Io(#[from] io::Error),
     #[error("it has format {0}, and this Inquest reads format {FORMAT}: upgrade Inquest")]
     Format(u32),
+    #[error(
+        "it is empty or gone, though this folder had one: restore a folder that `inquest backup` wrote or, to \
+         start with no incidents, delete the files named journal.*"
+    )]
+    Emptied,
+    #[error("incident {incident} is damaged: {reason}")]
+    Damaged { incident: IncidentId, reason: String },
 }
 
 impl Error {
@@ -51,7 +60,7 @@ impl Error {
                 matches!(error.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
             }
             Self::Io(error) => matches!(error.kind(), StorageFull | QuotaExceeded | ReadOnlyFilesystem),
-            Self::Format(_) => false,
+            Self::Format(_) | Self::Emptied | Self::Damaged { .. } => false,
         }
     }
 }
@@ -59,6 +68,7 @@ impl Error {
 /// Something that spans incidents, of which the journal keeps the last time.
 pub(crate) enum Mark<'a> {
     LookAtInquest,
+    SourceReturned,
     Ran { command: &'a str },
 }
 
@@ -66,25 +76,12 @@ pub(crate) struct Journal {
     db: Connection,
 }
 
-pub(crate) fn path(dir: &Path) -> PathBuf {
-    dir.join(FILE)
-}
-
 impl Journal {
-    pub fn open(dir: &Path) -> Result<Self> {
-        // SQLite gives its other files the permissions of this one.
-        File::options().create(true).append(true).mode(0o600).open(path(dir))?;
-        let db = Connection::open(path(dir))?;
-        db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA journal_size_limit = 16000000;",
-        )?;
-        Self::prepare(db)
-    }
-
     #[cfg(test)]
     pub fn in_memory() -> Self {
-        Self::prepare(Connection::open_in_memory().unwrap()).unwrap()
+        let journal = Self::on(Connection::open_in_memory().unwrap()).unwrap();
+        journal.migrate().unwrap();
+        journal
     }
 
     #[cfg(test)]
@@ -92,20 +89,11 @@ impl Journal {
         &self.db
     }
 
-    fn prepare(db: Connection) -> Result<Self> {
-        db.set_prepared_statement_cache_capacity(64);
-        let journal = Self { db };
-        journal.migrate()?;
-        Ok(journal)
-    }
-
-    /// One consistent view of the journal, which does not hold up its writer. It is not migrated: only the
-    /// ledger reads the same in every format.
-    pub fn snapshot(dir: &Path) -> Result<Self> {
-        let journal = Self { db: Connection::open_with_flags(path(dir), OpenFlags::SQLITE_OPEN_READ_ONLY)? };
-        journal.begin()?;
-        journal.format()?;
-        Ok(journal)
+    fn on(db: Connection) -> Result<Self> {
+        db.set_prepared_statement_cache_capacity(96);
+        // A container may have no temporary folder.
+        db.pragma_update(None, "temp_store", "MEMORY")?;
+        Ok(Self { db })
     }
 
     fn format(&self) -> Result<u32> {
@@ -138,8 +126,9 @@ impl Journal {
     }
 
     pub fn marked(&self, mark: Mark) -> Result<Option<Timestamp>> {
-        let at = self.value("SELECT value FROM marks WHERE name = ?", [mark.name()])?;
-        Ok(at.map(|Time(at)| at))
+        Ok(self
+            .value("SELECT value FROM marks WHERE name = ?", [mark.name()])?
+            .and_then(|IfSound(at)| at.map(|Time(at)| at)))
     }
 
     fn run(&self, sql: &str, params: impl Params) -> Result<()> {
@@ -166,6 +155,7 @@ impl Mark<'_> {
     fn name(&self) -> String {
         match self {
             Self::LookAtInquest => "look at inquest".into(),
+            Self::SourceReturned => "source returned".into(),
             Self::Ran { command } => format!("ran {command}"),
         }
     }
@@ -209,5 +199,14 @@ impl ToSql for IncidentId {
 impl FromSql for IncidentId {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         value.as_i64().map(Self)
+    }
+}
+
+/// Nothing where the value is null or damaged. For what all incidents share, which cannot be set aside.
+struct IfSound<T>(Option<T>);
+
+impl<T: FromSql> FromSql for IfSound<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Ok(Self(T::column_result(value).ok()))
     }
 }

@@ -105,7 +105,9 @@ impl Driver {
     async fn record(&self, done: Done) -> bool {
         loop {
             let copy = done.clone();
-            if let Ok(wanted) = self.0.writer.commit(move |engine, now| engine.finish(copy, now)).await {
+            if let Ok(wanted) =
+                self.0.writer.commit(move |engine, now| engine.finish(copy.clone(), now)).await
+            {
                 if wanted {
                     log(&done);
                 }
@@ -127,7 +129,7 @@ impl Shared {
         };
         let attempt = guarded(SEND_TIMEOUT, deliver(&**channel, message, uncertain, Timestamp::now())).await;
         let attempt = attempt.unwrap_or_else(|reason| Attempt::Failed(SendError::Uncertain(reason)));
-        self.vitals.attempted(to, &attempt);
+        self.vitals.attempted(to, &attempt, Timestamp::now().duration_since(message.since));
         attempt
     }
 }

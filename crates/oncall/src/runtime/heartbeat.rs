@@ -1,29 +1,19 @@
-//! How Inquest says that it is alive, or that it cannot work. None of these roads touches the disk,
-//! and none waits for another.
+//! How Inquest says that it is alive. Neither road touches the disk, or waits for the other.
 
 use std::{sync::Arc, time::Duration};
 
-use futures::future::join_all;
 use inquest_core::OWN_SERVICE;
 use jiff::Timestamp;
 use opentelemetry::KeyValue;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::{Condition, Health, Shared, execute::describe, health::HEARTBEAT};
-use crate::{Body, Destination, Message, SendError, state::Attempt};
 
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
-const WATCH_EVERY: Duration = Duration::from_millis(500);
-const NOTICE_RETRY: Duration = Duration::from_secs(10);
-/// The journal must work for this long before people are told so, lest a flapping disk flood them.
-const HEALED_AFTER: Duration = Duration::from_secs(5);
 
 pub(super) async fn run(shared: Arc<Shared>) {
-    let channels: Vec<_> = shared.parts.channels.iter().map(|(name, _)| name.clone()).collect();
-    let everybody = shared.config.everywhere(&channels).into_iter().chain(shared.config.fallback.clone());
-    let notices = join_all(everybody.map(|to| tell_of_journal(&shared, to)));
-    let all = async { tokio::join!(beat_metrics(&shared), beat_url(&shared), notices) };
-    shared.stopping.run_until_cancelled(all).await;
+    let both = async { tokio::join!(beat_metrics(&shared), beat_url(&shared)) };
+    shared.stopping.run_until_cancelled(both).await;
 }
 
 async fn beat_metrics(shared: &Shared) {
@@ -75,45 +65,5 @@ async fn beat_url(shared: &Shared) {
             shared.vitals.set(HEARTBEAT, condition);
         }
         sleep(shared.config.heartbeat_every.unsigned_abs()).await;
-    }
-}
-
-async fn tell_of_journal(shared: &Shared, to: Destination) {
-    loop {
-        let reason = loop {
-            match shared.vitals.writable() {
-                Ok(()) => sleep(WATCH_EVERY).await,
-                Err(reason) => break reason,
-            }
-        };
-        let text =
-            format!("Inquest is refusing alerts, so new incidents will not be investigated: {reason}.");
-        notify(shared, &to, text).await;
-
-        let mut failed_at = Instant::now();
-        while failed_at.elapsed() < HEALED_AFTER {
-            sleep(WATCH_EVERY).await;
-            if shared.vitals.writable().is_err() {
-                failed_at = Instant::now();
-            }
-        }
-        notify(shared, &to, "Inquest can store alerts again.".into()).await;
-    }
-}
-
-/// Goes round the outbox, which needs the disk, and keeps trying for as long as that may help.
-async fn notify(shared: &Shared, to: &Destination, text: String) {
-    let since = Timestamp::now();
-    let id = format!("notice-{:x}", since.as_microsecond());
-    let message = Message { id, address: to.address.clone(), since, body: Body::Notice(text) };
-    let mut uncertain = false;
-    loop {
-        match shared.deliver(to, &message, uncertain).await {
-            Attempt::Failed(error) if error.may_pass() => {
-                uncertain |= matches!(error, SendError::Uncertain(_))
-            }
-            _ => return,
-        }
-        sleep(NOTICE_RETRY).await;
     }
 }

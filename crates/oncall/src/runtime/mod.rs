@@ -4,6 +4,7 @@ mod driver;
 mod execute;
 mod health;
 mod heartbeat;
+mod notices;
 mod writer;
 
 use std::{
@@ -13,7 +14,7 @@ use std::{
     sync::Arc,
 };
 
-pub use health::{Condition, Health};
+pub use health::{Condition, Health, LISTENER};
 use inquest_core::{Alert, CauseKind};
 use jiff::Timestamp;
 use tokio::sync::{Semaphore, mpsc, watch};
@@ -21,8 +22,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{driver::Driver, health::Vitals, writer::Writer};
 use crate::{
-    Accepted, AlertGroup, Config, ConfigError, Feedback, FeedbackCount, Filter, Incident, IncidentId, Page,
-    Parts, Proposal, ProposalId, Refusal,
+    Accepted, AlertGroup, Config, ConfigError, Damage, Feedback, FeedbackCount, Filter, Incident, IncidentId,
+    Page, Parts, Proposal, ProposalId, Refusal,
     engine::Engine,
     journal::{self, Journal},
 };
@@ -109,6 +110,7 @@ impl Oncall {
         });
         shared.tasks.spawn(Driver(shared.clone()).run(started));
         shared.tasks.spawn(heartbeat::run(shared.clone()));
+        shared.tasks.spawn(notices::run(shared.clone()));
         Ok(Self(shared))
     }
 
@@ -136,7 +138,7 @@ impl Oncall {
         self.read(move |journal| journal.page(&filter)).await
     }
 
-    /// The id of an incident that was merged gives the one that it joined.
+    /// The id of an incident that was merged gives the one that it joined. One that is set aside gives nothing.
     pub async fn get(&self, id: IncidentId) -> Result<Option<Incident>, Unavailable> {
         self.read(move |journal| {
             let record = journal.record(journal.current_id(id)?)?;
@@ -167,7 +169,26 @@ impl Oncall {
             return Err(Refusal::TooLong);
         }
         let (note, by) = ((self.0.parts.redact)(note), by.to_owned());
-        self.0.writer.commit(move |engine, at| engine.feedback(id, Feedback { right, note, by, at })).await?
+        let record = move |engine: &mut Engine, at| {
+            engine.feedback(id, Feedback { right, note: note.clone(), by: by.clone(), at })
+        };
+        self.0.writer.commit(record).await?
+    }
+
+    /// Queues another look, firing or not. `by` names who asked, for the ledger.
+    pub async fn investigate_again(&self, id: IncidentId, by: &str) -> Result<(), Refusal> {
+        let by = by.to_owned();
+        self.0.writer.commit(move |engine, now| engine.request_look(id, &by, now)).await?
+    }
+
+    /// A telemetry source answers again, so firing incidents that lacked one are looked at again.
+    pub async fn source_returned(&self) -> Result<(), Unavailable> {
+        self.0.writer.commit(Engine::source_returned).await
+    }
+
+    /// Why this incident was set aside, if it was.
+    pub fn damage(&self, id: IncidentId) -> Option<Damage> {
+        self.0.vitals.set_aside().into_iter().map(|aside| aside.damage).find(|damage| damage.incident == id)
     }
 
     pub async fn feedback_count(&self) -> Result<FeedbackCount, Unavailable> {
@@ -188,15 +209,36 @@ impl Oncall {
         self.0.vitals.set(name, condition);
     }
 
+    /// A damaged incident that is in the way is set aside, and `read` runs again.
     async fn read<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&Journal) -> journal::Result<T> + Send + 'static,
+        read: impl Fn(&Journal) -> journal::Result<T> + Send + Sync + 'static,
     ) -> Result<T, Unavailable> {
         let unreadable =
             |error: &dyn std::error::Error| Unavailable(format!("cannot read the journal: {error}"));
+        let (read, mut set_aside) = (Arc::new(read), Vec::new());
         let _turn = self.0.readers.acquire().await;
-        let dir = self.0.dir.clone();
-        let outcome = tokio::task::spawn_blocking(move || read(&Journal::snapshot(&dir)?)).await;
-        outcome.map_err(|error| unreadable(&error))?.map_err(|error| unreadable(&error))
+        loop {
+            let (dir, read) = (self.0.dir.clone(), read.clone());
+            let outcome = tokio::task::spawn_blocking(move || {
+                let journal = Journal::snapshot(&dir)?;
+                match read(&journal) {
+                    Err(journal::Error::Damaged { incident, reason }) => {
+                        Ok(Err(journal.describe(incident, reason)))
+                    }
+                    outcome => outcome.map(Ok),
+                }
+            });
+            match outcome.await.map_err(|error| unreadable(&error))?.map_err(|error| unreadable(&error))? {
+                Ok(value) => return Ok(value),
+                Err(damage) if set_aside.contains(&damage.incident) => {
+                    return Err(Unavailable(damage.to_string()));
+                }
+                Err(damage) => {
+                    set_aside.push(damage.incident);
+                    self.0.writer.commit(move |engine, now| engine.set_aside(&damage, now)).await?;
+                }
+            }
+        }
     }
 }

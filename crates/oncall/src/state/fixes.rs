@@ -1,7 +1,7 @@
 //! The life of an incident's proposals: offered, decided, run once, measured. Only the last can be open.
 
 use inquest_core::{Recovery, RecoveryState};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::proposal::measured;
@@ -18,6 +18,9 @@ pub(crate) struct Fixes {
     pub measuring: bool,
     remind_at: Option<Timestamp>,
     measure_at: Option<Timestamp>,
+    /// How many proposals were made before the incident last reopened.
+    #[serde(default)]
+    earlier: usize,
 }
 
 impl Fixes {
@@ -38,13 +41,35 @@ impl Fixes {
     }
 
     pub fn has_recovered(&self) -> bool {
-        let recovery = self.proposals.last().and_then(|proposal| proposal.recovery.as_ref());
+        let recovery = self.of_this_firing().last().and_then(|proposal| proposal.recovery.as_ref());
         recovery.is_some_and(|recovery| recovery.state == RecoveryState::Recovered)
     }
 
-    /// Whether a person has said yes or no to this command. Either way they are not asked again.
+    /// Whether a person has said no to this command, or yes during this firing. They are not asked again.
     pub fn was_decided(&self, command: &str) -> bool {
-        self.proposals.iter().any(|proposal| proposal.command == command && proposal.decision.is_some())
+        let rejected = self.proposals.iter().filter(|proposal| proposal.state == ProposalState::Rejected);
+        let mut deciding = rejected.chain(self.of_this_firing());
+        deciding.any(|proposal| proposal.command == command && proposal.decision.is_some())
+    }
+
+    fn of_this_firing(&self) -> &[Proposal] {
+        self.proposals.get(self.earlier..).unwrap_or_default()
+    }
+
+    /// Forgets the offers that nobody answered, or each firing would add one. The ledger keeps them.
+    pub fn reopen(&mut self) {
+        self.proposals.retain(|proposal| proposal.decision.is_some());
+        self.earlier = self.proposals.len();
+    }
+
+    pub fn set_back(&mut self, by: SignedDuration) {
+        self.remind_at.iter_mut().chain(&mut self.measure_at).for_each(|at| *at -= by);
+        if let Some(pending) = self.last_in(ProposalState::Pending) {
+            pending.expires_at -= by;
+        }
+        if let Some(run) = self.last_in(ProposalState::Verifying).and_then(|proposal| proposal.run.as_mut()) {
+            run.at -= by;
+        }
     }
 
     pub fn timer(&self) -> Option<Timestamp> {

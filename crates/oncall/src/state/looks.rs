@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-/// However often an incident changes, it costs no more looks than this.
+/// However often an incident changes, one firing costs no more looks than this, unless people ask for them.
 const MAX_LOOKS: u32 = 10;
 /// A look that was running at this many stops in a row may be what stops us.
 const MAX_INTERRUPTIONS: u32 = 5;
@@ -16,7 +16,19 @@ pub(crate) struct Looks {
     pub number: u32,
     /// How much of the running look's evidence the ledger already has.
     pub evidence_recorded: usize,
-    began_at: Timestamp,
+    pub began_at: Timestamp,
+    /// A person asked for the look that is due or running.
+    #[serde(default)]
+    pub requested: bool,
+    /// The last look named no cause, and a source did not answer it.
+    #[serde(default)]
+    pub lacked_source: bool,
+    /// The number of the look whose report stands.
+    #[serde(default)]
+    pub published: u32,
+    /// How many looks began before the incident last reopened.
+    #[serde(default)]
+    earlier: u32,
     second_looks: usize,
     interruptions: u32,
 }
@@ -36,6 +48,7 @@ impl Looks {
 
     pub fn end(&mut self) {
         self.running = false;
+        self.requested = false;
         self.interruptions = 0;
     }
 
@@ -59,11 +72,41 @@ impl Looks {
     }
 
     pub fn again_for_change(&mut self, least_gap: SignedDuration, now: Timestamp) {
-        self.again_by(now.max(self.began_at + least_gap));
+        self.again_by(self.after_gap(least_gap, now));
+    }
+
+    pub fn again_for_new_firing(&mut self, least_gap: SignedDuration, now: Timestamp) {
+        (self.earlier, self.second_looks) = (self.number, 0);
+        self.again_for_change(least_gap, now);
+    }
+
+    /// What a source has only just begun to give may be late too, so the second looks start over.
+    pub fn again_for_source(&mut self, least_gap: SignedDuration, now: Timestamp) {
+        self.second_looks = 0;
+        self.due = Some(self.after_gap(least_gap, now));
+    }
+
+    pub fn again_on_request(&mut self, now: Timestamp) {
+        self.requested = true;
+        self.due = Some(now);
+    }
+
+    /// Whether the report that stands is about an earlier firing than the latest look.
+    pub fn is_report_outdated(&self) -> bool {
+        self.earlier > 0 && (self.published..self.number).contains(&self.earlier)
+    }
+
+    pub fn set_back(&mut self, by: SignedDuration) {
+        self.due.iter_mut().for_each(|due| *due -= by);
+    }
+
+    /// The last look may seem to lie in the future, if the clock was set back since.
+    fn after_gap(&self, gap: SignedDuration, now: Timestamp) -> Timestamp {
+        now.max(self.began_at.min(now) + gap)
     }
 
     fn again_by(&mut self, time: Timestamp) {
-        if (1..MAX_LOOKS).contains(&self.number) {
+        if self.number > 0 && self.number - self.earlier < MAX_LOOKS {
             self.due = Some(self.due.map_or(time, |due| due.min(time)));
         }
     }

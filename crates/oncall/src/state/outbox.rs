@@ -12,9 +12,10 @@ use crate::{Check, Destination, Note, NoteKind, Posted, SendError, Sent};
 const UPDATE_GAP: SignedDuration = SignedDuration::from_secs(2);
 const MAX_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
 /// A delivery counts as failed after this many attempts or, if it is only throttled, this long.
-const FAILED_AFTER: (u32, SignedDuration) = (3, SignedDuration::from_mins(1));
-/// Failed deliveries are still tried, until the news is too old to matter.
-const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(24);
+pub(crate) const FAILED_AFTER: (u32, SignedDuration) = (3, SignedDuration::from_mins(1));
+/// Failed deliveries are still tried, until the news is too old to matter. A day holds more attempts than this,
+/// so the count matters only where the clock jumped or Inquest was off.
+const GIVE_UP_AFTER: (u32, SignedDuration) = (200, SignedDuration::from_hours(24));
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {
@@ -123,7 +124,10 @@ impl Outbox {
 
     pub fn tell(&mut self, note: &Note, now: Timestamp) {
         // A card that has yet to leave will say this itself, and will notify.
-        let on_card = matches!(note.kind, NoteKind::Conclusion | NoteKind::Proposal | NoteKind::Resolved);
+        let on_card = matches!(
+            note.kind,
+            NoteKind::Conclusion | NoteKind::Proposal | NoteKind::Resolved | NoteKind::Reopened
+        );
         let cards = self.items.iter().filter(|item| item.note.is_none());
         let told = cards.filter(|card| !on_card || card.posted.is_some() || card.receipt.attempts > 0);
         let notes: Vec<_> =
@@ -131,16 +135,15 @@ impl Outbox {
         self.items.extend(notes);
     }
 
-    /// The index and time of the next attempt. Each destination gets its messages one at a time, in order.
-    pub fn next(&self) -> Option<(usize, Timestamp)> {
-        let heads = self.destinations.iter().filter_map(|to| {
+    /// The channel, time and index of each destination's next attempt. It gets its messages one at a time, in order.
+    pub fn next(&self) -> impl Iterator<Item = (&str, Timestamp, usize)> {
+        self.destinations.iter().filter_map(|to| {
             let mut items = self.items.iter().enumerate().filter(|(_, item)| item.receipt.to == *to);
             if items.clone().any(|(_, item)| item.sending) {
                 return None;
             }
-            items.find_map(|(index, item)| Some((index, item.due?)))
-        });
-        heads.min_by_key(|(index, due)| (*due, *index))
+            items.find_map(|(index, item)| Some((to.channel.as_str(), item.due?, index)))
+        })
     }
 
     pub fn begin(&mut self, index: usize) {
@@ -196,8 +199,19 @@ impl Outbox {
         }
     }
 
-    pub fn sending(&self) -> usize {
-        self.items.iter().filter(|item| item.sending).count()
+    /// The channel of each attempt under way.
+    pub fn sending(&self) -> impl Iterator<Item = &str> {
+        self.items.iter().filter(|item| item.sending).map(|item| item.receipt.to.channel.as_str())
+    }
+
+    pub fn set_back(&mut self, by: SignedDuration) {
+        self.announce_at.iter_mut().for_each(|at| *at -= by);
+        for item in &mut self.items {
+            if let Some(due) = &mut item.due {
+                *due -= by;
+                item.since -= by;
+            }
+        }
     }
 
     /// When each unsettled message began to wait.
@@ -233,7 +247,7 @@ impl Item {
     }
 
     fn wait_again(&mut self, now: Timestamp) {
-        self.due = Some(now.max(self.receipt.at + UPDATE_GAP));
+        self.due = Some(now.max(self.receipt.at.min(now) + UPDATE_GAP));
         self.since = now;
         self.receipt.state = Delivery::Waiting;
         self.receipt.detail.clear();
@@ -269,7 +283,8 @@ impl Item {
         self.receipt.state = state;
         self.receipt.detail = error.to_string();
         self.uncertain |= matches!(error, SendError::Uncertain(_));
-        self.due = wait.filter(|_| waited < GIVE_UP_AFTER).map(|wait| now + wait.min(MAX_BACKOFF));
+        let is_too_old = self.receipt.attempts >= GIVE_UP_AFTER.0 && waited >= GIVE_UP_AFTER.1;
+        self.due = wait.filter(|_| !is_too_old).map(|wait| now + wait.min(MAX_BACKOFF));
     }
 
     fn has_failed(&self) -> bool {

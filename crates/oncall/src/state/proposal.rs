@@ -85,6 +85,8 @@ pub enum Refusal {
     Resolved,
     #[error("this proposal was withdrawn: the conclusion or the action changed, or it has been run already")]
     Withdrawn,
+    #[error("a fix that is under way or has worked rests on this report, so it is not replaced")]
+    Pinned,
     #[error("the note is too long: keep it to {} bytes", Refusal::MAX_NOTE)]
     TooLong,
     #[error(transparent)]

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use inquest_core::{Alert, OWN_SERVICE, Report, format, wording};
-use jiff::Timestamp;
+use inquest_core::{Alert, OWN_SERVICE, Outcome, Report, format, wording};
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Fixes, Looks, Outbox};
+use super::{Fixes, Flapping, Looks, Outbox, flapping::FLAPPING_FROM};
 use crate::{
     Activity, Cause, Feedback, Finding, IncidentId, Line, Note, NoteKind, ProposalState, Severity, State,
 };
@@ -24,6 +24,8 @@ pub(crate) struct Record {
     pub looks: Looks,
     pub fixes: Fixes,
     pub outbox: Outbox,
+    #[serde(default)]
+    pub flapping: Flapping,
     pub feedback: Option<Feedback>,
     /// The sender's groups whose cut alerts hold it open, each until when.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -44,13 +46,14 @@ impl Record {
             started_at: alert.starts_at,
             opened_at: now,
             resolved_at: None,
+            reopenings: 0,
             alert_count: 1,
             firing_count: 1,
             activity: Activity::Queued,
             finding: None,
             revision: 0,
         };
-        let (fixes, outbox, cut_groups) = Default::default();
+        let (fixes, outbox, flapping, cut_groups) = Default::default();
         Self {
             line,
             lead,
@@ -58,6 +61,7 @@ impl Record {
             looks: Looks::first(now),
             fixes,
             outbox,
+            flapping,
             feedback: None,
             cut_groups,
         }
@@ -78,17 +82,77 @@ impl Record {
             self.lead = other.lead;
         }
         self.cut_groups.extend(other.cut_groups);
-        for rule in other.outbox.routes {
-            self.outbox.route(rule, other.outbox.destinations.clone(), now);
-        }
+        self.take_routes(other.outbox, now);
         is_news
     }
 
-    pub fn resolve(&mut self, at: Timestamp, now: Timestamp) {
+    /// While it flaps, its end is news only once it has lasted for `reopen_within`.
+    pub fn resolve(&mut self, at: Timestamp, reopen_within: SignedDuration, now: Timestamp) {
         self.line.state = State::Resolved;
         self.line.resolved_at = Some(at);
         self.fixes.withdraw();
-        self.tell(NoteKind::Resolved, format!("The alert resolved at {}.", format::clock(at)), now);
+        self.flapping.tell_end_at = Some(if self.is_flapping() { now + reopen_within } else { now });
+        self.tell_end(now);
+    }
+
+    /// Tells people that it has resolved, if the time for that has come.
+    pub fn tell_end(&mut self, now: Timestamp) {
+        if self.flapping.tell_end_at.take_if(|at| *at <= now).is_some()
+            && let Some(at) = self.line.resolved_at
+        {
+            self.tell(NoteKind::Resolved, format!("The alert resolved at {}.", format::clock(at)), now);
+        }
+    }
+
+    /// Makes a resolved incident about the one alert of `firing`, and has that investigated.
+    pub fn reopen(&mut self, firing: Self, look_gap: SignedDuration, now: Timestamp) {
+        let Line { id, opened_at, reopenings, alert_count, revision, .. } = self.line;
+        self.line = Line {
+            id,
+            opened_at,
+            reopenings: reopenings + 1,
+            alert_count: alert_count + 1,
+            finding: self.line.finding.take(),
+            revision,
+            ..firing.line
+        };
+        self.lead = firing.lead;
+        self.flapping.reopened_at = Some(now);
+        self.fixes.reopen();
+        self.looks
+            .again_for_new_firing(if self.is_flapping() { look_gap } else { SignedDuration::ZERO }, now);
+        if self.flapping.tell_end_at.take().is_none() {
+            let mut text = format!("The alert fired again at {}.", format::clock(self.line.started_at));
+            if self.is_flapping() {
+                text +=
+                    " It is flapping, so you will not be told of each firing, only when it stays resolved.";
+            }
+            self.tell(NoteKind::Reopened, text, now);
+        }
+        self.take_routes(firing.outbox, now);
+    }
+
+    fn take_routes(&mut self, from: Outbox, now: Timestamp) {
+        for rule in from.routes {
+            self.outbox.route(rule, from.destinations.clone(), now);
+        }
+    }
+
+    fn is_flapping(&self) -> bool {
+        self.line.reopenings >= FLAPPING_FROM
+    }
+
+    /// Whether to tell people of this conclusion or command. While it flaps, they hear of each only once.
+    pub fn is_news(&mut self, what: String) -> bool {
+        !self.is_flapping() || self.flapping.told.insert(what)
+    }
+
+    /// The clock was set back, and what waits must not wait that much longer.
+    pub fn set_back(&mut self, by: SignedDuration) {
+        self.looks.set_back(by);
+        self.fixes.set_back(by);
+        self.outbox.set_back(by);
+        self.cut_groups.values_mut().chain(&mut self.flapping.tell_end_at).for_each(|at| *at -= by);
     }
 
     /// Takes a report's headline. Returns the sentence for people, if the conclusion is new.
@@ -119,6 +183,9 @@ impl Record {
             Some(earlier) if gist(&earlier) == new => return None,
             Some(_) => vec!["The conclusion has changed.".to_owned()],
         };
+        if !self.is_news(format!("{new:?}")) {
+            return None;
+        }
         sentences.push(if report.disputed { wording::DISPUTED } else { &report.summary }.to_owned());
         let sides =
             wording::sides(report).map(|(who, whom)| format!("{who} names {}.", wording::suspect(whom)));
@@ -150,14 +217,32 @@ impl Record {
         }
     }
 
-    /// Every incident gets one report. Only one that is firing, with no fix under way, gets more.
+    /// Every incident gets one report. It gets more while it fires or a person asks, with no fix under way.
     pub fn look_at(&self) -> Option<Timestamp> {
-        let open = self.line.state == State::Firing && !self.fixes.is_acting();
+        let open = (self.line.state == State::Firing || self.looks.requested) && !self.fixes.is_acting();
         self.looks.due.filter(|_| !self.looks.running && (open || self.line.finding.is_none()))
     }
 
+    /// When its last look began, if that lacked a source and only the source's return would bring another.
+    pub fn blind_since(&self) -> Option<Timestamp> {
+        let outcome = self.line.finding.as_ref()?.outcome;
+        let was_blind = outcome == Outcome::CannotMeasure || self.looks.lacked_source;
+        let is_waiting = self.line.state == State::Firing && !self.looks.running && self.looks.due.is_none();
+        (was_blind && is_waiting).then_some(self.looks.began_at)
+    }
+
+    /// A fix is judged against the report that it was approved on.
+    pub fn is_report_pinned(&self) -> bool {
+        self.fixes.is_acting() || self.fixes.has_recovered()
+    }
+
+    pub fn can_look_again(&self) -> bool {
+        let is_coming = self.looks.running || self.looks.requested || self.line.finding.is_none();
+        !is_coming && !self.is_report_pinned()
+    }
+
     pub fn timer_at(&self) -> Option<Timestamp> {
-        [self.outbox.announce_at, self.fixes.timer()]
+        [self.outbox.announce_at, self.fixes.timer(), self.flapping.tell_end_at]
             .into_iter()
             .flatten()
             .chain(self.cut_groups.values().copied())
@@ -169,7 +254,7 @@ impl Record {
         self.looks.running
             || self.fixes.measuring
             || self.fixes.state() == Some(ProposalState::Running)
-            || self.outbox.sending() > 0
+            || self.outbox.sending().next().is_some()
     }
 
     /// Whether nothing more will happen unless an alert or a person comes.
@@ -178,7 +263,11 @@ impl Record {
     }
 
     pub fn takes_alerts(&self) -> bool {
-        self.line.state == State::Firing && self.line.alert_count < MAX_ALERTS
+        self.line.state == State::Firing && self.has_room()
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.line.alert_count < MAX_ALERTS
     }
 
     pub fn may_merge(&self) -> bool {

@@ -18,6 +18,7 @@ fn mistakes_are_refused_by_name() {
     for (toml, message) in [
         ("concurency = 2".into(), "unknown field `concurency`"),
         ("group_window = '0s'".into(), "group_window must be more than zero"),
+        ("reopen_within = '-1m'".into(), "reopen_within must be from zero"),
         ("approval.remind_after = '1h'".into(), "must be shorter"),
         ("heartbeat_url = 'example'".into(), "http://"),
         ("fallback = 'pager'".into(), "no channel `pager`"),

@@ -116,3 +116,19 @@ fn throttling_is_obeyed() {
     desk.wait(1);
     assert!(!desk.letters[0].uncertain);
 }
+
+#[test]
+fn a_channel_that_hangs_holds_up_no_other() {
+    let mut desk = Desk::new("fallback = 'pager'\nroutes = [{ labels = {}, to = ['pager', 'slack'] }]");
+    let mut in_slack = 0;
+    for number in 0..100 {
+        desk.fire(&format!("Rule{number} env={number}"));
+        desk.answer(Answer::Blames("checkout"));
+        while let Some(at) = desk.letters.iter().position(|letter| letter.to.channel == "slack") {
+            desk.letters.swap(0, at);
+            desk.attempt(Ok(Check::Confirmed));
+            in_slack += 1;
+        }
+    }
+    assert_eq!((in_slack, desk.letters.len()), (100, 8));
+}

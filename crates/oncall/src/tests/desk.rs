@@ -43,9 +43,9 @@ impl Desk {
         Self::on(self.engine.journal, config, self.now)
     }
 
-    pub fn commit<T>(&mut self, work: impl FnOnce(&mut Engine, Timestamp) -> Result<T>) -> T {
+    pub fn commit<T>(&mut self, work: impl Fn(&mut Engine, Timestamp) -> Result<T>) -> T {
         let (now, mut value) = (self.now, None);
-        let committed = self.engine.transact(|engine| {
+        let committed = self.engine.transact(now, |engine| {
             value = Some(work(engine, now)?);
             engine.advance(now)
         });
@@ -65,6 +65,19 @@ impl Desk {
         self.commit(|_, _| Ok(()));
     }
 
+    /// An hour at a time, since a long step would be taken for a jump of the clock.
+    pub fn wait_days(&mut self, days: i64) {
+        (0..days * 24).for_each(|_| self.wait(3600));
+    }
+
+    pub fn resolve(&mut self, alert: &Alert) {
+        self.accept(&fixtures::resolved(alert, self.now));
+    }
+
+    pub fn sql(&self, statements: &str) {
+        self.engine.journal.connection().execute_batch(statements).unwrap();
+    }
+
     pub fn accept(&mut self, alert: &Alert) -> Accepted {
         self.commit(|engine, now| engine.accept(alert, now))
     }
@@ -74,7 +87,7 @@ impl Desk {
     }
 
     pub fn finish(&mut self, done: Done) -> bool {
-        self.commit(|engine, now| engine.finish(done, now))
+        self.commit(|engine, now| engine.finish(done.clone(), now))
     }
 
     /// Ends the oldest look.

@@ -186,7 +186,7 @@ fn cut_alerts_hold_an_incident_open_until_their_group_is_whole_or_silent() {
 
 #[test]
 fn the_last_resolution_closes_an_incident_and_a_later_firing_opens_another() {
-    let mut desk = Desk::new("");
+    let mut desk = Desk::new("reopen_within = '0s'");
     let [one, two] = ["Errors service=checkout", "Slow service=checkout"].map(|words| alert(words, START));
     let id = desk.accept(&one).incident.unwrap();
     desk.accept(&two);
@@ -206,13 +206,14 @@ fn the_last_resolution_closes_an_incident_and_a_later_firing_opens_another() {
 }
 
 #[test]
-fn an_alert_that_its_sender_only_lost_sight_of_opens_an_incident_again() {
+fn an_alert_that_its_sender_only_lost_sight_of_fires_again() {
     let mut desk = Desk::new("");
     let alert = alert("Errors service=checkout", START);
-    let id = desk.accept(&alert).incident;
+    desk.accept(&alert);
     desk.accept(&resolved(&alert, START + secs(1)));
     desk.wait(600);
-    assert_ne!(desk.accept(&alert).incident, id);
+    let again = desk.accept(&alert);
+    assert!(!again.repeat && desk.get(again.incident.unwrap()).line.state == State::Firing);
 }
 
 #[test]

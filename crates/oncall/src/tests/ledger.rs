@@ -16,10 +16,6 @@ fn verify(desk: &Desk, head: Option<&str>) -> Result<u64, String> {
     verdict.map(|verified| verified.entries).map_err(|error| error.to_string())
 }
 
-fn tamper(desk: &Desk, sql: &str) {
-    desk.engine.journal.connection().execute_batch(sql).unwrap();
-}
-
 #[test]
 fn every_query_verdict_approval_and_action_is_entered_once() {
     let dir = tempfile::tempdir().unwrap();
@@ -37,6 +33,7 @@ fn every_query_verdict_approval_and_action_is_entered_once() {
 fn an_edit_a_removal_and_a_reordering_are_found() {
     for (sql, found) in [
         ("UPDATE ledger SET entry = replace(entry, 'ana', 'bo')", "8 was edited or moved"),
+        ("UPDATE ledger SET entry = CAST(x'ff' AS TEXT) WHERE seq = 3", "3 was edited or moved"),
         ("UPDATE ledger SET at = at + 1 WHERE seq = 2", "2 was edited or moved"),
         ("DELETE FROM ledger WHERE seq = 4", "4 was removed"),
         ("DELETE FROM ledger WHERE seq < 3", "1 was removed"),
@@ -48,7 +45,7 @@ fn an_edit_a_removal_and_a_reordering_are_found() {
         ),
     ] {
         let (desk, _) = worked(Journal::in_memory());
-        tamper(&desk, sql);
+        desk.sql(sql);
         assert_eq!(verify(&desk, None), Err(format!("ledger entry {found}")), "{sql}");
     }
 }
@@ -56,7 +53,7 @@ fn an_edit_a_removal_and_a_reordering_are_found() {
 #[test]
 fn a_carefully_cut_tail_shows_against_the_published_head() {
     let (desk, id) = worked(Journal::in_memory());
-    tamper(&desk, "DELETE FROM ledger WHERE seq > 5; UPDATE sqlite_sequence SET seq = 5");
+    desk.sql("DELETE FROM ledger WHERE seq > 5; UPDATE sqlite_sequence SET seq = 5");
     assert_eq!(verify(&desk, None), Ok(5));
     let report = desk.get(id).report.unwrap();
     assert!(verify(&desk, report.ledger_head.as_deref()).unwrap_err().contains("cut or rewritten"));
@@ -65,9 +62,20 @@ fn a_carefully_cut_tail_shows_against_the_published_head() {
 #[test]
 fn retention_shortens_the_chain_without_breaking_it() {
     let (mut desk, _) = worked(Journal::in_memory());
-    desk.wait(32 * 24 * 3600);
+    desk.wait_days(32);
     desk.fire("Slow service=search");
     assert_eq!(verify(&desk, None), Ok(2));
-    tamper(&desk, "DELETE FROM ledger WHERE seq = 10");
+    desk.sql("DELETE FROM ledger WHERE seq = 10");
     assert!(verify(&desk, None).is_err());
+}
+
+#[test]
+fn a_double_click_on_feedback_is_entered_once() {
+    let (mut desk, id) = worked(Journal::in_memory());
+    for (right, entries) in [(true, 10), (true, 10), (false, 11)] {
+        desk.wait(1);
+        let feedback = |at| Feedback { right, note: String::new(), by: "ana".into(), at };
+        desk.commit(|engine, at| engine.feedback(id, feedback(at))).unwrap();
+        assert_eq!(verify(&desk, None), Ok(entries));
+    }
 }

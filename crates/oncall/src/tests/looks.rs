@@ -134,3 +134,66 @@ fn retention_spares_what_is_still_heard_of_and_what_people_judged() {
     assert_eq!(desk.lines().iter().map(|line| line.id).collect::<Vec<_>>(), [judged, repeated]);
     assert_eq!(desk.engine.journal.feedback_count().unwrap(), FeedbackCount { right: 0, wrong: 1 });
 }
+
+fn source_returns(desk: &mut Desk) {
+    desk.commit(|engine, now| engine.source_returned(now));
+}
+
+fn request(desk: &mut Desk, id: IncidentId) -> Result<(), Refusal> {
+    desk.commit(|engine, now| engine.request_look(id, "ana", now))
+}
+
+#[test]
+fn when_a_source_returns_only_what_fires_and_was_blind_is_looked_at_again() {
+    let mut desk = Desk::new("second_looks = []");
+    let [blind, ..] =
+        [("a", Answer::Blind), ("b", Answer::Blind), ("c", Answer::Inconclusive)].map(|(service, answer)| {
+            let id = desk.fire(&format!("Errors service={service}"));
+            desk.answer(answer);
+            id
+        });
+    desk.resolve(&alert("Errors service=b", START));
+    // More outages than an incident has looks.
+    for _ in 0..12 {
+        desk.wait(3600);
+        assert!(desk.looks.is_empty());
+        source_returns(&mut desk);
+        assert_eq!(desk.looks.iter().map(|look| look.incident).collect::<Vec<_>>(), [blind]);
+        desk.answer(Answer::Blind);
+    }
+}
+
+#[test]
+fn a_source_that_returns_in_mid_look_brings_another() {
+    let mut desk = Desk::new("second_looks = []");
+    let id = desk.fire("Errors service=checkout");
+    desk.wait(60);
+    source_returns(&mut desk);
+    desk.answer(Answer::Blind);
+    desk.answer(Answer::Blames("checkout"));
+    assert_eq!(outcome(&desk, id), Outcome::CauseFound);
+}
+
+#[test]
+fn a_person_gets_one_more_look_even_after_the_alert_resolved() {
+    let mut desk = Desk::new("second_looks = []");
+    let id = desk.fire("Errors service=checkout");
+    desk.answer(Answer::Blind);
+    desk.resolve(&alert("Errors service=checkout", START));
+    assert!(desk.get(id).can_investigate_again);
+    assert_eq!([request(&mut desk, id), request(&mut desk, id)], [Ok(()), Ok(())]);
+    let mut desk = desk.restart("");
+    desk.answer(Answer::Blames("checkout"));
+    desk.wait(3600);
+    assert!(desk.looks.is_empty() && outcome(&desk, id) == Outcome::CauseFound);
+    assert_eq!(request(&mut desk, IncidentId(77)), Err(Refusal::NotFound));
+}
+
+#[test]
+fn a_report_that_a_fix_rests_on_is_not_investigated_again() {
+    let mut desk = Desk::new(ROLL_BACK);
+    let id = desk.fire("Errors service=checkout");
+    desk.answer(Answer::Blames("checkout"));
+    desk.approve(id, "ana").unwrap();
+    assert_eq!((request(&mut desk, id), desk.get(id).can_investigate_again), (Err(Refusal::Pinned), false));
+}

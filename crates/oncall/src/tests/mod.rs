@@ -1,8 +1,12 @@
 mod actions;
+mod clock;
 mod config;
+mod damage;
 mod delivery;
 mod desk;
+mod files;
 mod fixtures;
+mod flapping;
 mod grouping;
 mod ledger;
 mod looks;

@@ -256,3 +256,43 @@ async fn while_the_journal_cannot_be_written_alerts_are_refused_people_told_and_
     assert_eq!(notice(1).await, "Inquest can store alerts again.");
     assert!(fire(&oncall, "Errors").await.is_ok() && beats() > before + 1);
 }
+
+#[tokio::test]
+async fn damage_that_a_reader_finds_is_set_aside_shown_in_health_and_told_once() {
+    let dir = tempfile::tempdir().unwrap();
+    let (oncall, outside) = start(dir.path(), "").unwrap();
+    let id = fire(&oncall, "Errors service=checkout").await.unwrap();
+    until(async || {
+        oncall
+            .get(id)
+            .await
+            .unwrap()
+            .filter(|it| it.receipts.iter().any(|sent| sent.state == Delivery::Confirmed))
+    })
+    .await;
+    let db = rusqlite::Connection::open(dir.path().join("journal.db")).unwrap();
+    db.execute_batch("UPDATE incidents SET record = 'x' || record").unwrap();
+    assert_eq!(check_journal(dir.path()).unwrap().damaged[0].incident, id);
+
+    assert!(oncall.list(Filter::default()).await.unwrap().lines.iter().all(|line| line.id != id));
+    let health = oncall.health();
+    assert!(health.ready && health.set_aside == [id] && oncall.damage(id).is_some());
+    assert!(
+        matches!(&health.dependencies["incident storage"], Condition::Unable(why) if why.contains("incident 1 (Errors)"))
+    );
+    let told = async || db.query_row("SELECT 1 FROM set_aside WHERE told != '[]'", [], |_| Ok(())).ok();
+    until(told).await;
+    assert!(
+        matches!(&outside.notices.lock().unwrap()[..], [notice] if notice.contains("incident 1 (Errors)"))
+    );
+}
+
+#[tokio::test]
+async fn alerts_are_taken_while_due_work_cannot_be_started_and_health_says_so() {
+    let dir = tempfile::tempdir().unwrap();
+    let (oncall, _) = start(dir.path(), "").unwrap();
+    let db = rusqlite::Connection::open(dir.path().join("journal.db")).unwrap();
+    db.execute_batch("INSERT INTO sends VALUES (CAST(x'ff' AS TEXT), 0, 0, 9)").unwrap();
+    fire(&oncall, "Errors service=checkout").await.unwrap();
+    assert!(matches!(oncall.health().dependencies["scheduler"], Condition::Unable(_)));
+}

@@ -1,4 +1,4 @@
-//! Where a person acts: deciding on a fix, and judging the report.
+//! Where a person acts: deciding on a fix, asking for another look, and judging the report.
 
 use inquest_core::{RecoveryState, format::clock};
 use inquest_oncall::{Incident, Proposal, ProposalState, RunEnd};
@@ -56,6 +56,17 @@ fn decision(path: &str, proposal: &Proposal, viewer: &Viewer) -> Markup {
                     button.primary formaction={ (address) "/approve" } { "Run it" }
                     button type="button" popovertarget="confirm" popovertargetaction="hide" { "Cancel" }
                 }
+            }
+        }
+    }
+}
+
+pub fn investigate_again(incident: &Incident, viewer: &Viewer) -> Markup {
+    html! {
+        @if incident.can_investigate_again {
+            form method="post" action={ (path(&incident.line)) "/investigate" } {
+                (viewer.form_field())
+                button #investigate { "Investigate again" }
             }
         }
     }

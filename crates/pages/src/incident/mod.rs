@@ -21,7 +21,7 @@ pub fn page(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Markup {
     let events = timeline(incident);
     let report = incident.report.as_deref();
     html! {
-        div #heading .heading data-live { (heading(incident, now)) }
+        div #heading .heading data-live { (heading(incident, viewer, now)) }
         div #answer .stack data-live { (answer::answer(incident, &events)) }
         div #fixes .stack data-live { (forms::fixes(incident, viewer)) }
         div.columns {
@@ -35,7 +35,7 @@ pub fn page(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Markup {
     }
 }
 
-fn heading(incident: &Incident, now: Timestamp) -> Markup {
+fn heading(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Markup {
     let line = &incident.line;
     let lasted = lapse(line.resolved_at.unwrap_or(now).duration_since(line.started_at));
     html! {
@@ -47,9 +47,11 @@ fn heading(incident: &Incident, now: Timestamp) -> Markup {
                 @if !place.is_empty() { span { (place) } }
                 time { (date_and_time(line.started_at)) }
                 span { @if line.resolved_at.is_some() { "lasted " } @else { "firing for " } (lasted) }
+                @if line.reopenings > 0 { span { "reopened " (line.reopenings) "×" } }
             }
         }
         div.row-of.exports {
+            (forms::investigate_again(incident, viewer))
             a #postmortem .button href={ (path(line)) "/postmortem.md" } { "Postmortem" }
             @if incident.report.is_some() { a #json .button href={ (path(line)) "/report.json" } { "Report JSON" } }
         }

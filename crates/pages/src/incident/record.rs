@@ -104,6 +104,7 @@ fn receipt(receipt: &Receipt) -> Markup {
         Some(NoteKind::Action) => "Action",
         Some(NoteKind::Recovery) => "Recovery",
         Some(NoteKind::Resolved) => "Resolution",
+        Some(NoteKind::Reopened) => "Reopening",
     };
     html! {
         span class={ "chip " (tone) } { (state) } " " (what) " to " (receipt.to)

@@ -111,4 +111,23 @@ async fn feedback_is_counted_and_saved_and_a_failure_to_save_is_told() {
             .unwrap()
             .contains("not saved for replay: the disk is full")
     );
+    let warned = judge(&token, "lose the telemetry").await;
+    assert!(warned.status() == 200 && warned.text().await.unwrap().contains("the case is empty"));
+}
+
+#[tokio::test]
+async fn a_readers_own_form_has_an_incident_investigated_again() {
+    let site = Site::start(None).await;
+    let id = site.scene.incident("CheckoutErrors", report("timed out")).await.line.id;
+    let (cookie, token) = site.sign_in(READER).await;
+    assert!(site.text("/incidents/1", &cookie).await.contains("Investigate again"));
+    for (cookie, token, status) in [("", &*token, 401), (&cookie, "", 403), (&cookie, &token, 303)] {
+        assert_eq!(
+            site.post("/incidents/1/investigate", cookie, &[("form_token", token)]).await.status(),
+            status
+        );
+    }
+    assert!(!site.text("/incidents/1", &cookie).await.contains("Investigate again"));
+    site.scene.conclude(report("refused"));
+    site.scene.until(id, |incident| incident.can_investigate_again).await;
 }

@@ -8,7 +8,7 @@ mod scene;
 use std::sync::{Arc, Mutex};
 
 use inquest_oncall::Incident;
-use inquest_pages::{Hooks, Who};
+use inquest_pages::{Hooks, Saved, Who};
 use reqwest::{Client, Response, redirect::Policy};
 use tokio::net::TcpListener;
 
@@ -38,12 +38,16 @@ impl Site {
                 _ => anonymous.clone(),
             }),
             keep: Arc::new(move |incident| {
-                let is_full =
-                    incident.feedback.as_ref().is_some_and(|feedback| feedback.note == "fill the disk");
+                let saved = match incident.feedback.as_ref().map(|feedback| feedback.note.as_str()) {
+                    Some("fill the disk") => Err("the disk is full".into()),
+                    note => {
+                        let warning =
+                            (note == Some("lose the telemetry")).then(|| "the case is empty".into());
+                        Ok(Saved { folder: "memory".into(), warning })
+                    }
+                };
                 keeper.lock().unwrap().push(incident);
-                Box::pin(
-                    async move { if is_full { Err("the disk is full".into()) } else { Ok("memory".into()) } },
-                )
+                Box::pin(async { saved })
             }),
         };
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

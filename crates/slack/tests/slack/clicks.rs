@@ -2,7 +2,7 @@
 
 use futures::{SinkExt, StreamExt};
 use hmac::{Hmac, KeyInit, Mac};
-use inquest_oncall::{Condition, Incident, ProposalState};
+use inquest_oncall::{Activity, Condition, Incident, ProposalState};
 use inquest_slack::Outlets;
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -99,6 +99,23 @@ async fn only_a_signed_click_by_an_approver_of_our_workspace_approves_and_only_o
         (buttons(&slack).is_none() && slack.messages().iter().any(is_recovery)).then_some(())
     })
     .await;
+}
+
+#[tokio::test]
+async fn any_member_of_our_workspace_can_have_an_incident_investigated_again() {
+    let slack = Slack::start().await;
+    let mut stage = Stage::set(&slack, signed_app(&slack)).await;
+    stage.post(&stage.click(1, APPROVER, TEAM), SIGNING_SECRET).await;
+    let is_offered = |block: &Value| block["elements"][0]["text"]["text"] == "Investigate again";
+    stage.buttons = eventually(async || buttons(&slack).filter(is_offered)).await;
+
+    stage.post(&stage.click(0, "U0BEN", "T0OTHER"), SIGNING_SECRET).await;
+    assert!(refusal(&slack, 0).await.contains("not a member"));
+    stage.post(&stage.click(0, "U0BEN", TEAM), SIGNING_SECRET).await;
+    stage
+        .scene
+        .until(stage.incident.line.id, |incident| incident.line.activity == Activity::Investigating)
+        .await;
 }
 
 #[tokio::test]

@@ -90,11 +90,11 @@ async fn oversized_text_fits_in_every_form_and_a_command_is_whole_or_not_approva
 }
 
 #[tokio::test]
-async fn a_disputed_report_gives_both_conclusions_and_no_buttons() {
+async fn a_disputed_report_gives_both_conclusions_and_nothing_to_approve() {
     let card = posted(incident("CheckoutErrors", disputed()).await, 0).await;
     assert!(words(&card).contains("The sweep says checkout: bad deploy"), "{card:#}");
     assert!(words(&card).contains("The model says payment: slower work"));
-    assert!(!words(&card).contains("Cause found") && !card.to_string().contains("\"button\""));
+    assert!(!words(&card).contains("Cause found") && !card.to_string().contains("\"approve\""));
 }
 
 #[tokio::test]

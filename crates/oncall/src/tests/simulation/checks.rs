@@ -1,10 +1,13 @@
 //! The promises, checked against what senders, people and the chat service saw for themselves.
 
+use std::collections::BTreeMap;
+
 use inquest_core::{Alert, AlertStatus, Checked, RecoveryState, Verdict};
 use jiff::Timestamp;
 
 use super::{
     chat::{Post, Room},
+    damage,
     world::{CONFIG, Task, World},
 };
 use crate::{journal::Journal, state::Record, *};
@@ -24,12 +27,20 @@ pub struct Books {
     pub ended: Vec<Alert>,
     /// Clicks by an allowed person, in time, while the alert fired: the proposal and what it showed.
     pub approved: Vec<(ProposalId, String)>,
-    pub ran: Vec<(ProposalId, String)>,
+    /// With how often the incident had reopened by then.
+    pub ran: Vec<(ProposalId, String, u32)>,
+    pub damaged: Vec<IncidentId>,
+    pub clock_jumps: Vec<i64>,
+    /// Why a transaction failed on a working disk.
+    pub refused: Option<String>,
+    /// The true time at which each incident was last heard of.
+    heard_at: BTreeMap<IncidentId, Timestamp>,
     /// Firing alerts that got a 2xx, and their incident once it is known.
     accepted: Vec<(Alert, Option<IncidentId>)>,
     cleaned_up: Vec<IncidentId>,
     cleaned_too_soon: Option<IncidentId>,
     merged: bool,
+    set_aside: bool,
 }
 
 impl Books {
@@ -44,12 +55,21 @@ impl Books {
         before: Vec<Record>,
         after: &[Record],
         journal: &Journal,
-        now: Timestamp,
+        true_time: Timestamp,
     ) {
+        for new in after {
+            if !before.iter().any(|old| (old.line.id, old.heard_at) == (new.line.id, new.heard_at)) {
+                self.heard_at.insert(new.line.id, true_time);
+            }
+        }
         for gone in before.iter().filter(|old| !after.iter().any(|new| new.line.id == old.line.id)) {
             if journal.current_id(gone.line.id).unwrap() != gone.line.id {
                 self.merged = true;
-            } else if gone.line.finding.is_some() && now >= gone.heard_at + CONFIG.retention() {
+            } else if self.damaged.contains(&gone.line.id) && journal.is_set_aside(gone.line.id).unwrap() {
+                self.set_aside = true;
+            } else if gone.line.finding.is_some()
+                && true_time >= self.heard_at[&gone.line.id] + CONFIG.retention()
+            {
                 self.cleaned_up.push(gone.line.id);
             } else {
                 self.cleaned_too_soon = Some(gone.line.id);
@@ -59,7 +79,9 @@ impl Books {
 }
 
 pub fn records(journal: &Journal) -> Vec<Record> {
-    let mut select = journal.connection().prepare_cached("SELECT record FROM incidents").unwrap();
+    let sql = "SELECT record FROM incidents
+               WHERE NOT instr(record, char(1)) AND id NOT IN (SELECT incident FROM set_aside)";
+    let mut select = journal.connection().prepare_cached(sql).unwrap();
     let parse = |row: &rusqlite::Row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?).unwrap());
     select.query_map([], parse).unwrap().map(Result::unwrap).collect()
 }
@@ -71,29 +93,49 @@ pub fn may_approve(world: &World, shown: &Proposal) -> bool {
 }
 
 pub fn promises(world: &mut World) -> Result<(), String> {
+    require!(world.books.refused.is_none(), "a working disk refused work: {:?}", world.books.refused);
     alerts(world)?;
     actions(world)?;
     let room = world.room.lock().unwrap();
     for record in &world.records {
         work(world, record)?;
         receipts(record, &room.posts)?;
+        thread(record)?;
     }
     // A step adds at most one post.
     room.posts.last().map_or(Ok(()), |post| published(post, &room))
 }
 
 fn alerts(world: &mut World) -> Result<(), String> {
-    require!(world.books.cleaned_too_soon.is_none(), "clean-up took {:?}", world.books.cleaned_too_soon);
+    require!(
+        world.books.cleaned_too_soon.is_none(),
+        "clean-up took, or damage was blamed on, {:?}",
+        world.books.cleaned_too_soon
+    );
     let mut accepted = std::mem::take(&mut world.books.accepted);
-    accepted.retain(|(_, incident)| !incident.is_some_and(|id| world.books.cleaned_up.contains(&id)));
+    let is_damaged = |id| world.books.damaged.contains(&id);
+    let is_gone = |id| {
+        world.books.cleaned_up.contains(&id) || is_damaged(id) && !damage::is_stored(world.journal(), id)
+    };
+    accepted.retain(|(_, incident)| !incident.is_some_and(is_gone));
     for (alert, incident) in &mut accepted {
         let episode = world.journal().episode(alert).unwrap();
         *incident = episode.as_ref().and_then(|episode| episode.incident);
+        let open = episode.is_some_and(|episode| episode.closed_at.is_none());
         let Some(record) = world.records.iter().find(|record| Some(record.line.id) == *incident) else {
-            return Err(format!("an accepted alert is lost: {}", alert.fingerprint));
+            let Some(id) = incident.filter(|id| is_damaged(*id)) else {
+                return Err(format!("an accepted alert is lost: {}", alert.fingerprint));
+            };
+            let journal = world.journal();
+            let is_left = open && journal.is_set_aside(id).unwrap() && !damage::has_stranded_alerts(journal);
+            require!(
+                !is_left || damage::may_stay_behind(journal, alert, id),
+                "{} is left in {id}",
+                alert.fingerprint
+            );
+            continue;
         };
         require!(record.line.scope == alert.scope, "{} is in another scope's incident", alert.fingerprint);
-        let open = episode.is_some_and(|episode| episode.closed_at.is_none());
         require!(open || world.books.ended.contains(alert), "{} was closed while firing", alert.fingerprint);
         require!(
             !open || record.line.state == State::Firing,
@@ -107,8 +149,12 @@ fn alerts(world: &mut World) -> Result<(), String> {
 
 fn actions(world: &World) -> Result<(), String> {
     let Some((last, earlier)) = world.books.ran.split_last() else { return Ok(()) };
-    require!(world.books.approved.contains(last), "{last:?} ran without approval");
-    let same = |run: &(ProposalId, String)| run.0.incident() == last.0.incident() && run.1 == last.1;
+    let (proposal, command, reopenings) = last;
+    let shown = (proposal.clone(), command.clone());
+    require!(world.books.approved.contains(&shown), "{last:?} ran without approval");
+    let same = |run: &(ProposalId, String, u32)| {
+        run.0 == *proposal || (run.0.incident(), &run.1, run.2) == (proposal.incident(), command, *reopenings)
+    };
     require!(!earlier.iter().any(same), "{last:?} ran twice");
     Ok(())
 }
@@ -118,18 +164,38 @@ fn work(world: &World, record: &Record) -> Result<(), String> {
     let pending = record.looks.running || record.look_at().is_some();
     require!(record.line.finding.is_some() || pending, "incident {id} has no answer and no work pending");
     require!(!record.is_busy() || !world.tasks.is_empty(), "incident {id} waits for a job that nobody has");
-    let looks = world.tasks.iter().filter(|task| matches!(task, Task::Look(_))).count();
+    let looks = world
+        .tasks
+        .iter()
+        .filter(|task| matches!(task, Task::Look(look) if !world.books.damaged.contains(&look.incident)))
+        .count();
     require!(looks <= CONFIG.concurrency, "{looks} looks at once");
     for proposal in &record.fixes.proposals {
         let expired_early = proposal.state == ProposalState::Expired && world.now < proposal.expires_at;
-        require!(!expired_early, "another's timer expired {}", proposal.id);
+        let was_set_back = world.books.clock_jumps.iter().any(|days| *days < 0);
+        require!(!expired_early || was_set_back, "another's timer expired {}", proposal.id);
         let recovered = proposal.recovery.as_ref().is_some_and(|it| it.state == RecoveryState::Recovered);
         require!(!recovered || proposal.run.is_some(), "{} recovered without a run", proposal.id);
     }
     let items = record.outbox.items.iter().map(|item| &item.receipt);
     let reminders =
         items.filter(|it| it.note == Some(NoteKind::Reminder) && it.to.channel == "slack").count();
-    require!(reminders <= record.fixes.proposals.len(), "incident {id} has too many reminders");
+    let proposals = world.buttons.iter().filter(|shown| shown.id.incident() == Some(id)).count();
+    require!(reminders <= proposals, "incident {id} has too many reminders");
+    Ok(())
+}
+
+/// However often it flaps, its thread is short, and ends with the truth.
+fn thread(record: &Record) -> Result<(), String> {
+    let in_slack = record.outbox.items.iter().filter(|item| item.receipt.to.channel == "slack");
+    let notes = in_slack.filter_map(|item| item.receipt.note);
+    let states: Vec<_> =
+        notes.filter(|kind| matches!(kind, NoteKind::Resolved | NoteKind::Reopened)).collect();
+    let id = record.line.id;
+    require!(states.windows(2).all(|pair| pair[0] != pair[1]), "incident {id} repeats itself: {states:?}");
+    let is_over = record.line.state == State::Resolved && record.flapping.tell_end_at.is_none();
+    let told_over = states.last().map(|kind| *kind == NoteKind::Resolved);
+    require!(told_over.is_none_or(|told| told == is_over), "incident {id} ends with {states:?}");
     Ok(())
 }
 
@@ -162,7 +228,9 @@ fn published(post: &Post, room: &Room) -> Result<(), String> {
 }
 
 /// After healing.
-pub fn finished(world: &World) -> Result<(), String> {
+pub fn finished(world: &World, healed_at: Timestamp) -> Result<(), String> {
+    let took = world.true_time.duration_since(healed_at);
+    require!(took.as_hours() < 24, "work was left waiting for {took:#}");
     for record in &world.records {
         let id = record.line.id;
         require!(record.is_settled() && record.line.finding.is_some(), "incident {id} is unfinished");
@@ -177,7 +245,7 @@ pub fn finished(world: &World) -> Result<(), String> {
 }
 
 /// What the seeds must reach between them, if their passing is to mean anything.
-pub fn situations(world: &World) -> [(&'static str, bool); 8] {
+pub fn situations(world: &World) -> [(&'static str, bool); 13] {
     let room = world.room.lock().unwrap();
     let told = |words| {
         room.posts.iter().any(|post| post.note.as_ref().is_some_and(|note| note.text.contains(words)))
@@ -189,6 +257,11 @@ pub fn situations(world: &World) -> [(&'static str, bool); 8] {
         ("a reminder", told("Nobody has answered")),
         ("a merge", world.books.merged),
         ("a clean-up", !world.books.cleaned_up.is_empty()),
+        ("an incident set aside", world.books.set_aside),
+        ("the clock set forward", world.books.clock_jumps.contains(&40)),
+        ("the clock set back", world.books.clock_jumps.contains(&-40)),
+        ("a reopening", told("fired again")),
+        ("flapping", world.records.iter().any(|record| record.line.reopenings >= 3)),
         ("our own message found", room.found),
         ("the fallback", room.posts.iter().any(|post| post.channel == "pager")),
     ]

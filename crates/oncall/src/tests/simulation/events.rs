@@ -15,6 +15,10 @@ pub enum Event {
     Resolve {
         rule: usize,
     },
+    /// It resolves and fires again.
+    Flap {
+        rule: usize,
+    },
     Webhook {
         index: usize,
         duplicate: bool,
@@ -36,7 +40,32 @@ pub enum Event {
         seconds: i64,
         fate: Fate,
     },
+    /// A person asks for another look.
+    Request {
+        index: usize,
+        fate: Fate,
+    },
+    SourceReturns {
+        fate: Fate,
+    },
     Crash,
+    /// One byte of one of an incident's rows goes bad.
+    Damage {
+        index: usize,
+        row: Row,
+        byte: u32,
+    },
+    /// Inquest's clock jumps. The senders' does not.
+    ClockJumps {
+        days: i64,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Row {
+    Record,
+    Report,
+    Alert,
 }
 
 /// What becomes of the transaction that an event makes.
@@ -75,17 +104,27 @@ pub struct Chooser {
     crashes: f64,
     disk_faults: f64,
     network_faults: f64,
+    damage: f64,
+    clock_jumps: f64,
 }
 
 impl Chooser {
     pub fn new(seed: u64) -> Self {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let [crashes, disk_faults, network_faults] =
-            [0.1, 0.15, 0.8].map(|most| random.random_range(0.0..most));
-        Self { random, crashes, disk_faults, network_faults }
+        let [crashes, disk_faults, network_faults, damage, clock_jumps] =
+            [0.1, 0.15, 0.8, 0.03, 0.03].map(|most| random.random_range(0.0..most));
+        Self { random, crashes, disk_faults, network_faults, damage, clock_jumps }
     }
 
     pub fn faulty(&mut self, world: &World) -> Event {
+        if self.random.random_bool(self.clock_jumps) {
+            return Event::ClockJumps { days: self.pick(&[-40, 40]) };
+        }
+        if self.random.random_bool(self.damage) && !world.records.is_empty() {
+            let index = self.random.random_range(0..world.records.len());
+            let row = self.pick(&[Row::Record, Row::Report, Row::Alert]);
+            return Event::Damage { index, row, byte: self.random.random() };
+        }
         let fate = match self.random.random::<f64>() {
             draw if draw < self.crashes => return Event::Crash,
             draw if draw < self.crashes * 1.5 => Fate::CrashAfterCommit,
@@ -94,7 +133,7 @@ impl Chooser {
         };
         loop {
             let rule = self.random.random_range(0..RULES.len());
-            return match self.random.random_range(0..40) {
+            return match self.random.random_range(0..43) {
                 0..2 => Event::Fire { rule },
                 2 => Event::Resolve { rule },
                 3..10 if !world.wire.is_empty() => {
@@ -109,9 +148,15 @@ impl Chooser {
                 14..36 if !world.tasks.is_empty() => self.work(world, self.network_faults, fate),
                 36..40 => {
                     let long = self.random.random_bool(0.1);
-                    let waits: &[i64] = if long { &[1800, 90_000, 180_000] } else { &[1, 5, 30, 100, 600] };
+                    let waits: &[i64] =
+                        if long { &[1800, 80_000, 80_000, 180_000] } else { &[1, 5, 30, 100, 600] };
                     Event::Wait { seconds: self.pick(waits), fate }
                 }
+                40 if !world.records.is_empty() => {
+                    Event::Request { index: self.random.random_range(0..world.records.len()), fate }
+                }
+                41 => Event::SourceReturns { fate },
+                42 => Event::Flap { rule: 0 },
                 _ => continue,
             };
         }

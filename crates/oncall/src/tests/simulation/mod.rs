@@ -5,13 +5,14 @@
 
 mod chat;
 mod checks;
+mod damage;
 mod events;
 mod world;
 
 use std::{collections::BTreeMap, env};
 
 use self::{
-    events::Chooser,
+    events::{Chooser, Event, Fate},
     world::{Bug, World},
 };
 use crate::journal::Journal;
@@ -27,10 +28,13 @@ fn run(seed: u64, bug: Option<Bug>, journal: Journal) -> (World, Result<(), Stri
         for _ in 0..FAULTY_STEPS {
             world.step(chooser.faulty(&world))?;
         }
+        // The engine first sees where its clock stands.
+        world.step(Event::Wait { seconds: 1, fate: Fate::Commits })?;
+        let healed_at = world.true_time;
         for _ in 0..MAX_HEALING_STEPS {
             match chooser.healing(&world) {
                 Some(event) => world.step(event)?,
-                None => return checks::finished(&world),
+                None => return checks::finished(&world, healed_at),
             }
         }
         Err("the work never finished".to_owned())

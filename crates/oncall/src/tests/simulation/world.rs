@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use super::{
     chat::{Chat, Room},
-    checks,
+    checks, damage,
     events::{Event, Fate, Luck},
 };
 use crate::{
@@ -52,6 +52,7 @@ pub enum Task {
         incident: IncidentId,
         proposal: ProposalId,
         command: String,
+        reopenings: u32,
     },
     Measure(IncidentId),
     Deliver(BoxFuture<'static, Done>),
@@ -60,7 +61,9 @@ pub enum Task {
 }
 
 pub struct World {
+    /// By Inquest's clock.
     pub now: Timestamp,
+    pub true_time: Timestamp,
     pub history: Vec<Event>,
     /// Webhooks that have yet to be acknowledged.
     pub wire: Vec<Alert>,
@@ -68,7 +71,7 @@ pub struct World {
     /// Every proposal that people have been shown. A button can be pressed for ever.
     pub buttons: Vec<Proposal>,
     pub room: Arc<Mutex<Room>>,
-    /// The journal's incidents after the last transaction.
+    /// The journal's incidents after the last transaction, but for those that are unreadable or set aside.
     pub records: Vec<Record>,
     pub books: checks::Books,
     firing: [Option<Alert>; RULES.len()],
@@ -80,7 +83,20 @@ impl World {
     pub fn new(journal: Journal, bug: Option<Bug>) -> Self {
         let engine = Engine::new(journal, CONFIG.clone(), vec!["slack".into(), "pager".into()]);
         let (history, wire, tasks, buttons, room, records, books, firing) = Default::default();
-        Self { now: START, history, wire, tasks, buttons, room, records, books, firing, engine, bug }
+        Self {
+            now: START,
+            true_time: START,
+            history,
+            wire,
+            tasks,
+            buttons,
+            room,
+            records,
+            books,
+            firing,
+            engine,
+            bug,
+        }
     }
 
     pub fn journal(&self) -> &Journal {
@@ -89,9 +105,18 @@ impl World {
 
     /// Cheaper than a new one, whose statements would all be prepared again.
     pub fn into_empty_journal(self) -> Journal {
-        for table in
-            ["incidents", "alerts", "reports", "links", "merged", "marks", "ledger", "sqlite_sequence"]
-        {
+        for table in [
+            "incidents",
+            "alerts",
+            "reports",
+            "links",
+            "merged",
+            "sends",
+            "set_aside",
+            "marks",
+            "ledger",
+            "sqlite_sequence",
+        ] {
             let sql = format!("DELETE FROM {table}");
             self.journal().connection().prepare_cached(&sql).unwrap().execute([]).unwrap();
         }
@@ -100,24 +125,39 @@ impl World {
 
     pub fn next_deadline(&self) -> Option<i64> {
         let deadlines = self.records.iter().flat_map(|record| {
-            [record.look_at(), record.timer_at(), record.outbox.next().map(|(_, due)| due)]
+            [record.look_at(), record.timer_at(), record.outbox.next().map(|(_, due, _)| due).min()]
         });
-        deadlines.flatten().min().map(|at| at.duration_since(self.now).as_secs().max(1))
+        let deadlines =
+            deadlines.flatten().chain(damage::has_stranded_alerts(self.journal()).then_some(self.now));
+        deadlines.min().map(|at| at.duration_since(self.now).as_secs().max(1))
+    }
+
+    fn pass(&mut self, seconds: i64) {
+        self.now += secs(seconds);
+        self.true_time += secs(seconds);
+    }
+
+    fn fire(&mut self, rule: usize) {
+        self.pass(1);
+        let alert = self.firing[rule].get_or_insert_with(|| fixtures::alert(RULES[rule], self.true_time));
+        self.wire.push(alert.clone());
+    }
+
+    fn resolve(&mut self, rule: usize) {
+        if let Some(alert) = self.firing[rule].take() {
+            self.books.ended.push(alert.clone());
+            self.wire.push(fixtures::resolved(&alert, self.true_time));
+        }
     }
 
     pub fn step(&mut self, event: Event) -> Result<(), String> {
         self.history.push(event);
         match event {
-            Event::Fire { rule } => {
-                self.now += secs(1);
-                let alert = self.firing[rule].get_or_insert_with(|| fixtures::alert(RULES[rule], self.now));
-                self.wire.push(alert.clone());
-            }
-            Event::Resolve { rule } => {
-                if let Some(alert) = self.firing[rule].take() {
-                    self.books.ended.push(alert.clone());
-                    self.wire.push(fixtures::resolved(&alert, self.now));
-                }
+            Event::Fire { rule } => self.fire(rule),
+            Event::Resolve { rule } => self.resolve(rule),
+            Event::Flap { rule } => {
+                self.resolve(rule);
+                self.fire(rule);
             }
             Event::Webhook { index, duplicate, fate } => {
                 let alert = self.wire[index].clone();
@@ -142,10 +182,25 @@ impl World {
                 self.tasks.extend(next);
             }
             Event::Wait { seconds, fate } => {
-                self.now += secs(seconds);
+                self.pass(seconds);
                 self.commit(fate, |_, _| Ok(()));
             }
+            Event::Request { index, fate } => {
+                let id = self.records[index].line.id;
+                self.commit(fate, |engine, now| engine.request_look(id, "ana", now));
+            }
+            Event::SourceReturns { fate } => drop(self.commit(fate, Engine::source_returned)),
             Event::Crash => self.crash(),
+            Event::Damage { index, row, byte } => {
+                let id = self.records[index].line.id;
+                damage::inflict(self.journal(), id, row, byte);
+                self.books.damaged.push(id);
+                self.records = checks::records(self.journal());
+            }
+            Event::ClockJumps { days } => {
+                self.now += secs(days * 24 * 3600);
+                self.books.clock_jumps.push(days);
+            }
         }
         checks::promises(self)
     }
@@ -157,13 +212,13 @@ impl World {
                 let (report, last) = (report(luck.answer, &look.subject), !luck.early);
                 let done = Done::Reported { incident: look.incident, number: look.number, report, last };
                 if luck.early {
-                    let wanted = self.commit(fate, |engine, now| engine.finish(done, now));
+                    let wanted = self.commit(fate, |engine, now| engine.finish(done.clone(), now));
                     return wanted.unwrap_or(fate == Fate::DiskFails).then_some(Task::Look(look));
                 }
                 done
             }
-            Task::Act { incident, proposal, command } => {
-                self.books.ran.push((proposal, command));
+            Task::Act { incident, proposal, command, reopenings } => {
+                self.books.ran.push((proposal, command, reopenings));
                 Done::Ran { incident, run: Run { end: luck.end, detail: String::new(), at: self.now } }
             }
             Task::Measure(incident) => {
@@ -195,21 +250,24 @@ impl World {
     }
 
     /// One turn of the journal's thread. Returns the reply, if its caller gets one.
-    fn commit<T>(&mut self, fate: Fate, work: impl FnOnce(&mut Engine, Timestamp) -> Result<T>) -> Option<T> {
+    fn commit<T>(&mut self, fate: Fate, work: impl Fn(&mut Engine, Timestamp) -> Result<T>) -> Option<T> {
         let (now, mut reply) = (self.now, None);
-        let committed = self.engine.transact(|engine| {
-            reply = Some(work(engine, now).unwrap());
-            engine.advance(now).unwrap();
+        let committed = self.engine.transact(now, |engine| {
+            reply = Some(work(engine, now)?);
+            engine.advance(now)?;
             if fate == Fate::DiskFails {
                 Err(std::io::Error::other("the disk is full").into())
             } else {
                 Ok(())
             }
         });
+        if let (Err(error), false) = (&committed, fate == Fate::DiskFails) {
+            self.books.refused = Some(error.to_string());
+        }
         let jobs = committed.ok()?.jobs;
         let records = checks::records(self.journal());
         let before = std::mem::replace(&mut self.records, records);
-        self.books.note_removals(before, &self.records, &self.engine.journal, now);
+        self.books.note_removals(before, &self.records, &self.engine.journal, self.true_time);
         self.see_buttons();
         if fate == Fate::CrashAfterCommit {
             self.crash();
@@ -226,12 +284,17 @@ impl World {
             Job::Act { incident, command, .. } => {
                 let record = self.records.iter().find(|record| record.line.id == incident).unwrap();
                 let proposal = record.fixes.proposals.last().unwrap().id.clone();
-                Task::Act { incident, proposal, command: command.to_string() }
+                Task::Act {
+                    incident,
+                    proposal,
+                    command: command.to_string(),
+                    reopenings: record.line.reopenings,
+                }
             }
             Job::Deliver(letter) => {
                 if self.bug == Some(Bug::RecordBeforeSend) {
                     let done = letter.done(Attempt::Sent(Sent { posted: None, check: Check::Confirmed }));
-                    self.commit(Fate::Commits, |engine, now| engine.finish(done, now));
+                    self.commit(Fate::Commits, |engine, now| engine.finish(done.clone(), now));
                 }
                 let name = if letter.to.channel == "slack" { "slack" } else { "pager" };
                 let (chat, now) = (Chat { name, room: self.room.clone() }, self.now);
@@ -250,7 +313,12 @@ impl World {
         for record in self.records.iter_mut().filter(|_| self.bug == Some(Bug::RunAgainAfterCrash)) {
             if let Some(Proposal { id, command, .. }) = record.fixes.last_in(ProposalState::Running).cloned()
             {
-                self.tasks.push(Task::Act { incident: record.line.id, proposal: id, command });
+                self.tasks.push(Task::Act {
+                    incident: record.line.id,
+                    proposal: id,
+                    command,
+                    reopenings: record.line.reopenings,
+                });
             }
         }
         self.commit(Fate::Commits, |engine, now| engine.resume(now));
