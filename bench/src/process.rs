@@ -70,6 +70,7 @@ pub fn free_address() -> Result<SocketAddr> {
 pub struct Server {
     child: Child,
     address: SocketAddr,
+    started: Instant,
 }
 
 impl Server {
@@ -85,9 +86,9 @@ impl Server {
         command.args(["serve", "--listen", &address.to_string(), "--data"]).arg(data);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
         adjust(&mut command);
-        let child = command.spawn().with_context(|| format!("cannot run {}", binary.display()))?;
-        let mut server = Self { child, address };
         let started = Instant::now();
+        let child = command.spawn().with_context(|| format!("cannot run {}", binary.display()))?;
+        let mut server = Self { child, address, started };
         while TcpStream::connect(address).is_err() {
             if server.child.try_wait()?.is_some() || started.elapsed() > START_DEADLINE {
                 bail!("inquest serve did not start: {}", String::from_utf8_lossy(&reread(&mut log)?));
@@ -100,6 +101,10 @@ impl Server {
     /// `path` starts with a slash, or is empty.
     pub fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.address)
+    }
+
+    pub fn age(&self) -> Duration {
+        self.started.elapsed()
     }
 
     pub fn resident_bytes(&self) -> Result<u64> {

@@ -1,10 +1,12 @@
-//! Measures the real binary's intake: its rate, what survives kill -9, and reading with many incidents.
+//! Measures the real binary's intake: its rate, what survives kill -9, reading with many incidents, and a soak.
 
 mod flood;
 mod kills;
 mod load;
 mod reads;
 mod rig;
+mod soak;
+mod traffic;
 #[path = "../speed/workload.rs"]
 #[expect(dead_code, reason = "only its spans and its alert are needed here")]
 mod workload;
@@ -43,6 +45,14 @@ enum Run {
         #[arg(long, default_value_t = 100_000)]
         incidents: u32,
     },
+    /// Telemetry, alerts, flapping and restarts for a long while; fails on a loss or on memory that grows
+    Soak {
+        #[arg(long, default_value_t = 30)]
+        minutes: u32,
+        /// Traces a second, of two spans each
+        #[arg(long, default_value_t = 20)]
+        rate: u32,
+    },
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -51,5 +61,6 @@ async fn main() -> Result<()> {
         Run::Load { rate, seconds, group } => load::run(rate, seconds, group).await,
         Run::Kills { kills, rate } => kills::run(kills, rate).await,
         Run::Reads { incidents } => reads::run(incidents).await,
+        Run::Soak { minutes, rate } => soak::run(minutes, rate).await,
     }
 }

@@ -27,6 +27,8 @@ pub struct Rig {
     binary: PathBuf,
     address: SocketAddr,
     client: Client,
+    /// Further variables for the server.
+    pub environment: Vec<(&'static str, String)>,
     end: Timestamp,
     alert: Value,
 }
@@ -39,6 +41,7 @@ impl Rig {
             binary: inquest_binary()?,
             address: free_address()?,
             client: Client::builder().no_proxy().timeout(DEADLINE).build()?,
+            environment: Vec::new(),
             end,
             alert: workload::alert(end)?["alerts"][0].take(),
         })
@@ -51,6 +54,7 @@ impl Rig {
         fs::write(&file, config)?;
         Server::start(&self.binary, self.address, &self.folder.path().join("data"), |command| {
             command.env_clear().env("INQUEST_APPROVERS", format!("ana:{TOKEN}")).arg("--config").arg(file);
+            command.envs(self.environment.iter().cloned());
         })
     }
 
@@ -81,7 +85,7 @@ impl Rig {
         self.post(&format!("/api/proposals/{proposal}/approve")).bearer_auth(TOKEN)
     }
 
-    fn post(&self, path: &str) -> RequestBuilder {
+    pub fn post(&self, path: &str) -> RequestBuilder {
         self.client.post(format!("http://{}{path}", self.address))
     }
 
