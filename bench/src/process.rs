@@ -43,7 +43,7 @@ pub fn measure(command: &mut Command) -> Result<Measured> {
     let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let started = Instant::now();
-    let mut child = command.spawn().with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    let child = command.spawn().with_context(|| format!("cannot run {:?}", command.get_program()))?;
     let used = child.wait4()?;
     let elapsed = started.elapsed();
     Ok(Measured {

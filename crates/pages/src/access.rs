@@ -16,7 +16,7 @@ use axum::{
     },
     response::{IntoResponse, Redirect, Response},
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
@@ -89,7 +89,7 @@ impl Session {
 
 impl Viewer {
     /// Goes in every form that changes something.
-    pub fn form_field(&self) -> Markup {
+    pub fn form_field(&self) -> Html {
         html! { input type="hidden" name="form_token" value=(self.form_token); }
     }
 

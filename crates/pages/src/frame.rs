@@ -2,12 +2,12 @@
 
 use axum::{
     http::StatusCode,
-    response::{Html, IntoResponse, Response},
+    response::{self, IntoResponse, Response},
 };
 use inquest_core::{Outcome, format::clip, wording};
 use inquest_oncall::{Activity, Line, Refusal, State, Unavailable};
 use jiff::{SignedDuration, Timestamp};
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Html, html};
 
 use crate::{Who, access::Viewer};
 
@@ -16,7 +16,7 @@ pub struct Frame<'a> {
     pub viewer: Option<&'a Viewer>,
     /// Set on a page that keeps itself current.
     pub version: Option<String>,
-    pub content: Markup,
+    pub content: Html,
 }
 
 impl IntoResponse for Frame<'_> {
@@ -43,11 +43,11 @@ impl IntoResponse for Frame<'_> {
                 }
             }
         };
-        Html(page.into_string()).into_response()
+        response::Html(page.into_string()).into_response()
     }
 }
 
-fn account(viewer: &Viewer) -> Markup {
+fn account(viewer: &Viewer) -> Html {
     html! {
         @if let Who::Approver(name) = &viewer.who { span.note { (name) } }
         @if viewer.signed_in {
@@ -111,12 +111,12 @@ pub fn notice(title: &str, text: &str, back: &str) -> Frame<'static> {
     Frame { title: title.into(), viewer: None, version: None, content }
 }
 
-pub fn card(title: &str, aside: &str, body: Markup) -> Markup {
+pub fn card(title: &str, aside: &str, body: Html) -> Html {
     html! { section.card { header { h2 { (title) } @if !aside.is_empty() { span.note { (aside) } } } (body) } }
 }
 
 /// What stands between backticks came from telemetry, and is shown as code.
-pub fn sentence(text: &str) -> Markup {
+pub fn sentence(text: &str) -> Html {
     html! {
         @for (index, part) in text.split('`').enumerate() {
             @if index % 2 == 0 { (part) } @else { code { (part) } }
@@ -133,14 +133,14 @@ pub fn path(line: &Line) -> String {
     format!("/incidents/{}", line.id)
 }
 
-pub fn state(line: &Line) -> Markup {
+pub fn state(line: &Line) -> Html {
     match line.state {
         State::Firing => html! { span.chip.dot.bad { "Firing" } },
         State::Resolved => html! { span.chip.dot.good { "Resolved" } },
     }
 }
 
-pub fn activity(line: &Line) -> Markup {
+pub fn activity(line: &Line) -> Html {
     let (tone, words) = match line.activity {
         Activity::Idle => return html! {},
         Activity::Queued => ("busy", "Queued"),

@@ -3,7 +3,7 @@
 use inquest_core::{Outcome, Unit, format::quantity, wording};
 use inquest_oncall::{Condition, FeedbackCount, Filter, Finding, Health, IncidentId, Line, Page, State};
 use jiff::Timestamp;
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Deserialize;
 
 use crate::frame::{activity, date_and_time, lapse, path, place, sentence, state, title, tone};
@@ -37,7 +37,7 @@ fn name(state: State) -> &'static str {
     }
 }
 
-pub fn page(asked: &Asked, page: &Page, judged: FeedbackCount, health: &Health, now: Timestamp) -> Markup {
+pub fn page(asked: &Asked, page: &Page, judged: FeedbackCount, health: &Health, now: Timestamp) -> Html {
     html! {
         div.heading {
             h1 { "Incidents" }
@@ -78,7 +78,7 @@ pub fn page(asked: &Asked, page: &Page, judged: FeedbackCount, health: &Health, 
     }
 }
 
-fn row(line: &Line, now: Timestamp) -> Markup {
+fn row(line: &Line, now: Timestamp) -> Html {
     html! {
         a id={ "incident-" (line.id) } href=(path(line)) {
             span { (state(line)) }
@@ -107,7 +107,7 @@ fn row(line: &Line, now: Timestamp) -> Markup {
     }
 }
 
-fn finding(finding: &Finding) -> Markup {
+fn finding(finding: &Finding) -> Html {
     html! {
         @match &finding.cause {
             _ if finding.disputed => b.toned.warn { "Disputed" },

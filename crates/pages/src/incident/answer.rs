@@ -6,7 +6,7 @@ use inquest_core::{
     wording,
 };
 use inquest_oncall::Incident;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::{
     frame::{sentence, tone},
@@ -14,7 +14,7 @@ use crate::{
     timeline::{Event, Kind},
 };
 
-pub fn answer(incident: &Incident, events: &[Event]) -> Markup {
+pub fn answer(incident: &Incident, events: &[Event]) -> Html {
     let Some(report) = &incident.report else {
         return html! {
             section.card.hero { div {
@@ -38,7 +38,7 @@ pub fn answer(incident: &Incident, events: &[Event]) -> Markup {
     }
 }
 
-fn conclusion(report: &Report) -> Markup {
+fn conclusion(report: &Report) -> Html {
     html! {
         @if report.disputed {
             p.outcome.warn { "Disputed" }
@@ -76,12 +76,12 @@ fn conclusion(report: &Report) -> Markup {
     }
 }
 
-fn symptom_claim(report: &Report) -> Markup {
+fn symptom_claim(report: &Report) -> Html {
     let is_felt = |claim: &&Claim| claim.role == Role::Symptom && claim.verdict == Verdict::Supported;
     html! { @if let Some(claim) = report.claims.iter().find(is_felt) { p.felt { (sentence(&claim.text)) } } }
 }
 
-fn impact(impact: &Impact) -> Markup {
+fn impact(impact: &Impact) -> Html {
     let count =
         |number: Option<u64>| number.filter(|number| *number > 0).map(|n| quantity(n as f64, Unit::Count));
     let figures = [
@@ -101,7 +101,7 @@ fn impact(impact: &Impact) -> Markup {
     }
 }
 
-fn symptom_chart(incident: &Incident, symptom: &Symptom, events: &[Event]) -> Markup {
+fn symptom_chart(incident: &Incident, symptom: &Symptom, events: &[Event]) -> Html {
     let mut points = symptom.points.clone();
     let recoveries = incident.proposals.iter().filter_map(|proposal| proposal.recovery.as_ref());
     // A later report may chart another symptom than the one that an earlier fix was measured by.

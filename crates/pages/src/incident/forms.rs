@@ -2,7 +2,7 @@
 
 use inquest_core::{RecoveryState, format::clock};
 use inquest_oncall::{Incident, Proposal, ProposalState, RunEnd};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::{
     Who,
@@ -10,7 +10,7 @@ use crate::{
     frame::{card, path},
 };
 
-pub fn fixes(incident: &Incident, viewer: &Viewer) -> Markup {
+pub fn fixes(incident: &Incident, viewer: &Viewer) -> Html {
     html! {
         @for proposal in incident.proposals.iter().rev() {
             section class={ "card proposal " (tone(proposal)) } {
@@ -39,7 +39,7 @@ fn tone(proposal: &Proposal) -> &'static str {
     }
 }
 
-fn decision(path: &str, proposal: &Proposal, viewer: &Viewer) -> Markup {
+fn decision(path: &str, proposal: &Proposal, viewer: &Viewer) -> Html {
     if viewer.who == Who::Reader {
         return html! { a #sign-in .button.primary href={ "/login?next=" (path) } { "Sign in to approve" } };
     }
@@ -61,7 +61,7 @@ fn decision(path: &str, proposal: &Proposal, viewer: &Viewer) -> Markup {
     }
 }
 
-pub fn investigate_again(incident: &Incident, viewer: &Viewer) -> Markup {
+pub fn investigate_again(incident: &Incident, viewer: &Viewer) -> Html {
     html! {
         @if incident.can_investigate_again {
             form method="post" action={ (path(&incident.line)) "/investigate" } {
@@ -72,7 +72,7 @@ pub fn investigate_again(incident: &Incident, viewer: &Viewer) -> Markup {
     }
 }
 
-pub fn feedback(incident: &Incident, viewer: &Viewer) -> Markup {
+pub fn feedback(incident: &Incident, viewer: &Viewer) -> Html {
     let action = format!("{}/feedback", path(&incident.line));
     let body = html! {
         @match &incident.feedback {

@@ -7,7 +7,7 @@ mod record;
 use inquest_core::{Evidence, Report, Role, wording};
 use inquest_oncall::{Incident, Line};
 use jiff::Timestamp;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::{
     access::Viewer,
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Each `data-live` region is replaced by itself when it changes, so news in one does not disturb the others.
-pub fn page(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Markup {
+pub fn page(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Html {
     let events = timeline(incident);
     let report = incident.report.as_deref();
     html! {
@@ -35,7 +35,7 @@ pub fn page(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Markup {
     }
 }
 
-fn heading(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Markup {
+fn heading(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Html {
     let line = &incident.line;
     let lasted = lapse(line.resolved_at.unwrap_or(now).duration_since(line.started_at));
     html! {
@@ -58,7 +58,7 @@ fn heading(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Markup {
     }
 }
 
-fn proof(report: &Report, path: &str) -> Markup {
+fn proof(report: &Report, path: &str) -> Html {
     let suspect =
         report.suspects.first().map(|suspect| suspect.service.as_deref().unwrap_or(&suspect.entity.name));
     let claims_card = |title, aside: &str, roles: &[Role]| {
@@ -89,7 +89,7 @@ fn proof(report: &Report, path: &str) -> Markup {
     }
 }
 
-pub fn evidence_page(line: &Line, report: &Report, found: &Evidence) -> Markup {
+pub fn evidence_page(line: &Line, report: &Report, found: &Evidence) -> Html {
     html! {
         div.heading {
             div {

@@ -6,7 +6,7 @@ use inquest_core::{
     wording,
 };
 use inquest_oncall::{Delivery, GroupedAlert, Incident, NoteKind, Receipt};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::{
     frame::{card, path, sentence},
@@ -17,7 +17,7 @@ use crate::{
 /// The API lists them all.
 const MAX_ALERTS: usize = 20;
 
-pub fn limits(report: &Report) -> Markup {
+pub fn limits(report: &Report) -> Html {
     html! {
         @if !report.gaps.is_empty() {
             (card("What could not be seen", "", html! {
@@ -27,7 +27,7 @@ pub fn limits(report: &Report) -> Markup {
     }
 }
 
-pub fn record(incident: &Incident, events: &[Event]) -> Markup {
+pub fn record(incident: &Incident, events: &[Event]) -> Html {
     let unlisted = (incident.line.alert_count as usize).saturating_sub(incident.alerts.len().min(MAX_ALERTS));
     html! {
         (card("Timeline", "UTC", html! {
@@ -48,7 +48,7 @@ pub fn record(incident: &Incident, events: &[Event]) -> Markup {
     }
 }
 
-fn alert(index: usize, grouped: &GroupedAlert) -> Markup {
+fn alert(index: usize, grouped: &GroupedAlert) -> Html {
     let alert = &grouped.alert;
     html! {
         details id={ "alert-" (index + 1) } {
@@ -59,7 +59,7 @@ fn alert(index: usize, grouped: &GroupedAlert) -> Markup {
     }
 }
 
-fn investigation(report: &Report, path: &str) -> Markup {
+fn investigation(report: &Report, path: &str) -> Html {
     let usage = &report.usage;
     let time = |ms: u64| quantity(ms as f64, Unit::Milliseconds);
     let tokens = |input: u64, output: u64| {
@@ -87,7 +87,7 @@ fn investigation(report: &Report, path: &str) -> Markup {
     }
 }
 
-fn receipt(receipt: &Receipt) -> Markup {
+fn receipt(receipt: &Receipt) -> Html {
     let (tone, state) = match receipt.state {
         Delivery::Waiting => ("busy", "waiting"),
         Delivery::Confirmed => ("good", "confirmed"),

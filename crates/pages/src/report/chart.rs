@@ -7,7 +7,7 @@ use inquest_core::{
     format::{clock, level},
 };
 use jiff::Timestamp;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::axis::Axis;
 use crate::{
@@ -28,7 +28,7 @@ const BREAK_STEPS: i64 = 3;
 type Point = (Timestamp, f64);
 
 /// `points` and `markers` are in time order.
-pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Markup {
+pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Html {
     let Some(mut frame) = Frame::around(symptom, points, markers) else {
         return html! { p.empty { "There are no points to draw." } };
     };
@@ -112,7 +112,7 @@ fn usual_step(points: &[Point]) -> i64 {
     steps.get(steps.len() / 2).copied().unwrap_or(0)
 }
 
-fn lines(frame: &Frame, points: &[Point], usual: i64) -> Markup {
+fn lines(frame: &Frame, points: &[Point], usual: i64) -> Html {
     let height = frame.top + PLOT + AXIS;
     html! {
         svg viewBox={ "0 0 100 " (height) } preserveAspectRatio="none" overflow="visible" {

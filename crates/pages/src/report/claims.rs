@@ -6,13 +6,13 @@ use inquest_auditor::evaluate;
 use inquest_core::{
     Author, CellRef, Cells, Claim, Formula, Report, Role, Verdict, format::quantity, wording,
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::evidence::evidence;
 use crate::frame::sentence;
 
 /// The claims in these roles, in the order of the roles.
-pub fn claims(report: &Report, roles: &[Role], incident_path: &str) -> Markup {
+pub fn claims(report: &Report, roles: &[Role], incident_path: &str) -> Html {
     html! {
         @for role in roles {
             @for (index, one) in report.claims.iter().enumerate().filter(|(_, claim)| claim.role == *role) {
@@ -26,7 +26,7 @@ pub fn cited(claims: &[Claim]) -> Vec<CellRef> {
     claims.iter().flat_map(|claim| &claim.figures).flat_map(|figure| figure.formula.cells()).collect()
 }
 
-fn claim(report: &Report, index: usize, claim: &Claim, incident_path: &str) -> Markup {
+fn claim(report: &Report, index: usize, claim: &Claim, incident_path: &str) -> Html {
     let (tone, sign) = match claim.verdict {
         Verdict::Supported => ("good", "✓"),
         Verdict::Unsupported => ("bad", "✕"),

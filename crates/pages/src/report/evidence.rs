@@ -7,14 +7,14 @@ use inquest_core::{
     Table, Test, Unit,
     format::{clock, quantity},
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 
 /// Enough rows to compare a cited one with.
 const CONTEXT_ROWS: usize = 6;
 const MAX_CITED_ROWS: usize = 40;
 
 /// With `incident_path`, only the cited rows and a few others are shown, with a link to the page that has them all.
-pub fn evidence(evidence: &Evidence, cited: &[CellRef], incident_path: Option<&str>) -> Markup {
+pub fn evidence(evidence: &Evidence, cited: &[CellRef], incident_path: Option<&str>) -> Html {
     let (tone, status, reason) = status(&evidence.observation);
     html! {
         figure.evidence {
@@ -44,7 +44,7 @@ pub fn evidence(evidence: &Evidence, cited: &[CellRef], incident_path: Option<&s
 }
 
 /// For a list of evidence.
-pub fn line(evidence: &Evidence, incident_path: &str) -> Markup {
+pub fn line(evidence: &Evidence, incident_path: &str) -> Html {
     let (tone, status, reason) = status(&evidence.observation);
     html! {
         (link(evidence, incident_path)) " " code.query { (asked(&evidence.query)) }
@@ -55,7 +55,7 @@ pub fn line(evidence: &Evidence, incident_path: &str) -> Markup {
     }
 }
 
-pub fn link(evidence: &Evidence, incident_path: &str) -> Markup {
+pub fn link(evidence: &Evidence, incident_path: &str) -> Html {
     html! { a.id href={ (incident_path) "/evidence/" (evidence.id) } { (evidence.id) } }
 }
 
@@ -73,7 +73,7 @@ pub fn status(observation: &Observation) -> (&'static str, &'static str, Option<
     }
 }
 
-fn table(evidence: &Evidence, table: &Table, cited: &[CellRef], incident_path: Option<&str>) -> Markup {
+fn table(evidence: &Evidence, table: &Table, cited: &[CellRef], incident_path: Option<&str>) -> Html {
     let own = cited.iter().filter(|cell| cell.evidence == evidence.id && cell.row < table.rows.len());
     let cited: BTreeSet<_> = own.map(|cell| (cell.row, cell.column.as_str())).collect();
     let cited_rows: BTreeSet<_> = cited.iter().map(|(row, _)| *row).collect();

@@ -11,7 +11,7 @@ use inquest_core::{
     format::{clip, quantity},
     wording,
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::layers::{Place, arrange};
 
@@ -42,7 +42,7 @@ impl Grid {
     }
 }
 
-pub fn map(report: &Report) -> Markup {
+pub fn map(report: &Report) -> Html {
     let calls: Vec<_> = report.calls.iter().filter(|call| call.caller() != call.callee()).collect();
     let suspect = report.suspects.first().map(|suspect| drawn_as(suspect, &calls));
     let mut entities = nearest_first(&calls, suspect.clone());
@@ -93,7 +93,7 @@ pub fn map(report: &Report) -> Markup {
     }
 }
 
-fn node(report: &Report, calls: &[&Call], entity: &Entity, place: Place, grid: Grid) -> Markup {
+fn node(report: &Report, calls: &[&Call], entity: &Entity, place: Place, grid: Grid) -> Html {
     let received = calls.iter().filter(|call| call.callee() == *entity);
     let (count, errors) =
         received.fold((0, 0), |(count, errors), call| (count + call.count, errors + call.errors));

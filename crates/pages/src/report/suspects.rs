@@ -1,16 +1,16 @@
 //! The suspects with their chances and reasons, other trouble, and what a person can do next.
 
 use inquest_core::{Report, Suspect, wording};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::frame::{card, sentence};
 
-pub fn ranking(report: &Report) -> Markup {
+pub fn ranking(report: &Report) -> Html {
     let aside = if report.cause().is_some() { "likeliest first" } else { "likeliest first; none is proven" };
     html! { @if !report.suspects.is_empty() { (card("Suspects", aside, list(&report.suspects, wording::likelihood))) } }
 }
 
-pub fn also_happening(report: &Report) -> Markup {
+pub fn also_happening(report: &Report) -> Html {
     html! {
         @if !report.also_happening.is_empty() {
             (card(wording::ALSO_HAPPENING, "not tied to this alert", list(&report.also_happening, |_| None)))
@@ -18,7 +18,7 @@ pub fn also_happening(report: &Report) -> Markup {
     }
 }
 
-pub fn next_steps(report: &Report) -> Markup {
+pub fn next_steps(report: &Report) -> Html {
     html! {
         @if !report.next_steps.is_empty() {
             (card("Next steps", "for you: Inquest runs none of them", html! {
@@ -30,7 +30,7 @@ pub fn next_steps(report: &Report) -> Markup {
     }
 }
 
-fn list(suspects: &[Suspect], chip: fn(&Suspect) -> Option<String>) -> Markup {
+fn list(suspects: &[Suspect], chip: fn(&Suspect) -> Option<String>) -> Html {
     html! {
         ol.items.suspects { @for suspect in suspects {
             li {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use inquest_core::{ExampleTrace, Unit, format::quantity};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::chart::percent;
 
@@ -13,7 +13,7 @@ const MAX_INDENT: usize = 14;
 /// As many as the style sheet has.
 const HUES: usize = 5;
 
-pub fn waterfall(trace: &ExampleTrace, suspect: Option<&str>) -> Markup {
+pub fn waterfall(trace: &ExampleTrace, suspect: Option<&str>) -> Html {
     let start = trace.spans.iter().map(|span| span.offset_ms).fold(0.0, f64::min);
     let end = trace.spans.iter().map(|span| span.offset_ms + span.duration_ms).fold(0.0, f64::max);
     let share = |ms: f64| ms / (end - start).max(f64::EPSILON) * 100.0;

@@ -11,7 +11,7 @@ use serde_json::{Value, from_value, json};
 use tempfile::TempDir;
 use tokio::sync::{Mutex, mpsc};
 
-/// Markup, a mention and a link, in the syntax of each place where text is shown.
+/// Html, a mention and a link, in the syntax of each place where text is shown.
 pub const MARKUP: &str =
     r#"<img src=x onerror="document.title='run'"> <!channel> <https://x.test|y> [z](https://x.test)"#;
 pub const UNSUPPORTED: &str = "In payment, 99% of requests failed.";
