@@ -37,7 +37,7 @@ use crate::webhook;
 const MAX_CONNECTIONS: u64 = 8192;
 /// Connections that wait to be accepted. After a restart every exporter comes at once.
 const BACKLOG: u32 = 4096;
-/// A connection counts as in use for this long after a webhook begins on it, so that it outlasts busy exporters.
+/// A connection counts as in use for this long while its webhook is unanswered, so that it outlasts busy exporters.
 const WEBHOOK_GRACE: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_millis(20);
 
@@ -141,12 +141,16 @@ async fn serve_connection(
 ) {
     // A streamed answer would otherwise wait for the peer's delayed acknowledgement.
     stream.set_nodelay(true).ok();
-    let of_requests = last_use.clone();
+    let (of_requests, of_answers) = (last_use.clone(), last_use.clone());
     let service = router.map_request(move |request: Request<_>| {
         if request.uri().path() == webhook::PATH {
             of_requests.extend_to(Instant::now() + WEBHOOK_GRACE);
         }
         request
+    });
+    let service = service.map_response(move |answer| {
+        *of_answers.lock() = Instant::now();
+        answer
     });
     let builder = Builder::new(TokioExecutor::new());
     let mut connection =

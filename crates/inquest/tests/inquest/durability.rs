@@ -1,4 +1,10 @@
-use serde_json::Value;
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+    time::UNIX_EPOCH,
+};
+
+use serde_json::{Value, json};
 
 use crate::{
     program::{Home, Server, answer, eventually},
@@ -59,4 +65,40 @@ fn a_full_disk_gives_503_until_there_is_room_and_loses_nothing() {
     let mut kept = fingerprints(&home.serve(&[]));
     kept.sort_by_key(Value::to_string);
     assert_eq!(kept, ["of-after", "of-before"]);
+}
+
+/// SQLite removes a temporary file as soon as it has made it, but the folder's time shows that it was there.
+#[test]
+fn merging_many_alerts_needs_no_temporary_folder() {
+    let (scene, home) = (Scene::new(), Home::new());
+    fs::create_dir(home.path("tmp")).unwrap();
+    File::open(home.path("tmp")).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    let server = home.serve(&[("SQLITE_TMPDIR", "tmp")]);
+    let alert = |number: u32| {
+        let mut alert = scene.alert_about(&format!("s{}", number / 150))["alerts"][0].take();
+        (alert["fingerprint"], alert["annotations"]["summary"]) =
+            (number.to_string().into(), "so slow ".repeat(100).into());
+        alert
+    };
+    server.accept("/webhook", &json!({"alerts": (0..10 * 150).map(alert).collect::<Value>()}));
+    eventually("one storm", || (server.incidents().len() == 1).then_some(()));
+    assert_eq!(home.path("tmp").metadata().unwrap().modified().unwrap(), UNIX_EPOCH);
+}
+
+#[test]
+fn what_retention_removes_is_in_no_file_of_the_running_server() {
+    let (scene, home) = (Scene::new(), Home::new());
+    let server = home.serve(&[]);
+    server.accept("/webhook", &scene.alert());
+    server.accept("/webhook", &scene.resolved());
+    server.incident_with("/activity", "idle");
+    let holds_it = |file: &PathBuf| {
+        fs::read(file).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("Paying with"))
+    };
+    let is_kept = || home.files().iter().any(holds_it);
+    assert!(is_kept() && server.terminate().success());
+
+    home.sql("UPDATE incidents SET idle_since = 0");
+    let server = home.serve(&[]);
+    eventually("its removal", || (server.incidents().is_empty() && !is_kept()).then_some(()));
 }

@@ -129,6 +129,8 @@ impl Engine {
     }
 
     pub(super) fn ran(&mut self, id: IncidentId, run: Run, now: Timestamp) -> Result<()> {
+        // The clock may have been set back since it ended.
+        let run = Run { at: run.at.min(now), ..run };
         let Some(mut record) = self.journal.record(id)? else { return Ok(()) };
         let Some(running) = record.fixes.last_in(ProposalState::Running) else { return Ok(()) };
         self.journal.append(id, Entry::Ran { proposal: &running.id, run: &run }, now)?;

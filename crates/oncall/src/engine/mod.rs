@@ -40,7 +40,7 @@ pub(crate) struct Committed {
     pub changed: bool,
     /// Whether retention removed something.
     pub deleted: bool,
-    pub set_aside: bool,
+    pub set_aside: Vec<Damage>,
 }
 
 impl Engine {
@@ -88,7 +88,8 @@ impl Engine {
     pub fn set_aside(&mut self, damage: &Damage, now: Timestamp) -> Result<()> {
         if self.journal.set_aside(damage, now)? {
             self.journal.append(damage.incident, Entry::SetAside { reason: &damage.reason }, now)?;
-            (self.effects.changed, self.effects.set_aside) = (true, true);
+            self.effects.changed = true;
+            self.effects.set_aside.push(damage.clone());
         }
         Ok(())
     }

@@ -77,7 +77,8 @@ impl Engine {
         record.looks.published = record.looks.number;
         let conclusion = record.conclude(report, now);
         // A model may still dispute an early report, so only the last one proposes a fix.
-        let proposal = if last { self.propose(record, report, now)? } else { None };
+        let may_propose = last && record.looks.is_about_this_firing();
+        let proposal = if may_propose { self.propose(record, report, now)? } else { None };
         match (conclusion, proposal) {
             (Some(text), Some(note)) => {
                 record.tell(NoteKind::Conclusion, format!("{text} {}", note.text), now)

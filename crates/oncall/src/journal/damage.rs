@@ -30,7 +30,12 @@ pub(crate) fn blame<T>(incident: IncidentId, work: impl FnOnce() -> Result<T>) -
         Ok(outcome) => return outcome,
         Err(_) => "an internal error: see the log".into(),
     };
-    Err(Error::Damaged { incident, reason: clip(&reason, MAX_CHARS) })
+    Err(Error::Damaged { incident, reason: one_line(&reason) })
+}
+
+/// It goes in the log, where a line break could forge an entry.
+fn one_line(text: &str) -> String {
+    clip(text, MAX_CHARS).replace(char::is_control, " ")
 }
 
 fn is_about_data(error: &rusqlite::Error) -> bool {
@@ -45,7 +50,7 @@ impl Journal {
     pub fn describe(&self, incident: IncidentId, reason: String) -> Damage {
         let by_record = self.record(incident).ok().flatten().map(|record| record.line.title);
         let by_alert = || Some(self.alerts(incident, 1).ok()?.pop()?.alert.name);
-        Damage { incident, title: clip(&by_record.or_else(by_alert).unwrap_or_default(), MAX_CHARS), reason }
+        Damage { incident, title: one_line(&by_record.or_else(by_alert).unwrap_or_default()), reason }
     }
 
     /// Returns whether that is news. One that was set aside before has failed again, as it was removed or its

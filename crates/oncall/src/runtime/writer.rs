@@ -217,7 +217,8 @@ impl Thread {
         // The driver is gone only when we are stopping, and the next start takes the jobs up.
         committed.jobs.into_iter().for_each(|job| drop(self.setup.jobs.send(job)));
         self.must_erase |= committed.deleted;
-        if committed.set_aside {
+        committed.set_aside.iter().for_each(|damage| tracing::error!("{damage}; it is set aside"));
+        if !committed.set_aside.is_empty() {
             // The next check tries again, and a failure here must not disown the commit.
             self.publish_backlog().ok();
         }

@@ -91,9 +91,14 @@ impl Looks {
         self.due = Some(now);
     }
 
+    /// False where the incident has reopened since the latest look began.
+    pub fn is_about_this_firing(&self) -> bool {
+        self.number > self.earlier
+    }
+
     /// Whether the report that stands is about an earlier firing than the latest look.
     pub fn is_report_outdated(&self) -> bool {
-        self.earlier > 0 && (self.published..self.number).contains(&self.earlier)
+        self.earlier > 0 && self.published <= self.earlier && self.is_about_this_firing()
     }
 
     pub fn set_back(&mut self, by: SignedDuration) {

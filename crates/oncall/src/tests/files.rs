@@ -6,7 +6,9 @@ use super::{desk::Desk, fixtures::*};
 use crate::{journal::Journal, *};
 
 fn bytes_in(dir: &Path) -> Vec<u8> {
-    fs::read_dir(dir).unwrap().flat_map(|file| fs::read(file.unwrap().path()).unwrap()).collect()
+    // Closing the file that holds SQLite's locks would release them.
+    let files = fs::read_dir(dir).unwrap().map(|file| file.unwrap().path());
+    files.filter(|path| !path.ends_with("journal.db-shm")).flat_map(|path| fs::read(path).unwrap()).collect()
 }
 
 fn holds(dir: &Path, text: &str) -> bool {

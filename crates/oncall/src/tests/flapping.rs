@@ -86,3 +86,16 @@ fn a_fix_that_worked_is_offered_again_for_a_new_firing_and_one_that_was_rejected
     let states: Vec<_> = desk.get(id).proposals.iter().map(|proposal| proposal.state).collect();
     assert_eq!(states, [ProposalState::Done, ProposalState::Rejected]);
 }
+
+#[test]
+fn a_look_at_an_earlier_firing_proposes_nothing() {
+    let mut desk = Desk::new(ROLL_BACK);
+    let (first, id) = fire(&mut desk);
+    desk.wait(10);
+    desk.resolve(&first);
+    fire(&mut desk);
+    desk.answer(Answer::Blames("checkout"));
+    assert_eq!(desk.get(id).proposals, []);
+    desk.answer(Answer::Blames("payment"));
+    assert_eq!(desk.get(id).proposals[0].command, "deploy undo payment");
+}

@@ -78,12 +78,12 @@ impl Books {
     }
 }
 
+/// One that cannot be read is left out, and [`Books::note_removals`] asks why it has gone.
 pub fn records(journal: &Journal) -> Vec<Record> {
-    let sql = "SELECT record FROM incidents
-               WHERE NOT instr(record, char(1)) AND id NOT IN (SELECT incident FROM set_aside)";
+    let sql = "SELECT record FROM incidents WHERE id NOT IN (SELECT incident FROM set_aside)";
     let mut select = journal.connection().prepare_cached(sql).unwrap();
-    let parse = |row: &rusqlite::Row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?).unwrap());
-    select.query_map([], parse).unwrap().map(Result::unwrap).collect()
+    let parse = |row: &rusqlite::Row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?).ok());
+    select.query_map([], parse).unwrap().filter_map(Result::unwrap).collect()
 }
 
 pub fn may_approve(world: &World, shown: &Proposal) -> bool {

@@ -148,8 +148,7 @@ impl Chooser {
                 14..36 if !world.tasks.is_empty() => self.work(world, self.network_faults, fate),
                 36..40 => {
                     let long = self.random.random_bool(0.1);
-                    let waits: &[i64] =
-                        if long { &[1800, 80_000, 80_000, 180_000] } else { &[1, 5, 30, 100, 600] };
+                    let waits: &[i64] = if long { &[1800, 90_000, 180_000] } else { &[1, 5, 30, 100, 600] };
                     Event::Wait { seconds: self.pick(waits), fate }
                 }
                 40 if !world.records.is_empty() => {

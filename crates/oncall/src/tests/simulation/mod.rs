@@ -56,15 +56,21 @@ fn the_promises_hold_under_every_seed() {
     }
     let mut journal = Journal::in_memory();
     let mut reached = BTreeMap::<_, u64>::new();
+    let mut failures = 0;
     for seed in 0..setting("INQUEST_SEEDS").unwrap_or(150) {
         let (world, outcome) = run(seed, None, journal);
-        assert_eq!(outcome, Ok(()), "INQUEST_SEED={seed}");
+        // A long run shows all that it finds, and not only the first.
+        if let Err(broken) = outcome {
+            println!("INQUEST_SEED={seed}: {broken}");
+            failures += 1;
+        }
         for (situation, happened) in checks::situations(&world) {
             *reached.entry(situation).or_default() += u64::from(happened);
         }
         journal = world.into_empty_journal();
     }
     println!("seeds that reached each situation: {reached:#?}");
+    assert_eq!(failures, 0);
     assert!(reached.values().all(|seeds| *seeds > 0), "the seeds prove nothing about a situation");
 }
 

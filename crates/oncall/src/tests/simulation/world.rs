@@ -32,6 +32,8 @@ pub const RULES: [&str; 5] = [
     "Errors service=gateway env=staging",
 ];
 
+const LONGEST_WATCHED_STEP: i64 = 20 * 3600;
+
 pub static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     let limits = "concurrency = 2\nretention_days = 1\nfallback = 'pager'\nsecond_looks = ['15s']";
     fixtures::config(&format!("{limits}\nrecovery.give_up_after = '2m'\n{ROLL_BACK}"))
@@ -182,8 +184,12 @@ impl World {
                 self.tasks.extend(next);
             }
             Event::Wait { seconds, fate } => {
-                self.pass(seconds);
-                self.commit(fate, |_, _| Ok(()));
+                // A server that works sees a long wait go by. To any other it is a jump of the clock.
+                let steps = if fate == Fate::Commits { 1 + seconds / LONGEST_WATCHED_STEP } else { 1 };
+                for _ in 0..steps {
+                    self.pass(seconds / steps);
+                    self.commit(fate, |_, _| Ok(()));
+                }
             }
             Event::Request { index, fate } => {
                 let id = self.records[index].line.id;
