@@ -80,7 +80,7 @@ impl Truth {
     }
 
     pub fn complete(&mut self, injected: &Injected, books: Summary, secret: &str) {
-        self.injected_at = Some(injected.at).filter(|_| !self.is_control());
+        self.injected_at = (!self.is_control()).then_some(injected.at);
         if let Some(shop) = &mut self.shop {
             for (cause, targets) in shop.causes.iter_mut().zip(&injected.targets) {
                 cause.targets = targets.clone();

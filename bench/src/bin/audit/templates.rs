@@ -36,7 +36,7 @@ pub fn write(incident: &Report, plant: Plant, random: &mut StdRng) -> Option<(Cl
         let (slot, text) = match formulas.iter().find(|(known, _)| known == mark) {
             Some((_, formula)) => {
                 let right = evaluate(formula, &report.evidence).expect("the slots point at cells");
-                let text = match Some(plant).filter(|_| figures.len() == spoiled) {
+                let text = match (figures.len() == spoiled).then_some(plant) {
                     Some(Plant::WrongFigure) => format::quantity(wrong_value(right, random), right.unit),
                     Some(Plant::WrongUnit) => format::quantity(right.value, Unit::Seconds),
                     _ => format::quantity(right.value, right.unit),

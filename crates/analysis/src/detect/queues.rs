@@ -41,7 +41,7 @@ pub fn queues(requests: &Requests, nodes: &[NodeId]) -> Vec<Finding> {
         let finding =
             Finding::of_votes(consumer, Sign::Unconsumed { queue, stopped }, rise, votes, comparisons);
         // No producer can make a consumer take nothing at all.
-        add(Some(producer).filter(|_| !stopped), finding);
+        add((!stopped).then_some(producer), finding);
     }
     findings
 }

@@ -162,8 +162,7 @@ fn argue(case: &Case, suspicion: &Suspicion, most: usize) -> Argument {
     let reason = reason(case, suspicion, &mut argument.pairs);
     argument.claims.splice(second..second, reason);
     let pairs = argument.pairs.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-    argument.marks =
-        Some(proof::traits(&mut Labels::default(), pairs)).filter(|_| !argument.pairs.is_empty());
+    argument.marks = (!argument.pairs.is_empty()).then(|| proof::traits(&mut Labels::default(), pairs));
     argument
 }
 

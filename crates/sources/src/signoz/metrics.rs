@@ -93,7 +93,7 @@ impl Signoz<'_> {
                 promql::SERVICE => Some(field::SERVICE.to_owned()),
                 _ if groups.contains(&attribute.as_str()) => Some(attribute),
                 _ if groups.contains(&resource.as_str()) => Some(resource),
-                _ if schema.lacks(&resource) => Some(attribute).filter(|_| label != "__name__"),
+                _ if schema.lacks(&resource) => (label != "__name__").then_some(attribute),
                 _ => IDENTITY_KEYS.contains(&label).then_some(resource),
             }
         };

@@ -58,8 +58,7 @@ pub fn recorded(observer: &Observer, writer: &mut Writer, random: &mut Random) {
     let style = Style::draw(random);
     let served = |call: &Call| {
         let timing = if setup.sidecars { call.by_caller() } else { call.by_callee()? };
-        Some((call.process, timing))
-            .filter(|_| system.components[call.callee.component].role.is_instrumented())
+        (system.components[call.callee.component].role.is_instrumented()).then_some((call.process, timing))
     };
     let mut write = |style: &Style, prefix, by_process: BTreeMap<usize, Vec<Timing>>| {
         for (process, timings) in by_process {
