@@ -1,6 +1,8 @@
 //! `inquest backup`: a copy of the data folder that `serve` opens as it is.
 
 use std::{
+    collections::BTreeSet,
+    ffi::OsString,
     fs::{self, File},
     io,
     os::unix::fs::OpenOptionsExt,
@@ -32,7 +34,7 @@ pub fn run(Args { folder, config }: Args) -> Result<ExitCode> {
         data.canonicalize().with_context(|| format!("cannot read the data folder {}", data.display()))?;
     let to = prepare(&folder, &from)?;
     back_up_journal(&from, &to)?;
-    let bytes = copy_rest(&from, &to)
+    let bytes = copy_rest(&from, &to, &mut copy_file)
         .with_context(|| format!("{} has the journal, but not the rest", folder.display()))?;
 
     let checkup = check_journal(&to)?;
@@ -61,34 +63,65 @@ fn prepare(folder: &Path, data: &Path) -> Result<PathBuf> {
 }
 
 /// Copies all but the journal and what belongs to the running server, and gives the bytes copied.
-/// Telemetry files only grow or go, so a copy made meanwhile is no worse than what a crash leaves.
-fn copy_rest(from: &Path, to: &Path) -> Result<u64> {
-    let mut bytes = 0;
-    for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
-        let name = entry?.file_name();
-        let is_draft = name.as_encoded_bytes().starts_with(b".");
-        if is_draft || is_journal_file(&name) || name == ADDRESS || name == "lost+found" {
-            continue;
-        }
-        let (from, to) = (from.join(&name), to.join(&name));
-        if from.is_dir() {
-            create_private(&to)?;
-            bytes += copy_rest(&from, &to)?;
-        } else if from.is_file() {
-            bytes += copy_file(&from, &to).with_context(|| format!("cannot copy {}", from.display()))?;
+fn copy_rest(from: &Path, to: &Path, copy: &mut impl FnMut(&Path, &Path) -> io::Result<u64>) -> Result<u64> {
+    let (mut bytes, mut seen, mut is_whole) = (0, BTreeSet::new(), false);
+    // The store replaces old files with a rollup, so where one has gone there is a new one to copy.
+    while !is_whole {
+        is_whole = true;
+        let names = names(from).with_context(|| format!("cannot read {}", from.display()))?;
+        for name in names.into_iter().filter(|name| seen.insert(name.clone())) {
+            let (from, to) = (from.join(&name), to.join(&name));
+            if from.is_dir() {
+                create_private(&to)?;
+                bytes += copy_rest(&from, &to, copy)?;
+                continue;
+            }
+            match copy(&from, &to) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => is_whole = false,
+                copied => bytes += copied.with_context(|| format!("cannot copy {}", from.display()))?,
+            }
         }
     }
     File::open(to)?.sync_all()?;
     Ok(bytes)
 }
 
+/// In order, since the store removes its oldest files first.
+fn names(folder: &Path) -> io::Result<BTreeSet<OsString>> {
+    let mut names: BTreeSet<_> =
+        fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<_>>()?;
+    names.retain(|name| {
+        let is_draft = name.as_encoded_bytes().starts_with(b".");
+        !(is_draft || is_journal_file(name) || name == ADDRESS || name == "lost+found")
+    });
+    Ok(names)
+}
+
+/// A file that is still growing is copied as a crash would leave it.
 fn copy_file(from: &Path, to: &Path) -> io::Result<u64> {
-    let mut original = match File::open(from) {
-        // The store's caps have just removed it.
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(0),
-        opened => opened?,
-    };
+    if !fs::metadata(from)?.is_file() {
+        return Ok(0);
+    }
+    let mut original = File::open(from)?;
     let mut copy = File::options().write(true).create_new(true).mode(0o600).open(to)?;
     let bytes = io::copy(&mut original, &mut copy)?;
     copy.sync_all().map(|()| bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_replaces_others_during_the_copy_is_copied_too() {
+        let [from, to] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let (old, new) = (from.path().join("1.segment"), from.path().join("1-1.rollup"));
+        fs::write(&old, "counts").unwrap();
+        let mut copy_late = |from: &Path, to: &Path| {
+            fs::rename(&old, &new).ok();
+            copy_file(from, to)
+        };
+        copy_rest(from.path(), to.path(), &mut copy_late).unwrap();
+        assert_eq!(names(to.path()).unwrap(), ["1-1.rollup".into()].into());
+    }
 }

@@ -9,11 +9,15 @@ use anyhow::{Context, Result, bail, ensure};
 use console::style;
 use inquest_core::{Unit, format::quantity};
 use inquest_oncall::check_journal;
-use inquest_server::{APPROVERS, Credentials, Reach};
+use inquest_server::{APPROVERS, Credentials, READ_TOKEN, Reach};
 use inquest_slack::Outlets;
+use inquest_store::{Store, Usage};
+use jiff::Timestamp;
+use reqwest::{Client, StatusCode};
 
 use crate::{
     config::{Config, ConfigArgs},
+    data::DataFolder,
     input::variable,
     live,
     terminal::{self, inert},
@@ -21,6 +25,8 @@ use crate::{
 
 /// A harmless call that takes this share of its timeout leaves a real one no room.
 const SLOW_SHARE: f64 = 0.5;
+/// A server that has just started answers once it has read the store's files.
+const STORE_TIMEOUT: Duration = Duration::from_mins(1);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -97,11 +103,15 @@ fn journal(config: &Config) -> Result<String> {
 }
 
 async fn sources_and_model(config: &Config) -> Vec<Check> {
-    let sources = match config.data_folder().and_then(|data| live::sources(config, &data)) {
-        Ok(sources) => sources,
+    let opened = config.data_folder().and_then(|data| {
+        let store = live::store(&data)?;
+        Ok((live::sources(config, &data, &store)?, store, data))
+    });
+    let (sources, store, data) = match opened {
+        Ok(opened) => opened,
         Err(error) => return vec![Check::new("sources", Err(error))],
     };
-    let mut checks = Vec::new();
+    let mut checks = vec![Check::new("store", store_reach(&data, &store).await)];
     for probe in sources.probe().await {
         checks.push(Check::timed(format!("source {}", probe.name), probe.result, probe.took, probe.timeout));
     }
@@ -125,6 +135,21 @@ async fn sources_and_model(config: &Config) -> Vec<Check> {
         Err(error) => checks.push(Check::new("model and playbooks", Err(error))),
     }
     checks
+}
+
+async fn store_reach(data: &DataFolder, store: &Store) -> Result<String> {
+    let Some(address) = data.running_server() else { return Ok(store.usage().reach(Timestamp::now())) };
+    let client = Client::builder().no_proxy().tls_certs_only([]).timeout(STORE_TIMEOUT).build()?;
+    let mut request = client.get(format!("http://{address}/api/store"));
+    if let Some(token) = variable(READ_TOKEN) {
+        request = request.bearer_auth(token);
+    }
+    let reply = request.send().await.context("the server did not answer")?;
+    // With every signal in another backend, `doctor` needs no token.
+    if reply.status() == StatusCode::UNAUTHORIZED {
+        return Ok(format!("set {READ_TOKEN} to see how far back it reaches"));
+    }
+    Ok(reply.error_for_status()?.json::<Usage>().await?.reach(Timestamp::now()))
 }
 
 async fn channels(config: &Config) -> Vec<Check> {

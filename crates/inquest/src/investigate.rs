@@ -80,7 +80,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         let data = config.data_folder()?;
         let server = data.running_server();
         let budget = Some(&*data.0).filter(|folder| server.is_none() && folder.exists());
-        (config.investigator(live::sources(&config, &data)?, budget, &variable)?, server)
+        (
+            config.investigator(live::sources(&config, &data, &live::store(&data)?)?, budget, &variable)?,
+            server,
+        )
     } else {
         let store = Store::in_memory();
         let sources = Sources::embedded(store.connect(), passing_redactor());

@@ -14,17 +14,20 @@ const UNCAPPED: inquest_store::Config = inquest_store::Config {
     max_memory_mb: NonZeroU32::MAX,
     max_disk_mb: NonZeroU32::MAX,
     max_age_hours: NonZeroU32::MAX,
+    rollup_days: u32::MAX,
     min_free_disk_mb: 0,
 };
 
-pub fn sources(config: &Config, data: &DataFolder) -> Result<Sources> {
-    let server = data.running_server();
-    let store = if server.is_none() && data.telemetry().exists() {
-        tokio::task::block_in_place(|| Store::open(&data.telemetry(), UNCAPPED))?
-    } else {
-        Store::in_memory()
-    };
-    if let Some(address) = server.filter(|_| variable("INQUEST_MCP_URL").is_none()) {
+/// An empty one while a server holds the data folder's.
+pub fn store(data: &DataFolder) -> Result<Store> {
+    if data.running_server().is_some() || !data.telemetry().exists() {
+        return Ok(Store::in_memory());
+    }
+    Ok(tokio::task::block_in_place(|| Store::open(&data.telemetry(), UNCAPPED))?)
+}
+
+pub fn sources(config: &Config, data: &DataFolder, store: &Store) -> Result<Sources> {
+    if let Some(address) = data.running_server().filter(|_| variable("INQUEST_MCP_URL").is_none()) {
         // A running server holds its store, so we ask it as we would any backend.
         let at_server = |name: &str| match name {
             "INQUEST_MCP_URL" => Some(format!("http://{address}/mcp")),

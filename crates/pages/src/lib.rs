@@ -22,7 +22,11 @@ pub use routes::router;
 pub struct Hooks {
     pub identify: Identify,
     pub keep: Keep,
+    pub store_reach: StoreReach,
 }
+
+/// How far back the embedded store reaches, as a clause.
+pub type StoreReach = Arc<dyn Fn() -> String + Send + Sync>;
 
 /// Who holds this token, or no token at all. `None` may not read.
 pub type Identify = Arc<dyn Fn(Option<&str>) -> Option<Who> + Send + Sync>;

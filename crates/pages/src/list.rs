@@ -37,7 +37,14 @@ fn name(state: State) -> &'static str {
     }
 }
 
-pub fn page(asked: &Asked, page: &Page, judged: FeedbackCount, health: &Health, now: Timestamp) -> Html {
+pub fn page(
+    asked: &Asked,
+    page: &Page,
+    judged: FeedbackCount,
+    health: &Health,
+    store_reach: &str,
+    now: Timestamp,
+) -> Html {
     html! {
         div.heading {
             h1 { "Incidents" }
@@ -74,6 +81,7 @@ pub fn page(asked: &Asked, page: &Page, judged: FeedbackCount, health: &Health, 
             @if page.next.is_some() {
                 p { a #older .button href=(asked.address(asked.state, page.next)) { "Older incidents" } }
             }
+            p.note { "Embedded store: " (store_reach) "." }
         }
     }
 }

@@ -19,7 +19,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::{
-    Hooks, Keep, Who,
+    Hooks, Keep, StoreReach, Who,
     access::{self, Access, Bare, Viewer},
     frame::{Frame, Problem, notice, path, title},
     incident, list, postmortem,
@@ -34,9 +34,10 @@ pub struct Site {
     pub access: Access,
     oncall: Oncall,
     keep: Keep,
+    store_reach: StoreReach,
 }
 
-pub fn router(oncall: Oncall, hooks: Hooks) -> Router {
+pub fn router(oncall: Oncall, Hooks { identify, keep, store_reach }: Hooks) -> Router {
     let asset =
         |kind: &'static str, body: &'static str| get(move || async move { ([(CONTENT_TYPE, kind)], body) });
     Router::new()
@@ -54,7 +55,7 @@ pub fn router(oncall: Oncall, hooks: Hooks) -> Router {
         .route("/assets/live.js", asset("text/javascript; charset=utf-8", include_str!("assets/live.js")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .route_layer(map_response(guard))
-        .with_state(Arc::new(Site { access: Access::new(hooks.identify), oncall, keep: hooks.keep }))
+        .with_state(Arc::new(Site { access: Access::new(identify), oncall, keep, store_reach }))
 }
 
 async fn guard(mut response: Response) -> Response {
@@ -113,7 +114,8 @@ async fn incidents(
         return Ok(StatusCode::NOT_MODIFIED.into_response());
     };
     let (page, judged) = (site.oncall.list(asked.filter()).await?, site.oncall.feedback_count().await?);
-    let content = list::page(&asked, &page, judged, &site.oncall.health(), Timestamp::now());
+    let content =
+        list::page(&asked, &page, judged, &site.oncall.health(), &(site.store_reach)(), Timestamp::now());
     Ok(Frame { title: "Incidents".into(), viewer: Some(&viewer), version, content }.into_response())
 }
 

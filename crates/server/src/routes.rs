@@ -15,7 +15,11 @@ use axum::{
 };
 use inquest_pages::{Hooks, Who};
 use inquest_store::Store;
-use tokio::sync::{OnceCell, Semaphore};
+use jiff::Timestamp;
+use tokio::{
+    sync::{OnceCell, Semaphore, SetOnce},
+    task::block_in_place,
+};
 use tower::ServiceExt;
 
 use crate::{
@@ -50,7 +54,7 @@ pub fn router(parts: Parts) -> Router {
         .route("/readyz", get(health::ready))
         .with_state(app.clone())
         .merge(clicks)
-        .merge(pages(app.clone()));
+        .merge(pages(app.clone(), store.clone()));
 
     let of_store = Arc::new(OnceCell::new());
     let once_store_is_open = move |request: Request| async move {
@@ -79,13 +83,17 @@ fn store_routes(store: &Store, app: Arc<App>) -> Router {
     for_senders.merge(for_readers).fallback(lost).with_state(())
 }
 
-fn pages(app: Arc<App>) -> Router {
+fn pages(app: Arc<App>, store: Arc<SetOnce<Store>>) -> Router {
     let (oncall, keep) = (app.oncall.clone(), app.keep.clone());
     let identify = move |token: Option<&str>| match app.credentials.approver(token) {
         Some(name) => Some(Who::Approver(name.to_owned())),
         None => app.credentials.may_read(token).then_some(Who::Reader),
     };
-    inquest_pages::router(oncall, Hooks { identify: Arc::new(identify), keep })
+    let store_reach = Arc::new(move || match store.get() {
+        Some(store) => block_in_place(|| store.usage()).reach(Timestamp::now()),
+        None => "its files are still being read".to_owned(),
+    });
+    inquest_pages::router(oncall, Hooks { identify: Arc::new(identify), keep, store_reach })
 }
 
 async fn sender(State(app): State<Arc<App>>, request: Request) -> Result<Request, Response> {

@@ -14,6 +14,10 @@ pub struct Clock {
 }
 
 impl Clock {
+    pub fn elapsed(&self) -> i64 {
+        self.elapsed
+    }
+
     /// Gives the time that has passed since the first reading. A step back, or of over `longest`, adds nothing.
     pub fn advance(&mut self, reading: i64, longest: i64) -> i64 {
         let step = self.last_reading.replace(reading).map_or(0, |last| reading.saturating_sub(last));

@@ -4,7 +4,10 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 
-use crate::{segment::SEGMENT_BYTES, time::HOUR};
+use crate::{
+    segment::SEGMENT_BYTES,
+    time::{DAY, HOUR},
+};
 
 /// One request, before and after decompression. The Collector's own receivers take 4 MB by gRPC and 20 MB by HTTP.
 pub const MAX_BODY_BYTES: usize = 32 << 20;
@@ -12,6 +15,8 @@ pub const MAX_BODY_BYTES: usize = 32 << 20;
 pub const USUAL_BODY_BYTES: usize = MAX_BODY_BYTES / 4;
 /// A segment is at most this part of each cap, so that making room never empties the store.
 const SLICES: usize = 16;
+/// The rollups take at most this part of each cap.
+const ROLLUP_SLICES: usize = 8;
 
 /// Caps on received telemetry. Past any of the first three, what arrived first goes first.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -21,6 +26,8 @@ pub struct Config {
     pub max_disk_mb: NonZeroU32,
     /// Since arrival, so that an old incident can be sent again.
     pub max_age_hours: NonZeroU32,
+    /// How long counts and thinned metrics stay after the records have gone. Zero keeps none.
+    pub rollup_days: u32,
     /// With less than this free, telemetry is kept in memory only, and the disk is left to the journal.
     pub min_free_disk_mb: u32,
 }
@@ -33,6 +40,7 @@ impl Default for Config {
             max_memory_mb: cap(1024),
             max_disk_mb: cap(2048),
             max_age_hours: cap(48),
+            rollup_days: 8,
             min_free_disk_mb: 512,
         }
     }
@@ -68,6 +76,14 @@ impl Config {
 
     pub(crate) fn max_age(self) -> i64 {
         HOUR.saturating_mul(self.max_age_hours.get().into())
+    }
+
+    pub(crate) fn max_rollup_age(self) -> i64 {
+        DAY.saturating_mul(self.rollup_days.into())
+    }
+
+    pub(crate) fn rollups(self) -> Size {
+        self.cap().divided_by(ROLLUP_SLICES)
     }
 
     pub(crate) fn min_free_bytes(self) -> usize {

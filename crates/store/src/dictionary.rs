@@ -6,6 +6,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use indexmap::IndexSet;
 use inquest_core::{Signal, field};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     memory,
@@ -16,7 +17,7 @@ pub type TermId = u32;
 pub type KeyId = u32;
 
 /// The part of a record that a term comes from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Part {
     Resource,
     /// Worked out from the resource.
@@ -46,6 +47,10 @@ pub struct Key<'a> {
 impl<'a> Key<'a> {
     pub fn new(signal: Signal, part: Part, name: &'a str) -> Self {
         Self { signal, part, name: name.into() }
+    }
+
+    pub fn borrowed(&self) -> Key<'_> {
+        Key::new(self.signal, self.part, &self.name)
     }
 
     fn bytes(&self) -> usize {
@@ -104,7 +109,14 @@ fn spread(hash: u32) -> u64 {
 }
 
 impl Dictionary {
-    pub fn intern(&mut self, key: Key<'_>, value: Value<'_>) -> TermId {
+    /// Only an open segment can be searched.
+    pub fn term(&self, key: &Key<'_>, value: Value<'_>) -> Option<TermId> {
+        self.search(key, value).ok()
+    }
+
+    /// Gives the term, or else its hash.
+    #[inline(always)]
+    fn search(&self, key: &Key<'_>, value: Value<'_>) -> Result<TermId, u32> {
         let hash = self.keys.hasher().hash_one((Value::Text(&key.name), key.part as u8, value)) as u32;
         let same = |&(term, its_hash): &(TermId, u32)| {
             let its = self.key(term);
@@ -115,10 +127,14 @@ impl Dictionary {
                 && same_name
                 && self.value(term) == value
         };
-        if let Some(&(term, _)) = self.index.find(spread(hash), same) {
-            return term;
-        }
+        self.index.find(spread(hash), same).map(|(term, _)| *term).ok_or(hash)
+    }
 
+    pub fn intern(&mut self, key: Key<'_>, value: Value<'_>) -> TermId {
+        let hash = match self.search(&key, value) {
+            Ok(term) => return term,
+            Err(hash) => hash,
+        };
         let term = self.term_keys.len() as TermId;
         let key = self.key_id(&key).unwrap_or_else(|| {
             self.key_bytes += key.bytes();

@@ -1,6 +1,7 @@
-//! The store's folder: one append-only file a segment, and drafts that do not outlast the process.
+//! The store's folder: one append-only file a segment, one file a rollup, and drafts that do not outlast the process.
 
 use std::{
+    cmp::Reverse,
     fmt::Display,
     fs::{self, DirBuilder, File, OpenOptions},
     io,
@@ -25,6 +26,38 @@ pub struct Folder {
     /// Locked, so that two processes never write the same files.
     handle: File,
     min_free_bytes: usize,
+}
+
+/// The numbers of some segments in a row, both included.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Numbers {
+    pub first: u64,
+    pub last: u64,
+}
+
+impl Numbers {
+    pub fn one(number: u64) -> Self {
+        Self { first: number, last: number }
+    }
+
+    pub fn count(self) -> u64 {
+        self.last - self.first + 1
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    Segment(u64),
+    Rollup(Numbers),
+}
+
+impl Content {
+    fn numbers(self) -> Numbers {
+        match self {
+            Self::Segment(number) => Numbers::one(number),
+            Self::Rollup(numbers) => numbers,
+        }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -64,16 +97,50 @@ impl Folder {
         fs::read_dir(&self.path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
     }
 
-    /// In order.
-    pub fn segments(&self) -> Result<Vec<u64>, Error> {
-        let number = |name: &String| {
-            let number = name.split('.').next()?.parse().ok()?;
-            (self.segment(number) == self.path.join(name) && number < u64::MAX / 2).then_some(number)
+    /// The files of segments and of rollups, in order, with a rollup before those that it stands for.
+    fn files(&self) -> io::Result<Vec<Content>> {
+        let parse = |name: &String| {
+            let number = |text: &str| text.parse().ok().filter(|number| *number < u64::MAX / 4);
+            let stem = name.split('.').next()?;
+            let content = match stem.split_once('-') {
+                Some((first, last)) => {
+                    Content::Rollup(Numbers { first: number(first)?, last: number(last)? })
+                }
+                None => Content::Segment(number(stem)?),
+            };
+            let Numbers { first, last } = content.numbers();
+            (first <= last && self.path_of(content) == self.path.join(name)).then_some(content)
         };
-        let mut numbers: Vec<_> =
-            self.names().map_err(Error::at(&self.path))?.iter().filter_map(number).collect();
-        numbers.sort_unstable();
-        Ok(numbers)
+        let mut files: Vec<_> = self.names()?.iter().filter_map(parse).collect();
+        files.sort_by_key(|file| {
+            (file.numbers().first, Reverse(file.numbers().last), matches!(file, Content::Segment(_)))
+        });
+        Ok(files)
+    }
+
+    /// The rollups, and the segments, in order. Removes files that a rollup had replaced when the process stopped.
+    pub fn contents(&self) -> Result<(Vec<Numbers>, Vec<u64>), Error> {
+        let (mut rollups, mut segments, mut next) = (Vec::new(), Vec::new(), 0);
+        for file in self.files().map_err(Error::at(&self.path))? {
+            match file {
+                _ if file.numbers().first < next => self.remove(file),
+                Content::Rollup(numbers) => rollups.push(numbers),
+                Content::Segment(number) => segments.push(number),
+            }
+            next = next.max(file.numbers().last + 1);
+        }
+        Ok((rollups, segments))
+    }
+
+    fn path_of(&self, content: Content) -> PathBuf {
+        match content {
+            Content::Segment(number) => self.segment(number),
+            Content::Rollup(numbers) => self.rollup(numbers),
+        }
+    }
+
+    pub fn rollup(&self, Numbers { first, last }: Numbers) -> PathBuf {
+        self.path.join(format!("{first:010}-{last:010}.rollup"))
     }
 
     pub fn segment(&self, number: u64) -> PathBuf {
@@ -115,10 +182,40 @@ impl Folder {
         private_file().truncate(true).open(self.path.join(DROPPED))?.write_all_at(&text, 0)
     }
 
-    pub fn remove_segment(&self, number: u64) -> io::Result<()> {
-        match fs::remove_file(self.segment(number)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            outcome => outcome,
+    /// The files that it stands for go only once it is whole, so a crash neither loses a record nor counts one twice.
+    pub fn save_rollup(&self, numbers: Numbers, bytes: &[u8]) -> io::Result<()> {
+        self.check_room(bytes.len())?;
+        let draft = self.draft("rollup");
+        let file = private_file().truncate(true).open(&draft)?;
+        file.write_all_at(bytes, 0)?;
+        // It may stand for hours of data that was safe on disk.
+        file.sync_data()?;
+        fs::rename(draft, self.rollup(numbers))?;
+        self.remove_within(numbers, Some(numbers));
+        Ok(())
+    }
+
+    /// Removes the files of these segments, but for the rollup `except`.
+    pub fn remove_within(&self, numbers: Numbers, except: Option<Numbers>) {
+        let files = self.files().inspect_err(|error| tracing::warn!("could not list old telemetry: {error}"));
+        for file in files.unwrap_or_default() {
+            let is_within = numbers.first <= file.numbers().first && file.numbers().last <= numbers.last;
+            if is_within && Some(file) != except.map(Content::Rollup) {
+                self.remove(file);
+            }
+        }
+    }
+
+    pub fn remove_segment(&self, number: u64) {
+        self.remove(Content::Segment(number));
+    }
+
+    fn remove(&self, content: Content) {
+        match fs::remove_file(self.path_of(content)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                tracing::warn!("could not remove old telemetry: {error}");
+            }
+            _ => {}
         }
     }
 }

@@ -16,6 +16,7 @@ mod otlp;
 mod query;
 mod receiver;
 mod repeats;
+mod rollup;
 mod segment;
 mod segments;
 mod slot;
@@ -35,11 +36,11 @@ use inquest_core::{Observation, Query, TimeRange};
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
-pub use self::{config::Config, files::Loaded, receiver::refusal, usage::Usage};
+pub use self::{config::Config, files::Loaded, otlp::Encoding, receiver::refusal, usage::Usage};
 use self::{
     disk::Folder,
     frames::{Frame, Request},
-    otlp::{Encoding, Rejected},
+    otlp::Rejected,
     query::Snapshot,
     receiver::Refusal,
     segments::Segments,
@@ -124,7 +125,8 @@ impl Store {
         lock(&self.0.segments).snapshot(now())
     }
 
-    fn receive(&self, body: &[u8], encoding: Encoding) -> Result<Rejected, Refusal> {
+    /// Stores one OTLP request, after decompression.
+    pub fn receive(&self, body: &[u8], encoding: Encoding) -> Result<Rejected, Refusal> {
         let request = Request::new(body, encoding, now());
         // Outside the lock, so that other requests are decoded meanwhile.
         let frame = self.0.is_persistent.then(|| Frame::new(&request, self.0.spool.buffer()));

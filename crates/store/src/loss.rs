@@ -1,6 +1,7 @@
 //! The times that damaged or missing files may have held, so that answers about them are partial.
 
 use crate::{
+    disk::Numbers,
     slot::Origin,
     time::{Extent, Extents, MINUTE},
 };
@@ -28,9 +29,10 @@ impl Losses {
         }
     }
 
-    /// Adds to `origin` what was lost in it or before it. `times` are those of its rows.
+    /// Adds to `origin` what was lost before it. `times` are those of its rows.
     pub fn note(&mut self, origin: &mut Origin, times: Extent) {
-        if self.next_number.replace(origin.last + 1).is_some_and(|number| number != origin.first) {
+        let Numbers { first, last } = origin.numbers;
+        if self.next_number.replace(last + 1).is_some_and(|number| number != first) {
             self.since = self.since.or(Some(self.last_read));
         }
         if !times.is_empty() {
@@ -38,9 +40,16 @@ impl Losses {
             self.last_read = times.end.min(origin.arrivals.end);
         }
         if origin.damaged > 0 {
+            self.since = self.since.or(Some(self.last_read));
+        }
+    }
+
+    /// The same, and what was lost within it. A rollup has that on record.
+    pub fn note_segment(&mut self, origin: &mut Origin, times: Extent) {
+        self.note(origin, times);
+        if origin.damaged > 0 && !times.is_empty() {
             // Signals are sent apart, so a lost request may be about any of the file's times.
-            self.since = self.since.or(Some(self.last_read.min(times.start)));
-            origin.lost.add([Extent { end: self.last_read, ..times }]);
+            origin.lost.add([Extent { end: self.last_read, ..times }.widened(SENDING_DELAY, 0)]);
         }
     }
 

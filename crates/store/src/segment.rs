@@ -3,6 +3,7 @@
 
 use foldhash::HashMap;
 use inquest_core::{Signal, SpanKind};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     dictionary::{self, Dictionary, Part, TermId},
@@ -76,7 +77,7 @@ pub struct Family {
     instrument: Instrument,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Instrument {
     /// Or a sum that can fall.
     #[default]
@@ -86,7 +87,17 @@ pub enum Instrument {
     Summary,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+impl Instrument {
+    pub fn is_cumulative(self) -> bool {
+        !matches!(self, Self::Gauge | Self::Counter(Temporality::Delta) | Self::Histogram(Temporality::Delta))
+    }
+
+    pub fn has_distribution(self) -> bool {
+        matches!(self, Self::Histogram(_) | Self::Summary)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Temporality {
     Delta,
     Cumulative,
@@ -101,7 +112,19 @@ pub struct Point {
     pub value: f64,
     pub series: u32,
     /// An index into [`Segment::distributions`], on a histogram or a summary.
+    /// On a gauge in a rollup, the number of samples that it is the mean of.
     pub distribution: u32,
+}
+
+impl Point {
+    /// Of a gauge.
+    pub fn samples(&self) -> u32 {
+        self.distribution.max(1)
+    }
+
+    pub fn valid_start(&self) -> Option<i64> {
+        Some(self.start).filter(|start| (1..self.time).contains(start))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -111,7 +134,7 @@ pub struct Distribution {
     pub buckets: Run,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Bucket {
     pub lower: f64,
     pub upper: f64,
@@ -169,9 +192,9 @@ impl Segment {
         self.extents.into_iter().fold(Extent::default(), Extent::union)
     }
 
-    pub fn each_time(&self) -> impl Iterator<Item = i64> {
-        let records = self.spans.iter().chain(&self.logs).map(|record| record.time);
-        records.chain(self.points.iter().map(|point| point.time))
+    pub fn each_time(&self, signal: Signal) -> impl Iterator<Item = i64> {
+        let points = if signal == Signal::Metrics { &self.points[..] } else { &[] };
+        self.records(signal).iter().map(|record| record.time).chain(points.iter().map(|point| point.time))
     }
 
     pub fn resource_terms(&self, resource: u32) -> &[TermId] {

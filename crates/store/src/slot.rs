@@ -5,7 +5,7 @@ use std::{fs::File, sync::Arc};
 use crate::{
     Error,
     config::Size,
-    disk::Folder,
+    disk::{Folder, Numbers},
     frames::{self, Request},
     otlp::{self, Malformed, Rejected},
     repeats::Repeats,
@@ -16,18 +16,31 @@ use crate::{
 /// Where some stored data came from.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Origin {
-    /// The numbers of its first and last segment.
-    pub first: u64,
-    pub last: u64,
+    pub numbers: Numbers,
     /// By the wall clock.
     pub arrivals: Extent,
     /// The store's own [clock](crate::clock) at the last arrival. Age counts from it.
     pub arrived: i64,
-    /// How many stored requests could not be read back.
+    /// How many stored requests or rollups could not be read back.
     pub damaged: u64,
     /// The times that those, and any missing files before it, may have held.
     pub lost: Extents,
     pub disk_bytes: usize,
+}
+
+impl Origin {
+    pub fn followed_by(&self, next: &Self) -> Self {
+        let mut lost = self.lost.clone();
+        lost.add(next.lost.iter());
+        Self {
+            numbers: Numbers { last: next.numbers.last, ..self.numbers },
+            arrivals: self.arrivals.union(next.arrivals),
+            arrived: self.arrived.max(next.arrived),
+            damaged: self.damaged.saturating_add(next.damaged),
+            lost,
+            disk_bytes: self.disk_bytes + next.disk_bytes,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -46,7 +59,7 @@ pub struct Replayed {
 
 impl Slot {
     pub fn new(number: u64) -> Self {
-        Self { origin: Origin { first: number, last: number, ..Origin::default() }, ..Self::default() }
+        Self { origin: Origin { numbers: Numbers::one(number), ..Origin::default() }, ..Self::default() }
     }
 
     pub fn size(&self) -> Size {

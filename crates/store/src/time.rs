@@ -51,6 +51,10 @@ impl Extent {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }
     }
 
+    pub fn intersection(self, other: Self) -> Self {
+        Self { start: self.start.max(other.start), end: self.end.min(other.end) }
+    }
+
     /// In nanoseconds, and zero if it is empty.
     pub fn length(self) -> i64 {
         self.end.saturating_sub(self.start).max(0)

@@ -17,8 +17,14 @@ use tempfile::TempDir;
 
 use crate::workload::{self, Encoding, Workload};
 
-const TELEMETRY: Workload =
-    Workload { spans: 20_000, services: 10, series: 0, large_trace: 0, unique_values: false };
+const TELEMETRY: Workload = Workload {
+    spans: 20_000,
+    services: 10,
+    series: 0,
+    large_trace: 0,
+    unique_values: false,
+    has_fault: true,
+};
 const TOKEN: &str = "a-token-for-this-benchmark";
 const DEADLINE: Duration = Duration::from_secs(120);
 

@@ -1,5 +1,7 @@
 //! Times the real binary on large inputs: ingest, memory, and from the webhook to the audited report.
 
+mod caps;
+mod history;
 mod workload;
 
 use std::{
@@ -12,7 +14,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use clap::{Parser, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 use inquest_bench::process::{Server, free_address, inquest_binary, measure};
 use jiff::Timestamp;
 use reqwest::blocking::Client;
@@ -20,8 +22,14 @@ use serde_json::Value;
 
 use crate::workload::{CULPRIT, Encoding, Request, Workload, alert, service_name};
 
-const BASE: Workload =
-    Workload { spans: 1_000_000, services: 20, series: 2000, large_trace: 0, unique_values: false };
+const BASE: Workload = Workload {
+    spans: 1_000_000,
+    services: 20,
+    series: 2000,
+    large_trace: 0,
+    unique_values: false,
+    has_fault: true,
+};
 /// Requests are made this many at a time, and only their sending is timed.
 const REQUESTS_A_ROUND: usize = 40;
 const SENDERS: usize = 2;
@@ -34,6 +42,19 @@ const CONFIG: &str = "[store]\nmax_memory_mb = 8192\nmax_disk_mb = 8192\n";
 struct Args {
     /// What to run [default: all]
     runs: Vec<Run>,
+    #[command(subcommand)]
+    other: Option<Other>,
+}
+
+#[derive(Subcommand)]
+enum Other {
+    /// Measures the peak memory of a full store under floods, a sweep and a restart
+    Flood {
+        #[arg(default_value_t = 128)]
+        max_memory_mb: u64,
+    },
+    /// Measures how far back the default caps reach
+    Reach { spans_a_second: u64, hours: u64 },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -57,17 +78,25 @@ enum Run {
 }
 
 fn main() -> Result<()> {
-    let asked = Args::parse().runs;
+    let Args { runs, other } = Args::parse();
     let binary = inquest_binary()?;
+    match other {
+        None => time(&binary, &runs),
+        Some(Other::Flood { max_memory_mb }) => caps::flood(&binary, max_memory_mb),
+        Some(Other::Reach { spans_a_second, hours }) => caps::reach(&binary, spans_a_second, hours),
+    }
+}
+
+fn time(binary: &Path, asked: &[Run]) -> Result<()> {
     let mut million = None;
     println!("| Run | Spans a second | Bytes a span | Report | Restart | Idle | Peak | First suspect |");
     println!("|---|--:|--:|--:|--:|--:|--:|---|");
     for &run in Run::value_variants().iter().filter(|run| asked.is_empty() || asked.contains(run)) {
-        let served = |workload| serve(&binary, workload, Encoding::Protobuf);
+        let served = |workload| serve(binary, workload, Encoding::Protobuf);
         let figures = match run {
-            Run::File => investigate(&binary, BASE),
+            Run::File => investigate(binary, BASE),
             Run::Million => served(BASE),
-            Run::Json => serve(&binary, BASE, Encoding::Json),
+            Run::Json => serve(binary, BASE, Encoding::Json),
             Run::TenTimes => served(Workload { spans: 10 * BASE.spans, series: 10 * BASE.series, ..BASE }),
             Run::Services => served(Workload { services: 500, ..BASE }),
             Run::Series => served(Workload { series: 100_000, ..BASE }),
@@ -146,16 +175,8 @@ fn investigate(binary: &Path, workload: Workload) -> Result<Figures> {
 
 fn serve(binary: &Path, workload: Workload, encoding: Encoding) -> Result<Figures> {
     let folder = tempfile::tempdir()?;
-    let config = folder.path().join("inquest.toml");
-    fs::write(&config, CONFIG)?;
-    let client = Client::builder().no_proxy().timeout(DEADLINE).build()?;
-    let start = || {
-        let server = Server::start(binary, free_address()?, &folder.path().join("data"), |command| {
-            command.arg("--config").arg(&config);
-        })?;
-        client.get(server.url("/readyz")).send()?.error_for_status()?;
-        anyhow::Ok(server)
-    };
+    let client = client()?;
+    let start = || start(binary, folder.path(), CONFIG);
     let (server, end) = (start()?, Timestamp::now());
     let idle_bytes = server.resident_bytes()?;
 
@@ -178,6 +199,29 @@ fn serve(binary: &Path, workload: Workload, encoding: Encoding) -> Result<Figure
         peak_bytes,
         verdict: verdict(&report),
     })
+}
+
+fn client() -> Result<Client> {
+    Ok(Client::builder().no_proxy().tls_certs_only([]).timeout(DEADLINE).build()?)
+}
+
+/// Returns once the store has been read back.
+fn start(binary: &Path, folder: &Path, config: &str) -> Result<Server> {
+    await_store(launch(binary, folder, config)?)
+}
+
+/// Returns once it listens.
+fn launch(binary: &Path, folder: &Path, config: &str) -> Result<Server> {
+    let path = folder.join("inquest.toml");
+    fs::write(&path, config)?;
+    Server::start(binary, free_address()?, &folder.join("data"), |command| {
+        command.arg("--config").arg(&path);
+    })
+}
+
+fn await_store(server: Server) -> Result<Server> {
+    client()?.get(server.url("/api/store")).send()?.error_for_status()?;
+    Ok(server)
 }
 
 /// Gives the time spent sending.

@@ -40,6 +40,7 @@ pub struct Workload {
     pub large_trace: u64,
     /// Whether every span has an attribute value of its own.
     pub unique_values: bool,
+    pub has_fault: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -101,7 +102,7 @@ impl Workload {
             let mut batch = Batch::new(self, first);
             for trace in first..traces.min(first + TRACES_A_BATCH) {
                 let age = MINUTES * MINUTE / traces * (traces - trace);
-                batch.add_trace(end - age, CALLS, age < FAULT);
+                batch.add_trace(end - age, CALLS, self.has_fault && age < FAULT);
             }
             batch
         })

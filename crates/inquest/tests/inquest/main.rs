@@ -4,6 +4,7 @@ mod access;
 mod alertmanager;
 mod approving;
 mod backup;
+mod baselines;
 mod commands;
 mod connections;
 mod damage;

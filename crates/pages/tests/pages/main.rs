@@ -49,6 +49,7 @@ impl Site {
                 keeper.lock().unwrap().push(incident);
                 Box::pin(async { saved })
             }),
+            store_reach: Arc::new(|| "records reach back 18 min".into()),
         };
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());

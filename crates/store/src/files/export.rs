@@ -161,7 +161,7 @@ impl Writer<'_> {
         let mut json =
             json!({"startTimeUnixNano": point.start.to_string(), "timeUnixNano": point.time.to_string()});
         json["attributes"] = self.attributes(terms, Part::Attribute);
-        if let Instrument::Histogram(_) | Instrument::Summary = series.instrument {
+        if series.instrument.has_distribution() {
             let distribution = self.segment.distributions[point.distribution as usize];
             let buckets = distribution.buckets.of(&self.segment.buckets);
             json["count"] = (point.value as u64).to_string().into();

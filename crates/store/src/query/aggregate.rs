@@ -2,21 +2,27 @@
 
 use std::{cmp::Ordering, hash::BuildHasher};
 
-use foldhash::{HashMap, HashSet, fast::RandomState};
+use foldhash::{HashMap, fast::RandomState};
 use hashbrown::HashTable;
 use inquest_core::{AggregateQuery, Cell, Column, Data, Measure, Table, field};
 
 use super::{
     Answer, BadQuery, Filter, Scan, check_limit,
-    field::{Field, Fixed},
-    keep_first, step_nanos,
+    field::{Field, Fixed, Getter},
+    keep_first,
+    rollups::{Counted, Reader},
+    step_nanos,
+    tally::{Tallies, Tally},
 };
-use crate::value::Value;
+use crate::{
+    segment::{Record, Segment},
+    value::Value,
+};
 
 /// Groups times buckets.
 const MAX_ROWS: usize = 500_000;
 
-pub fn answer(scan: Scan<'_>, query: &AggregateQuery, step_seconds: Option<u32>) -> Answer {
+pub fn answer<'a>(scan: Scan<'a>, query: &AggregateQuery, step_seconds: Option<u32>) -> Answer {
     let scan = scan.of_records()?;
     check_limit("limit", query.limit)?;
     let step = step_seconds.map(step_nanos).transpose()?;
@@ -36,18 +42,37 @@ pub fn answer(scan: Scan<'_>, query: &AggregateQuery, step_seconds: Option<u32>)
     let mut totals = Tallies::new(if step.is_some() { &measures[..1] } else { measures });
     let (mut buckets, mut bucket_rows) = (Tallies::new(measures), HashMap::default());
     let (mut key, mut values) = (vec![Value::Null; by.len()], vec![Value::Null; inputs.len()]);
+    let mut add = |getters: &[Getter<'a>], record: &Record, time: i64, counted: Option<&Counted<'_>>| {
+        for (value, getter) in key.iter_mut().chain(&mut values).zip(getters) {
+            *value = getter.get(record);
+        }
+        let group = groups.id(&key);
+        totals.add(group, &values, counted);
+        if let Some(step) = step {
+            let next = bucket_rows.len();
+            buckets.add(*bucket_rows.entry((time / step * step, group)).or_insert(next), &values, counted);
+        }
+        bucket_rows.len()
+    };
+    let getters =
+        |segment: &'a Segment| by.iter().chain(&inputs).map(|field| field.bind(segment)).collect::<Vec<_>>();
     for segment in scan.segments() {
-        let getters: Vec<_> = by.iter().chain(&inputs).map(|field| field.bind(segment)).collect();
+        let getters = getters(segment);
         for record in scan.matching(segment, &filter) {
-            for (value, getter) in key.iter_mut().chain(&mut values).zip(&getters) {
-                *value = getter.get(record);
+            add(&getters, record, record.time, None);
+        }
+    }
+    let mut reader = Reader::new(&filter, &by, measures, &inputs, step);
+    for rollup in scan.rollups() {
+        let (getters, mut rows) = (getters(&rollup.segment), 0);
+        reader.read(scan, rollup, &filter, |counted| {
+            // A few bytes of a rollup can fill many rows, so this cannot wait for the end.
+            if rows <= MAX_ROWS {
+                rows = add(&getters, counted.group, counted.time, Some(&counted));
             }
-            let group = groups.id(&key);
-            totals.add(group, &values);
-            if let Some(step) = step {
-                let next = bucket_rows.len();
-                buckets.add(*bucket_rows.entry((record.time / step * step, group)).or_insert(next), &values);
-            }
+        });
+        if rows > MAX_ROWS {
+            return Err(too_many_rows());
         }
     }
 
@@ -58,6 +83,7 @@ pub fn answer(scan: Scan<'_>, query: &AggregateQuery, step_seconds: Option<u32>)
     });
     let cut =
         (groups.len > query.limit).then(|| format!("the largest {} of {} groups", query.limit, groups.len));
+    let cut = reader.cut().or(cut);
     let cells = |group: usize, tallies: &mut [Tally<'_>]| -> Vec<Cell> {
         let measured = tallies.iter_mut().map(|tally| tally.result().map_or(Cell::Null, Cell::from));
         groups.key(group).iter().map(|value| value.cell()).chain(measured).collect()
@@ -75,9 +101,7 @@ pub fn answer(scan: Scan<'_>, query: &AggregateQuery, step_seconds: Option<u32>)
         .filter_map(|((time, group), row)| Some((time, *ranks.get(&group)?, row)))
         .collect();
     if kept.len() > MAX_ROWS {
-        return Err(BadQuery(format!(
-            "this makes over {MAX_ROWS} rows; raise `step_seconds` or lower `limit`"
-        )));
+        return Err(too_many_rows());
     }
     kept.sort_unstable();
     table.columns.insert(0, Column::of_field(field::TIME));
@@ -87,6 +111,12 @@ pub fn answer(scan: Scan<'_>, query: &AggregateQuery, step_seconds: Option<u32>)
         table.rows.push(row);
     }
     Ok((Data::Table(table), cut))
+}
+
+fn too_many_rows() -> BadQuery {
+    BadQuery(format!(
+        "this makes over {MAX_ROWS} rows; raise `step_seconds`, or narrow the filter or `limit`"
+    ))
 }
 
 /// Numbers the distinct keys. They lie end to end, since there may be millions.
@@ -130,94 +160,4 @@ impl<'a> Groups<'a> {
         }
         self.last
     }
-}
-
-/// One tally for each row and measure.
-struct Tallies<'a> {
-    blank: Vec<Tally<'a>>,
-    cells: Vec<Tally<'a>>,
-}
-
-impl<'a> Tallies<'a> {
-    fn new(measures: &[Measure]) -> Self {
-        Self { blank: measures.iter().map(Tally::new).collect(), cells: Vec::new() }
-    }
-
-    fn row(&mut self, row: usize) -> &mut [Tally<'a>] {
-        &mut self.cells[row * self.blank.len()..][..self.blank.len()]
-    }
-
-    /// A new row must be the next one.
-    fn add(&mut self, row: usize, values: &[Value<'a>]) {
-        if row * self.blank.len() == self.cells.len() {
-            self.cells.extend_from_slice(&self.blank);
-        }
-        for (tally, value) in self.row(row).iter_mut().zip(values) {
-            tally.add(*value);
-        }
-    }
-}
-
-#[derive(Clone)]
-enum Tally<'a> {
-    Count(u64),
-    Errors(u64),
-    Distinct(HashSet<Value<'a>>),
-    Sum(Option<f64>),
-    Avg(f64, u64),
-    Max(Option<f64>),
-    Quantile(f64, Vec<f64>),
-}
-
-impl<'a> Tally<'a> {
-    fn new(measure: &Measure) -> Self {
-        match measure {
-            Measure::Count => Self::Count(0),
-            Measure::Errors => Self::Errors(0),
-            Measure::Distinct(_) => Self::Distinct(HashSet::default()),
-            Measure::Sum(_) => Self::Sum(None),
-            Measure::Avg(_) => Self::Avg(0.0, 0),
-            Measure::Max(_) => Self::Max(None),
-            Measure::P50(_) => Self::Quantile(0.5, Vec::new()),
-            Measure::P95(_) => Self::Quantile(0.95, Vec::new()),
-            Measure::P99(_) => Self::Quantile(0.99, Vec::new()),
-        }
-    }
-
-    #[inline]
-    fn add(&mut self, value: Value<'a>) {
-        match self {
-            Self::Count(count) => *count += 1,
-            Self::Errors(count) => *count += u64::from(value == Value::Bool(true)),
-            Self::Distinct(seen) => seen.extend((value != Value::Null).then_some(value)),
-            Self::Sum(sum) => *sum = sum.iter().copied().chain(value.number()).reduce(|a, b| a + b),
-            Self::Avg(sum, count) => {
-                if let Some(number) = value.number() {
-                    (*sum, *count) = (*sum + number, *count + 1);
-                }
-            }
-            Self::Max(max) => *max = max.iter().copied().chain(value.number()).reduce(f64::max),
-            Self::Quantile(_, numbers) => numbers.extend(value.number()),
-        }
-    }
-
-    /// `None` where no record had a number.
-    fn result(&mut self) -> Option<f64> {
-        let result = match self {
-            Self::Count(count) | Self::Errors(count) => Some(*count as f64),
-            Self::Distinct(seen) => Some(seen.len() as f64),
-            Self::Sum(result) | Self::Max(result) => *result,
-            Self::Avg(sum, count) => Some(*sum / *count as f64),
-            Self::Quantile(share, numbers) => quantile(numbers, *share),
-        };
-        result.filter(|number| number.is_finite())
-    }
-}
-
-/// Interpolates between the two nearest ranks (Hyndman and Fan's seventh definition).
-fn quantile(numbers: &mut [f64], share: f64) -> Option<f64> {
-    let rank = numbers.len().checked_sub(1)? as f64 * share;
-    let (_, &mut low, above) = numbers.select_nth_unstable_by(rank as usize, f64::total_cmp);
-    let high = above.iter().copied().reduce(f64::min).unwrap_or(low);
-    Some(low + (high - low) * rank.fract())
 }

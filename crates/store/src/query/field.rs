@@ -66,6 +66,7 @@ impl<'q> Field<'q> {
             && !is_built_in(scan.signal, name)
             && scan.all_segments().next().is_some()
             && scan.all_segments().all(|segment| segment.dictionary.key_id(key).is_none())
+            && scan.rollups().all(|rollup| rollup.segment.dictionary.key_id(key).is_none())
         {
             return Err(unknown_field(scan, name));
         }

@@ -28,6 +28,10 @@ impl<'q> Filter<'q> {
         Ok(Self { conditions: conditions.iter().map(compile).collect::<Result<_, _>>()? })
     }
 
+    pub fn fields(&self) -> impl Iterator<Item = &Field<'q>> {
+        self.conditions.iter().map(|(field, _)| field)
+    }
+
     pub fn bind<'a>(&self, segment: &'a Segment) -> Bound<'a, '_> {
         let resources = vec![true; segment.resources.len()];
         let mut bound = Bound { segment, resources, fixed: Vec::new(), terms: Vec::new() };

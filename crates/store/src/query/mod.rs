@@ -6,9 +6,11 @@ mod fields;
 mod filter;
 mod links;
 mod metrics;
+mod rollups;
 mod sample;
 mod search;
 mod steps;
+mod tally;
 mod traces;
 mod writers;
 
@@ -17,7 +19,9 @@ use std::sync::Arc;
 use inquest_core::{Data, Failure, Observation, Query, Signal, TimeRange};
 
 use self::filter::Filter;
+pub use self::steps::Reading;
 use crate::{
+    rollup::Rollup,
     segment::{Record, Segment},
     time::{Extent, Extents, SECOND},
     value::timestamp,
@@ -29,6 +33,7 @@ const MAX_LIMIT: usize = 200_000;
 /// What the store held at one moment. Data that arrives later does not change it.
 pub struct Snapshot {
     pub segments: Vec<Arc<Segment>>,
+    pub rollups: Vec<Arc<Rollup>>,
     /// The times of the data that the caps have removed.
     pub dropped: Extents,
     /// The times of what damaged or missing files held.
@@ -46,7 +51,11 @@ impl Snapshot {
         if range.end < range.start {
             return Observation::failed(Failure::BadQuery, "`end` is before `start`");
         }
-        let scan = Scan { segments: &self.segments, signal: query.signal(), extent: range.into() };
+        let signal = query.signal();
+        // A rollup's metric points are read as any others are.
+        let thinned = self.rollups.iter().filter(|_| signal == Signal::Metrics).map(|rollup| &rollup.segment);
+        let segments: Vec<_> = thinned.chain(&self.segments).cloned().collect();
+        let scan = Scan { segments: &segments, rollups: &self.rollups, signal, extent: range.into() };
         let answer = match query {
             Query::Fields(_) => fields::answer(scan),
             Query::Aggregate(query) => aggregate::answer(scan, query, None),
@@ -55,9 +64,7 @@ impl Snapshot {
             Query::Traces(query) => traces::answer(scan, query),
             Query::Metrics(query) => metrics::answer(scan, query),
         };
-        let dropped = self.dropped.overlapping(scan.extent).map(|dropped| {
-            format!("the store's caps have removed data from before {:.0}", timestamp(dropped.end))
-        });
+        let dropped = self.dropped.overlapping(scan.extent).map(|dropped| rollups::removed(dropped.end));
         let lost = self.lost.overlapping(scan.extent).map(|lost| {
             format!(
                 "a file of the store is damaged or missing, with data from before {:.0}",
@@ -65,7 +72,9 @@ impl Snapshot {
             )
         });
         match answer {
-            Ok((data, cut)) => Observation::of(data, lost.or(cut).or(dropped)),
+            Ok((data, cut)) => {
+                Observation::of(data, lost.or(cut).or(dropped).or_else(|| rollups::cut(scan, query)))
+            }
             Err(BadQuery(reason)) => Observation::failed(Failure::BadQuery, reason),
         }
     }
@@ -75,6 +84,7 @@ impl Snapshot {
 #[derive(Clone, Copy)]
 struct Scan<'a> {
     segments: &'a [Arc<Segment>],
+    rollups: &'a [Arc<Rollup>],
     signal: Signal,
     extent: Extent,
 }
@@ -88,6 +98,10 @@ impl<'a> Scan<'a> {
     /// The segments that have this signal at any time. Between them they say which names exist.
     fn all_segments(self) -> impl Iterator<Item = &'a Segment> {
         self.segments.iter().map(Arc::as_ref).filter(move |segment| !segment.extent(self.signal).is_empty())
+    }
+
+    fn rollups(self) -> impl Iterator<Item = &'a Rollup> {
+        self.rollups.iter().map(Arc::as_ref)
     }
 
     /// A segment's records that are in range and pass the filter.

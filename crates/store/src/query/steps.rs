@@ -3,7 +3,7 @@
 use inquest_core::Statistic;
 
 use crate::{
-    segment::{Bucket, Instrument, Point, Segment, Temporality},
+    segment::{Bucket, Instrument, Point, Segment},
     time::{Extent, SECOND},
 };
 
@@ -22,11 +22,20 @@ pub struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
-    fn sum(self) -> Option<f64> {
+    /// In time order. A counter has one total at a time, and a repeated delta or gauge is a retry.
+    pub fn sort(readings: &mut Vec<Self>, instrument: Instrument) {
+        readings
+            .sort_by(|a, b| a.point.time.cmp(&b.point.time).then(a.point.value.total_cmp(&b.point.value)));
+        let cumulative = instrument.is_cumulative();
+        readings
+            .dedup_by(|b, a| a.point.time == b.point.time && (cumulative || a.point.value == b.point.value));
+    }
+
+    pub fn sum(self) -> Option<f64> {
         self.segment.distributions[self.point.distribution as usize].sum
     }
 
-    fn buckets(self) -> &'a [Bucket] {
+    pub fn buckets(self) -> &'a [Bucket] {
         self.segment.distributions[self.point.distribution as usize].buckets.of(&self.segment.buckets)
     }
 }
@@ -66,13 +75,7 @@ pub struct Stepper {
 
 impl Stepper {
     pub fn steps(&self, instrument: Instrument, mut readings: Vec<Reading<'_>>) -> Vec<Step> {
-        readings
-            .sort_by(|a, b| a.point.time.cmp(&b.point.time).then(a.point.value.total_cmp(&b.point.value)));
-        // A counter has one total at a time, and a repeated delta or gauge is a retry.
-        let cumulative = is_cumulative(instrument);
-        readings
-            .dedup_by(|b, a| a.point.time == b.point.time && (cumulative || a.point.value == b.point.value));
-
+        Reading::sort(&mut readings, instrument);
         let mut next = readings.partition_point(|reading| reading.point.time < self.extent.start);
         let (mut steps, mut buckets) = (Vec::new(), Vec::new());
         for within in readings[next..].chunk_by(|a, b| a.point.time / self.step == b.point.time / self.step) {
@@ -101,15 +104,16 @@ impl Stepper {
         step.time = point.time;
         if instrument == Instrument::Gauge {
             step.interval = previous.map_or(0, |before| point.time - before.point.time);
-            (step.total, step.over) = (step.total + point.value, step.over + 1.0);
+            let samples = f64::from(point.samples());
+            (step.total, step.over) = (step.total + point.value * samples, step.over + samples);
             return;
         }
 
-        let start = Some(point.start).filter(|start| (1..point.time).contains(start));
+        let start = point.valid_start();
         let restarted = |before: &Point| point.value < before.value || start > Some(before.time);
         // What to subtract, and when the rest began to accrue.
         let (base, since) = match previous {
-            _ if is_delta(instrument) => (None, start.or(previous.map(|before| before.point.time))),
+            _ if !instrument.is_cumulative() => (None, start.or(previous.map(|before| before.point.time))),
             Some(before) if restarted(before.point) => (None, start.max(Some(before.point.time))),
             Some(before) => (Some(before), Some(before.point.time)),
             None => (None, start.filter(|start| *start >= self.watched_since)),
@@ -136,14 +140,6 @@ impl Stepper {
             buckets.extend((bucket.count > 0.0).then_some(bucket));
         }
     }
-}
-
-pub fn is_cumulative(instrument: Instrument) -> bool {
-    instrument != Instrument::Gauge && !is_delta(instrument)
-}
-
-fn is_delta(instrument: Instrument) -> bool {
-    matches!(instrument, Instrument::Counter(Temporality::Delta) | Instrument::Histogram(Temporality::Delta))
 }
 
 /// Linear within its bucket, and the last bound if it lies past that, as in Prometheus's `histogram_quantile`.

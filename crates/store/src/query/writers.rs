@@ -1,7 +1,7 @@
 //! Tells apart processes that report one cumulative series, as the workers of a forking server do.
 //! Read as one, their totals would seem to rise and restart at every sample.
 
-use super::steps::{Reading, is_cumulative};
+use super::steps::Reading;
 use crate::segment::Instrument;
 
 /// More workers than one machine runs. It bounds the search for a free writer.
@@ -9,7 +9,7 @@ const MAX_WRITERS: usize = 256;
 
 /// Each process has its own start time. One that reports only after another has stopped is its restart.
 pub fn split(instrument: Instrument, mut readings: Vec<Reading<'_>>) -> Vec<Vec<Reading<'_>>> {
-    if !is_cumulative(instrument)
+    if !instrument.is_cumulative()
         || readings.windows(2).all(|pair| pair[0].point.start == pair[1].point.start)
     {
         return vec![readings];

@@ -1,26 +1,23 @@
 //! The segments in order of arrival, kept within the caps. It reads no clock.
 
-use std::{
-    collections::VecDeque,
-    io,
-    sync::{Arc, Mutex},
-};
+mod restart;
+
+use std::{collections::VecDeque, io, sync::Arc};
 
 use crate::{
-    Config, Error, Usage,
-    clock::{Clock, LONGEST_STEP, LONGEST_STOP},
+    Config, Usage,
+    clock::{Clock, LONGEST_STEP},
     config::Size,
     disk::Folder,
     frames::{Frame, Request},
-    lock,
-    loss::Losses,
     otlp::{Malformed, Rejected},
     query::Snapshot,
     repeats::Repeats,
+    rollup::{Rollups, SIGNALS},
     segment::{Segment, total_rows},
     slot::{Origin, Slot},
     time::{Extents, HOUR},
-    workers::{cores, on_each_core},
+    value::timestamp,
 };
 
 /// A segment takes requests for this long, so that they are all about one age.
@@ -31,6 +28,8 @@ pub struct Segments {
     folder: Option<Arc<Folder>>,
     /// From files, which the caps do not apply to.
     loaded: Vec<Arc<Segment>>,
+    /// Of the segments before the slots.
+    rollups: Rollups,
     /// Oldest first.
     slots: VecDeque<Slot>,
     /// The number of the slot that takes requests, which is the last.
@@ -49,6 +48,7 @@ impl Segments {
             config,
             folder: None,
             loaded: Vec::new(),
+            rollups: Rollups::new(config.rollups(), None),
             slots: VecDeque::new(),
             open: None,
             next_number: 0,
@@ -57,44 +57,6 @@ impl Segments {
             repeats: Repeats::recent(),
             rejected: 0,
             disk_error: None,
-        }
-    }
-
-    /// The caps apply as it reads, so a folder that was filled under higher ones takes no more memory.
-    pub fn open(folder: Arc<Folder>, config: Config, now: i64) -> Result<Self, Error> {
-        let mut all =
-            Self { dropped: folder.dropped(), folder: Some(folder.clone()), ..Self::in_memory(config) };
-        let mut losses = Losses::after(&all.dropped);
-        let numbers = folder.segments()?;
-        for together in numbers.chunks(cores()) {
-            let queue = Mutex::new(together.iter());
-            // Version 0.1.0 kept any request that fitted the cap.
-            let replay = |number: &u64| (*number, Slot::replay(&folder, *number, config.cap().memory));
-            let next = || lock(&queue).next();
-            let replayed = on_each_core(|| std::iter::from_fn(next).map(replay).collect::<Vec<_>>());
-            let mut replayed: Vec<_> = replayed.into_iter().flatten().collect();
-            replayed.sort_by_key(|(number, _)| *number);
-            for (number, replayed) in replayed {
-                let mut slot = replayed?.without_repeats(&mut all.repeats);
-                losses.note(&mut slot.origin, slot.segment.times());
-                if Some(&number) == numbers.last() {
-                    losses.close(&mut slot.origin, now);
-                }
-                all.resume(&mut slot.origin);
-                all.slots.push_back(slot);
-            }
-            all.enforce_size();
-        }
-        all.clock.advance(now, LONGEST_STOP);
-        all.enforce_caps(now);
-        Ok(all)
-    }
-
-    /// Carries the numbers and the clock on from something that was read back.
-    fn resume(&mut self, origin: &mut Origin) {
-        self.next_number = origin.last + 1;
-        if !origin.arrivals.is_empty() {
-            origin.arrived = self.clock.advance(origin.arrivals.end, LONGEST_STOP);
         }
     }
 
@@ -125,7 +87,8 @@ impl Segments {
         let origin = &mut slot.origin;
         origin.arrived = self.clock.advance(now, LONGEST_STEP);
         if let (Some(folder), Some(frame)) = (&self.folder, frame) {
-            let written = frame.and_then(|frame| folder.append(origin.last, origin.disk_bytes, &frame));
+            let written =
+                frame.and_then(|frame| folder.append(origin.numbers.last, origin.disk_bytes, &frame));
             if let (Err(error), None) = (&written, &self.disk_error) {
                 tracing::warn!("telemetry is being kept in memory only: {error}");
             }
@@ -141,13 +104,15 @@ impl Segments {
         let segments = self.loaded.iter().chain(self.slots.iter().map(|slot| &slot.segment));
         let mut lost = Extents::default();
         lost.add(self.origins().flat_map(|origin| origin.lost.iter()));
-        Snapshot { segments: segments.cloned().collect(), dropped: self.dropped.clone(), lost }
+        let rollups = self.rollups.slots().iter().map(|slot| slot.rollup.clone()).collect();
+        Snapshot { segments: segments.cloned().collect(), rollups, dropped: self.dropped.clone(), lost }
     }
 
     pub fn usage(&mut self, now: i64) -> Usage {
         let segments = self.snapshot(now).segments;
         let [spans, logs, points] = total_rows(segments.iter().map(Arc::as_ref));
         let size = self.size();
+        let since = |origin: &Origin| (!origin.arrivals.is_empty()).then(|| timestamp(origin.arrivals.start));
         Usage {
             spans,
             logs,
@@ -155,23 +120,27 @@ impl Segments {
             memory_bytes: (size.memory + self.loaded.iter().map(|segment| segment.bytes()).sum::<usize>())
                 as u64,
             disk_bytes: size.disk as u64,
+            rollup_bytes: self.rollups.size().memory as u64,
+            records_since: self.slots.iter().find_map(|slot| since(&slot.origin)),
+            rollups_since: self.rollups.slots().iter().find_map(|slot| since(&slot.origin)),
             rejected: self.rejected,
-            damaged: self.origins().map(|origin| origin.damaged).sum(),
+            damaged: self.origins().map(|origin| origin.damaged).fold(0, u64::saturating_add),
             disk_error: self.disk_error.clone(),
         }
     }
 
     fn origins(&self) -> impl Iterator<Item = &Origin> {
-        self.slots.iter().map(|slot| &slot.origin)
+        let rolled_up = self.rollups.slots().iter().map(|slot| &slot.origin);
+        rolled_up.chain(self.slots.iter().map(|slot| &slot.origin))
     }
 
     fn size(&self) -> Size {
-        self.slots.iter().map(Slot::size).sum()
+        self.slots.iter().map(Slot::size).chain([self.rollups.size()]).sum()
     }
 
     /// Leaves a slot that takes requests last.
     fn open_slot(&mut self, now: i64) {
-        if let Some(slot) = self.slots.back_mut().filter(|slot| Some(slot.origin.last) == self.open) {
+        if let Some(slot) = self.slots.back_mut().filter(|slot| Some(slot.origin.numbers.last) == self.open) {
             let is_recent = slot.origin.arrivals.covering(now).length() < FILLING_TIME;
             if is_recent && !slot.size().exceeds(self.config.segment()) {
                 return;
@@ -184,32 +153,47 @@ impl Segments {
     }
 
     fn enforce_caps(&mut self, now: i64) {
-        let oldest = self.clock.advance(now, LONGEST_STEP).saturating_sub(self.config.max_age());
-        // A file with nothing left to read has no age. It is the sign of a loss, and stays as long as the next.
-        let first_arrival = |slots: &VecDeque<Slot>| {
-            slots.iter().find(|slot| !slot.origin.arrivals.is_empty()).map(|slot| slot.origin.arrived)
-        };
-        while first_arrival(&self.slots).is_some_and(|arrived| arrived < oldest) {
+        let elapsed = self.clock.advance(now, LONGEST_STEP);
+        let oldest = elapsed.saturating_sub(self.config.max_age());
+        while self.slots.front().is_some_and(|slot| slot.origin.arrived < oldest && !self.is_unused(slot)) {
             self.remove_oldest();
         }
-        self.enforce_size();
+        self.enforce_size(elapsed.saturating_sub(self.config.max_rollup_age()));
     }
 
-    fn enforce_size(&mut self) {
-        while self.size().exceeds(self.config.cap()) {
+    /// Whether it is open, and has been sent only requests that were refused.
+    fn is_unused(&self, slot: &Slot) -> bool {
+        Some(slot.origin.numbers.last) == self.open && slot.origin.arrivals.is_empty()
+    }
+
+    /// Also removes the rollups of what arrived before `oldest`.
+    fn enforce_size(&mut self, oldest: i64) {
+        loop {
+            if self.rollups.enforce_caps(oldest, &mut self.dropped) {
+                self.save_dropped();
+            }
+            if !self.size().exceeds(self.config.cap()) {
+                return;
+            }
             self.remove_oldest();
         }
     }
 
     fn remove_oldest(&mut self) {
-        let Some(Slot { origin, segment }) = self.slots.pop_front() else { return };
-        self.dropped.add(Extents::covering(segment.each_time()).iter().chain(origin.lost.iter()));
+        let Some(slot) = self.slots.pop_front() else { return };
+        if self.config.rollup_days > 0 {
+            return self.rollups.add(slot);
+        }
+        let times = Extents::covering(SIGNALS.into_iter().flat_map(|signal| slot.segment.each_time(signal)));
+        self.dropped.add(times.iter().chain(slot.origin.lost.iter()));
         // Deletes first, which a full disk allows.
-        let remove = |folder: &Arc<Folder>| {
-            folder.remove_segment(origin.last).and_then(|()| folder.save_dropped(&self.dropped))
-        };
-        if let Some(Err(error)) = self.folder.as_ref().map(remove) {
-            tracing::warn!("could not remove old telemetry: {error}");
+        self.folder.iter().for_each(|folder| folder.remove_segment(slot.origin.numbers.last));
+        self.save_dropped();
+    }
+
+    fn save_dropped(&self) {
+        if let Some(Err(error)) = self.folder.as_ref().map(|folder| folder.save_dropped(&self.dropped)) {
+            tracing::warn!("could not record what the caps removed: {error}");
         }
     }
 }

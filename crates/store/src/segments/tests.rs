@@ -42,7 +42,7 @@ fn age_counts_from_arrival_across_a_restart() {
     let mut segments = open(folder.path(), NOW + 49 * HOUR);
     assert_eq!(segments.usage(NOW + 49 * HOUR).logs, 1);
     assert_eq!(wait(&mut segments, NOW + 49 * HOUR, 10).logs, 0);
-    assert_eq!(wait(&mut segments, NOW + 59 * HOUR, 8 * 24), Usage::default());
+    assert_eq!(wait(&mut segments, NOW + 59 * HOUR, 6 * 24), Usage::default());
     assert_eq!(segments.dropped.hull(), Extent { start: last_year, end: NOW + 1 });
     assert_eq!(segments.dropped.overlapping(Extent { start: NOW - 9 * DAY, end: NOW - DAY }), None);
 }

@@ -8,5 +8,6 @@ mod model;
 mod overload;
 mod persistence;
 mod receiver;
+mod rollups;
 mod sampling;
 mod support;
