@@ -56,8 +56,12 @@ pub struct ConfigArgs {
 }
 
 impl ConfigArgs {
+    pub fn file(&self) -> Option<PathBuf> {
+        self.config.clone().or_else(|| path_in("INQUEST_CONFIG"))
+    }
+
     pub fn load(self) -> Result<Config> {
-        let file = self.config.or_else(|| path_in("INQUEST_CONFIG"));
+        let file = self.file();
         if file.is_none() && Path::new(USUAL_NAME).exists() {
             terminal::note(&format!("{USUAL_NAME} is not read unless you add --config {USUAL_NAME}"));
         }

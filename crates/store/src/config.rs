@@ -17,6 +17,10 @@ pub const USUAL_BODY_BYTES: usize = MAX_BODY_BYTES / 4;
 const SLICES: usize = 16;
 /// The rollups take at most this part of each cap.
 const ROLLUP_SLICES: usize = 8;
+/// The program, its sweeps and one request of the largest size, as `speed flood` measures them.
+const WORKING_BYTES: usize = 190 << 20;
+/// What that leaves of a cap of 128 MB. A smaller store could not take the largest request.
+const MIN_LEFT_BYTES: usize = 76 << 20;
 
 /// Caps on received telemetry. Past any of the first three, what arrived first goes first.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -70,8 +74,12 @@ impl std::iter::Sum for Size {
 }
 
 impl Config {
+    /// The process may take 1.3 times `max_memory_mb`, plus 100 MB. Under 300 MB, that leaves less for what is stored.
     pub(crate) fn cap(self) -> Size {
-        Size { memory: megabytes(self.max_memory_mb), disk: megabytes(self.max_disk_mb) }
+        let memory = megabytes(self.max_memory_mb);
+        let of_process = (memory / 10 * 13).saturating_add(100 << 20);
+        let left = of_process.saturating_sub(WORKING_BYTES).max(MIN_LEFT_BYTES);
+        Size { memory: memory.min(left), disk: megabytes(self.max_disk_mb) }
     }
 
     pub(crate) fn max_age(self) -> i64 {
@@ -96,7 +104,7 @@ impl Config {
         Size { memory: slice.memory.min(SEGMENT_BYTES), ..slice }
     }
 
-    /// What one request may take once it is stored. The largest body fits, unless the cap is under 80 MB.
+    /// What one request may take once it is stored. The largest body fits, unless the cap is under 76 MB.
     pub(crate) fn request(self) -> Size {
         let half = self.cap().divided_by(2);
         Size { memory: (self.cap().memory / 8).max(MAX_BODY_BYTES * 5 / 4).min(half.memory), ..half }
@@ -115,4 +123,17 @@ impl Config {
 
 fn megabytes(count: impl Into<u32>) -> usize {
     (count.into() as usize).saturating_mul(1 << 20)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_cap_leaves_room_to_work_and_still_takes_the_largest_body() {
+        let config = |mb| Config { max_memory_mb: NonZeroU32::new(mb).unwrap(), ..Config::default() };
+        let stored = [8, 76, 128, 256, 301, 1024].map(|mb| config(mb).cap().memory >> 20);
+        assert_eq!(stored, [8, 76, 76, 242, 301, 1024]);
+        assert!(config(128).request().memory > MAX_BODY_BYTES);
+    }
 }

@@ -1,6 +1,7 @@
 //! The store at its caps: the memory that the process takes, and how far back it reaches.
 
 use std::{
+    cell::Cell,
     io::Write,
     net::TcpStream,
     path::Path,
@@ -27,6 +28,7 @@ use crate::{
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 const AT_ONCE: u64 = 32;
+const SWEEPS: usize = 8;
 const STALLED: usize = 100;
 /// A span of the workload takes a little over this.
 const SPAN_BYTES: u64 = 100;
@@ -36,12 +38,12 @@ pub fn flood(binary: &Path, max_memory_mb: u64) -> Result<()> {
     let (folder, client) = (tempfile::tempdir()?, client()?);
     let config = format!("[store]\nmax_memory_mb = {max_memory_mb}\nmax_disk_mb = {}\n", 8 * max_memory_mb);
     let server = start(binary, folder.path(), &config)?;
-    let target = max_memory_mb * 13 / 10 + 100;
+    let (target, highest) = (max_memory_mb * 13 / 10 + 100, Cell::new(0));
     let row = |server: &Server, step: &str, outcome: String| {
         let (spans, peak) = (&usage(&client, server)?["spans"], server.peak_bytes()? >> 20);
         println!("| {step} | {outcome} | {spans} | {peak} MB |");
-        ensure!(peak <= target, "the peak is over its target");
-        Ok(())
+        highest.set(peak.max(highest.get()));
+        anyhow::Ok(())
     };
     println!("| Step | Outcome | Whole spans kept | Peak |\n|---|---|--:|--:|\n| Target | | | {target} MB |");
 
@@ -54,6 +56,10 @@ pub fn flood(binary: &Path, max_memory_mb: u64) -> Result<()> {
     row(&server, "Twice the cap in spans", String::new())?;
     row(&server, "A sweep", verdict(&await_report(&client, &server, &alert(end)?)?.0))?;
 
+    (1..SWEEPS).try_for_each(|_| post_alert(&client, &server))?;
+    let (report, _) = await_report(&client, &server, &new_alert(end)?)?;
+    row(&server, "Eight sweeps at once", verdict(&report))?;
+
     let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
     gzip.write_all(&within(&[1, 2], [0x12, 0].repeat(16_000_000)))?;
     let empty_logs = gzip.finish()?;
@@ -62,14 +68,16 @@ pub fn flood(binary: &Path, max_memory_mb: u64) -> Result<()> {
 
     let stalled = (0..STALLED).map(|_| stall(&server)).collect::<Result<Vec<_>>>()?;
     let started = Instant::now();
-    post_logs(&client, &server, "identity", large_logs(0, 1))?;
+    post_logs(&client, &server, "identity", within(&[1, 2], lines(0, 1024)))?;
     row(&server, "A request behind 100 stalled ones", format!("{} ms", started.elapsed().as_millis()))?;
     drop(stalled);
 
-    let is_over = AtomicBool::new(false);
+    let (is_over, shared) = (AtomicBool::new(false), lines(1, 30 * 1024));
+    // One line makes each differ, or it would be taken for a retry.
+    let large = |seed| within(&[1, 2], [&shared[..], &lines(seed, 1)].concat());
     let (outcome, sweeps) = thread::scope(|scope| {
         let sweeps = scope.spawn(|| sweep_until(&client, &server, &is_over));
-        let outcome = at_once(&client, &server, "identity", |seed| large_logs(seed, 30));
+        let outcome = at_once(&client, &server, "identity", large);
         is_over.store(true, Ordering::Relaxed);
         (outcome, sweeps.join().expect("sweeping does not panic"))
     });
@@ -87,7 +95,9 @@ pub fn flood(binary: &Path, max_memory_mb: u64) -> Result<()> {
     let end = fill(&server)?;
     row(&server, "Twice the cap in spans", String::new())?;
     let server = restart(server, "A restart on spans")?;
-    row(&server, "A sweep", verdict(&await_report(&client, &server, &new_alert(end)?)?.0))
+    row(&server, "A sweep", verdict(&await_report(&client, &server, &new_alert(end)?)?.0))?;
+    ensure!(highest.get() <= target, "the peak is over its target");
+    Ok(())
 }
 
 /// Telemetry is sent as fast as it can be, with the times that it would have at this rate.
@@ -208,10 +218,10 @@ fn stall(server: &Server) -> Result<TcpStream> {
 }
 
 /// Lines of a kilobyte that neither repeat nor compress well.
-fn large_logs(seed: u64, megabytes: usize) -> Vec<u8> {
+fn lines(seed: u64, count: usize) -> Vec<u8> {
     let rng = &mut StdRng::seed_from_u64(seed);
     let line = |_| within(&[2, 5, 1], rng.random::<[u8; 1024]>().map(|byte| b' ' + byte % 95).into());
-    within(&[1, 2], (0..megabytes * 1024).flat_map(line).collect())
+    (0..count).map(line).collect::<Vec<_>>().concat()
 }
 
 /// `inner` within protobuf fields of these numbers, the outermost first.

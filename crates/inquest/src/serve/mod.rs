@@ -1,5 +1,6 @@
 //! `inquest serve`: wires the crates together behind one listener, and takes them down in order.
 
+mod allocator;
 mod keep;
 mod responder;
 mod store;
@@ -54,9 +55,14 @@ pub struct Server {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
+    // A pipe could not be read a second time.
+    let can_restart = args.config.file().is_some_and(|file| file.is_file());
+    let mut config = args.config.load()?;
+    if can_restart {
+        allocator::restart_for(config.store);
+    }
     let stop = shutdown::signal();
     shutdown::survive_file_size_limit();
-    let mut config = args.config.load()?;
     config.listen = args.listen.unwrap_or(config.listen);
     let data = config.data_folder()?;
     let mut server = Server::start(config, &input::variable).await?;

@@ -210,3 +210,16 @@ fn grpc_shares_the_listener_and_its_credential() {
     assert_eq!(export("for-sending"), None);
     assert_eq!(export("another"), Some(tonic::Code::Unauthenticated));
 }
+
+#[cfg(target_env = "gnu")]
+#[test]
+fn under_a_small_memory_cap_the_allocator_has_one_heap() {
+    for (megabytes, is_tuned) in [(128, true), (1024, false)] {
+        let home = Home::new();
+        home.write("cap.toml", format!("[store]\nmax_memory_mb = {megabytes}"));
+        let server = home.serve(&[("INQUEST_CONFIG", "cap.toml")]);
+        let variables = std::fs::read_to_string(format!("/proc/{}/environ", server.pid())).unwrap();
+        assert_eq!(variables.contains("MALLOC_ARENA_MAX=1"), is_tuned);
+        assert!(server.terminate().success());
+    }
+}
