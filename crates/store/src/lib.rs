@@ -29,7 +29,7 @@ mod workers;
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock},
 };
 
 use inquest_core::{Observation, Query, TimeRange};
@@ -38,6 +38,7 @@ use tokio::sync::Semaphore;
 
 pub use self::{config::Config, files::Loaded, otlp::Encoding, receiver::refusal, usage::Usage};
 use self::{
+    config::USUAL_BODY_BYTES,
     disk::Folder,
     frames::{Frame, Request},
     otlp::Rejected,
@@ -70,6 +71,9 @@ struct Shared {
     config: Config,
     is_persistent: bool,
     segments: Mutex<Segments>,
+    /// Queries share it, and a large request waits for it alone. A query keeps its segments alive, so what
+    /// the request pushes out would otherwise stay in memory.
+    reading: RwLock<()>,
     spool: Arc<Spool>,
     /// A permit for each byte of the bodies that are being decoded.
     decoding_room: Arc<Semaphore>,
@@ -93,6 +97,7 @@ impl Store {
             config,
             is_persistent: folder.is_some(),
             segments: Mutex::new(segments),
+            reading: RwLock::default(),
             spool: Spool::new(folder, config.upload_bytes()),
             decoding_room: Arc::new(Semaphore::new(config.decoding_bytes())),
             decoders: Workers::default(),
@@ -109,6 +114,7 @@ impl Store {
 
     /// Nothing is redacted.
     pub fn ask(&self, range: TimeRange, query: &Query) -> Observation {
+        let _reading = self.0.reading.read();
         self.snapshot().ask(range, query)
     }
 
@@ -134,6 +140,7 @@ impl Store {
         if frame.iter().flatten().any(|frame| frame.len() > limit.disk) {
             return Err(Refusal::TooLargeToKeep { of: "disk", bytes: limit.disk });
         }
+        let _alone = (body.len() > USUAL_BODY_BYTES).then(|| self.0.reading.write());
         let outcome = lock(&self.0.segments).receive(&request, frame, now());
         outcome.map_err(|malformed| match malformed.is_too_large() {
             true => Refusal::TooLargeToKeep { of: "memory", bytes: limit.memory },

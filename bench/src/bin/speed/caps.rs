@@ -171,7 +171,10 @@ fn sweep_until(client: &Client, server: &Server, is_over: &AtomicBool) -> Result
 }
 
 fn post_alert(client: &Client, server: &Server) -> Result<()> {
-    client.post(server.url("/webhook")).json(&new_alert(Timestamp::now())?).send()?.error_for_status()?;
+    let mut body = new_alert(Timestamp::now())?;
+    // So that a later alert, whose report is awaited, does not queue behind it.
+    body["alerts"][0]["labels"]["severity"] = "info".into();
+    client.post(server.url("/webhook")).json(&body).send()?.error_for_status()?;
     Ok(())
 }
 

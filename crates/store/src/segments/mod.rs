@@ -95,6 +95,11 @@ impl Segments {
             self.disk_error =
                 written.map(|length| origin.disk_bytes = length).err().map(|error| error.to_string());
         }
+        // Now, since later a query may hold it, and sealing would then copy all of it.
+        if slot.size().exceeds(self.config.segment()) {
+            slot.segment_mut(0).seal();
+            self.open = None;
+        }
         self.enforce_caps(now);
         Ok(rejected)
     }
@@ -141,8 +146,7 @@ impl Segments {
     /// Leaves a slot that takes requests last.
     fn open_slot(&mut self, now: i64) {
         if let Some(slot) = self.slots.back_mut().filter(|slot| Some(slot.origin.numbers.last) == self.open) {
-            let is_recent = slot.origin.arrivals.covering(now).length() < FILLING_TIME;
-            if is_recent && !slot.size().exceeds(self.config.segment()) {
+            if slot.origin.arrivals.covering(now).length() < FILLING_TIME {
                 return;
             }
             slot.segment_mut(0).seal();

@@ -96,3 +96,15 @@ fn a_snapshot_does_not_see_later_requests() {
     receive(&mut segments, 2, NOW);
     assert_eq!((snapshot.segments[0].logs.len(), segments.usage(NOW).logs), (1, 2));
 }
+
+#[test]
+fn a_full_segment_is_not_copied_for_a_query_that_holds_it() {
+    let mut segments =
+        Segments::in_memory(Config { max_memory_mb: 1.try_into().unwrap(), ..Config::default() });
+    let logs = vec![r#"{"timeUnixNano":1}"#; 2000].join(",");
+    let body = format!(r#"{{"resourceLogs":[{{"scopeLogs":[{{"logRecords":[{logs}]}}]}}]}}"#);
+    segments.receive(&Request::new(body.as_bytes(), Encoding::Json, NOW), None, NOW).unwrap();
+    let held = segments.snapshot(NOW);
+    receive(&mut segments, 2, NOW);
+    assert!(Arc::ptr_eq(&held.segments[0], &segments.snapshot(NOW).segments[0]));
+}
