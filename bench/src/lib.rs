@@ -6,6 +6,7 @@
 pub mod calibration;
 pub mod case;
 pub mod generate;
+mod mechanism;
 pub mod process;
 
 mod answer;

@@ -57,14 +57,18 @@ impl Replay {
     }
 }
 
+fn cluster_state(folder: &Path) -> Option<PathBuf> {
+    CLUSTER_STATE.iter().map(|file| folder.join(file)).find(|file| file.exists())
+}
+
 impl Runner {
     pub(crate) fn pool(&self) -> Result<rayon::ThreadPool> {
         Ok(rayon::ThreadPoolBuilder::new().num_threads(self.jobs.max(1)).build()?)
     }
 
     pub(crate) fn score(&self, binary: &Path, mut case: Case) -> Score {
-        if CLUSTER_STATE.iter().any(|file| case.folder.join(file).exists()) {
-            return Score::left_out(&case, "Inquest does not read the state of a cluster");
+        if cluster_state(&case.folder).is_some() && !self.variants.is_empty() {
+            return Score::left_out(&case, "variants do not alter the state of a cluster");
         }
         let answer = match self.prepare(&mut case) {
             Ok((Altered::LeftOut(reason), _)) => return Score::left_out(&case, reason),
@@ -96,7 +100,11 @@ impl Runner {
         let mut command = Command::new(binary);
         command.args(["investigate", "--alert"]).arg(folder.join(ALERT)).arg("--json");
         let files = Vec::from_iter(SIGNALS.iter().filter_map(|signal| find_signal(folder, signal)));
-        ensure!(!files.is_empty(), "the case has no telemetry");
+        let cluster = cluster_state(folder);
+        ensure!(!files.is_empty() || cluster.is_some(), "the case has no telemetry");
+        if let Some(cluster) = cluster {
+            command.arg("--cluster").arg(cluster);
+        }
         for file in files {
             command.arg("--otlp").arg(file);
         }

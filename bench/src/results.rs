@@ -15,9 +15,10 @@ const ALL: &str = "all";
 
 type Mark = fn(&Marks) -> Option<bool>;
 
-const MARKS: [(&str, Mark); 12] = [
+const MARKS: [(&str, Mark); 13] = [
     ("top-1", |marks| marks.top_1),
     ("top-3", |marks| marks.top_3),
+    ("object and mechanism", |marks| marks.mechanism),
     ("controls left alone", |marks| marks.calm),
     ("meets expect.json", |marks| marks.expected),
     ("detected", |marks| marks.detected),

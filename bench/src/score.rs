@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     answer::{Answer, Report, Suspect},
     case::Case,
-    leaks,
+    leaks, mechanism,
     truth::{Cause, ShopTruth},
 };
 
@@ -62,6 +62,8 @@ pub struct Marks {
     pub detected: Option<bool>,
     pub top_1: Option<bool>,
     pub top_3: Option<bool>,
+    /// In a cluster, it named the right object as the cause, and its headline gives the right mechanism.
+    pub mechanism: Option<bool>,
     /// It named no cause on a control.
     pub calm: Option<bool>,
     /// It meets the case's `expect.json`.
@@ -161,6 +163,11 @@ impl Marks {
             }),
             top_1: mark(faulty, &|report| report.leading(1).any(guilty)),
             top_3: mark(faulty, &|report| report.leading(3).any(guilty)),
+            mechanism: mark(faulty && truth.object_kind.is_some(), &|report| {
+                report.outcome == Outcome::CauseFound
+                    && report.leading(1).any(guilty)
+                    && mechanism::is_told(&truth.fault, &report.summary)
+            }),
             calm: mark(case.is_healthy, &|report| report.outcome != Outcome::CauseFound),
             both: mark(truth.has_several_causes(), &|report| {
                 truth

@@ -15,6 +15,9 @@ pub struct Truth {
     pub fault: String,
     #[serde(default)]
     pub injected_at: Option<Timestamp>,
+    /// Set in a cluster's case, where `fault` is the mechanism: `app`, `node` or `namespace`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object_kind: Option<String>,
     /// The names are separate causes, and all must be listed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub independent: bool,

@@ -118,6 +118,7 @@ impl Generated {
             return None;
         }
         let truth = Truth {
+            object_kind: None,
             root_cause_services: faults.iter().map(|fault| fault.entity.clone()).collect(),
             fault: match faults.as_slice() {
                 [] => "none".to_owned(),

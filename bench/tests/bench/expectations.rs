@@ -83,9 +83,25 @@ fn a_case_that_names_no_cause_is_not_thereby_healthy() {
 }
 
 #[test]
-fn a_case_with_a_clusters_state_is_left_out_and_counted() {
-    let results = score(&[&[("expect.json", json!({ "first": ["n1"] })), ("cluster.json", json!({}))]]);
-    assert!(results.cases.is_empty() && results.to_string().contains("Left out: 1 of set"));
+fn a_clusters_case_needs_the_mechanism_as_well_as_the_object() {
+    let root = tempfile::tempdir().unwrap();
+    let truth =
+        json!({ "root_cause_services": ["n1"], "object_kind": "node", "fault": "kubelet_unavailable" });
+    fs::write(root.path().join("truth.json"), json!({ "right": truth, "wrong": truth }).to_string()).unwrap();
+    for (case, summary) in [("right", "Its kubelet is down."), ("wrong", "It is NotReady.")] {
+        let (folder, mut answer) = (root.path().join(case), report("cause_found", json!([host(0.9)])));
+        answer["summary"] = json!(summary);
+        fs::create_dir(&folder).unwrap();
+        fs::write(folder.join("cluster.json"), "{}").unwrap();
+        fs::write(folder.join("answer.json"), answer.to_string()).unwrap();
+    }
+    let replay = Replay { folders: vec![root.path().into()], runner: Runner::default() };
+    let agent = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bench/agent.sh");
+    let all = Results::of(replay.score(agent.as_ref()).unwrap()).all;
+    assert_eq!(
+        ["top-1", "object-and-mechanism"].map(|figure| all.value(figure, false)),
+        [Some(2.0), Some(1.0)]
+    );
 }
 
 #[test]

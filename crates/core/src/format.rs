@@ -97,6 +97,16 @@ pub fn clip(text: &str, max: usize) -> String {
     text.chars().take(max.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// As a shell would need it, so that it is safe to paste and the reader sees where each argument ends.
+pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,@%+".contains(c);
+    let quoted = |word: &str| match word {
+        _ if !word.is_empty() && word.chars().all(is_plain) => word.to_owned(),
+        _ => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    Vec::from_iter(words.into_iter().map(quoted)).join(" ")
+}
+
 /// At most `max` points, each the mean of a run and timed at its start.
 pub fn thin(points: &[(Timestamp, f64)], max: usize) -> Vec<(Timestamp, f64)> {
     let runs = points.chunks(points.len().div_ceil(max).max(1));

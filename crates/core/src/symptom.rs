@@ -52,6 +52,12 @@ pub enum Gauge {
         expression: String,
         labels: BTreeMap<String, String>,
     },
+    /// The pods that a Kubernetes workload wants and does not have ready.
+    Pods {
+        kind: String,
+        namespace: String,
+        name: String,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

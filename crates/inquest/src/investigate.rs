@@ -26,6 +26,7 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   inquest investigate --alert alert.json --otlp telemetry/
+  inquest investigate --alert alert.json --cluster cluster.json
   inquest investigate --service checkout --at '20m ago' 'why is checkout slow?'
 
 Exits 0 with a report, 1 if nothing could be measured, and 2 on bad usage or input.";
@@ -39,6 +40,10 @@ pub struct Args {
     /// Read only this telemetry: OTLP/JSON lines, plain or compressed, or a folder of them. May be repeated
     #[arg(long, value_name = "PATH")]
     otlp: Vec<PathBuf>,
+    /// Read this cluster's state: what `kubectl get -o json` printed, plain or gzip. By hand, a value that is no
+    /// file is the name of the only cluster whose telemetry is read
+    #[arg(long, value_name = "FILE")]
+    cluster: Option<PathBuf>,
     /// Print the report as JSON, with all its evidence
     #[arg(long)]
     json: bool,
@@ -62,9 +67,6 @@ struct ByHand {
     /// Read only this deployment environment
     #[arg(long, value_name = "NAME")]
     environment: Option<String>,
-    /// Read only this Kubernetes cluster
-    #[arg(long, value_name = "NAME")]
-    cluster: Option<String>,
     /// Read only this Kubernetes namespace
     #[arg(long, value_name = "NAME")]
     namespace: Option<String>,
@@ -72,21 +74,32 @@ struct ByHand {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let config = args.config.load()?;
-    let subject = match &args.alert {
+    let mut subject = match &args.alert {
         Some(path) => alert_in(path, &config.catalog)?,
         None => args.by_hand.into(),
     };
+    let mut saved = None;
+    match &args.cluster {
+        Some(name) if args.alert.is_none() && !is_file(name) => {
+            subject.scope.cluster = Some(name.display().to_string())
+        }
+        Some(path) => {
+            let read = block_in_place(|| inquest_sources::read_cluster(path));
+            saved = Some(read.with_context(|| format!("cannot read {}", path.display()))?);
+        }
+        None => {}
+    }
     let (investigator, server) = if args.otlp.is_empty() {
         let data = config.data_folder()?;
         let server = data.running_server();
         let budget = Some(&*data.0).filter(|folder| server.is_none() && folder.exists());
-        (
-            config.investigator(live::sources(&config, &data, &live::store(&data)?)?, budget, &variable)?,
-            server,
-        )
+        let sources = live::sources(&config, &data, &live::store(&data)?)?;
+        saved.into_iter().for_each(|saved| sources.use_cluster(saved));
+        (config.investigator(sources, budget, &variable)?, server)
     } else {
         let store = Store::in_memory();
         let sources = Sources::embedded(store.connect(), passing_redactor());
+        saved.into_iter().for_each(|saved| sources.use_cluster(saved));
         let investigator = config.investigator(sources.clone(), None, &variable)?;
         let loaded = block_in_place(|| store.load(&args.otlp))?;
         terminal::note(&loaded.to_string());
@@ -117,6 +130,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::FAILURE)
 }
 
+/// A mistyped file must not pass for a cluster's name, which would select nothing.
+fn is_file(path: &Path) -> bool {
+    path.exists() && !path.is_dir()
+        || path.extension().is_some_and(|ending| ending == "json" || ending == "gz")
+}
+
 /// Of a group, the alert that has been firing the longest.
 fn alert_in(path: &Path, catalog: &Catalog) -> Result<Subject> {
     let body = input::text(path, alerts::MAX_BODY_BYTES)?;
@@ -142,13 +161,13 @@ fn alert_in(path: &Path, catalog: &Catalog) -> Result<Subject> {
 }
 
 impl From<ByHand> for Subject {
-    fn from(ByHand { question, service, at, environment, cluster, namespace }: ByHand) -> Self {
+    fn from(ByHand { question, service, at, environment, namespace }: ByHand) -> Self {
         Self {
             title: question.unwrap_or_else(|| "What is wrong?".to_owned()),
             entities: service.iter().map(Entity::service).collect(),
             service,
             at: at.unwrap_or_else(Timestamp::now),
-            scope: Scope { environment, cluster, namespace, service_namespace: None },
+            scope: Scope { environment, namespace, ..Scope::default() },
             ..Self::default()
         }
     }

@@ -4,6 +4,7 @@
 //! Telemetry is read only through a pinned session, so nothing here can widen the window or write.
 
 mod agent;
+mod cluster;
 mod evidence;
 pub mod measure;
 mod phrase;
@@ -116,6 +117,7 @@ impl Investigator {
         // These futures are large, and would otherwise sit on every caller's stack.
         let mut draft =
             self.0.sweeps.take(Box::pin(sweep::sweep(session, subject, &self.0.catalog, &business))).await;
+        Box::pin(cluster::check(session, &self.0.catalog, &mut draft)).await;
         playbook::check(&playbooks, session, &mut draft).await;
         draft.gaps.extend(session.gaps());
         count_usage(&mut draft, session, started);

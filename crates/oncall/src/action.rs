@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use inquest_core::{CauseKind, Entity, Scope, Suspect};
+use inquest_core::{CauseKind, Entity, Scope, Suspect, format::command_line};
 use jiff::SignedDuration;
 use serde::Deserialize;
 
@@ -198,9 +198,7 @@ fn placeholders(text: &str) -> impl Iterator<Item = &str> {
 impl fmt::Display for Command {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Program { argv, .. } => {
-                out.write_str(&argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "))
-            }
+            Self::Program { argv, .. } => out.write_str(&command_line(argv.iter().map(String::as_str))),
             Self::Http(http) => {
                 write!(out, "{} {}", http.method, http.url)?;
                 for (name, value) in &http.headers {
@@ -213,13 +211,4 @@ impl fmt::Display for Command {
             }
         }
     }
-}
-
-/// As a shell would need it, so that the reader sees where each argument ends.
-fn quoted(word: &str) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,@%+".contains(c);
-    if !word.is_empty() && word.chars().all(plain) {
-        return word.to_owned();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
 }

@@ -4,6 +4,7 @@
 //! tool and before a deadline, and has been redacted and numbered. A failure is a value, never an empty result.
 
 mod client;
+mod cluster_file;
 mod config;
 mod embedded;
 mod fence;
@@ -20,11 +21,12 @@ mod tools;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
 use futures::future::join_all;
+use inquest_cluster::Cluster;
 use inquest_core::{Cell, Failure, Observation, Scope, Signal, Subject, Window};
 use inquest_redact::Redactor;
 use jiff::SignedDuration;
@@ -32,6 +34,7 @@ use serde::Deserialize;
 
 pub use crate::{
     client::Channels,
+    cluster_file::{ClusterFileError, read_cluster},
     config::{Config, ConfigError},
     session::Session,
     tools::ExtraTool,
@@ -59,6 +62,7 @@ struct Shared {
     redactor: Redactor,
     /// Those of every session. Redacted.
     gaps: Mutex<Vec<String>>,
+    cluster: OnceLock<Arc<Cluster>>,
 }
 
 /// The outcome of one harmless read.
@@ -102,7 +106,7 @@ impl Sources {
         if routes.values().any(|source| Arc::ptr_eq(source, &store)) {
             all.push(store);
         }
-        Ok(Self(Arc::new(Shared { all, routes, redactor, gaps: Mutex::default() })))
+        Ok(Self(Arc::new(Shared { all, routes, redactor, gaps: Mutex::default(), cluster: OnceLock::new() })))
     }
 
     /// Starts an investigation's reading. Inquest's own telemetry is left out unless it is the `service`.
@@ -119,6 +123,11 @@ impl Sources {
     /// Whether a sweep may wait on anything but the embedded store.
     pub fn has_remote(&self) -> bool {
         self.0.all.iter().any(|source| source.name != "embedded" && source.config.serves_telemetry())
+    }
+
+    /// Has every investigation read this cluster. Only the first call counts.
+    pub fn use_cluster(&self, saved: Cluster) {
+        self.0.cluster.get_or_init(|| Arc::new(saved));
     }
 
     pub fn redactor(&self) -> &Redactor {

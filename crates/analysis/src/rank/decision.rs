@@ -16,10 +16,8 @@ const MAX_SUSPECTS: usize = 5;
 /// What the first suspect rests on.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Basis {
-    Ranked {
-        probability: f64,
-        link: Link,
-    },
+    /// By the sweep's model, or among the faults of a cluster.
+    Ranked { probability: f64, link: Link },
     /// A playbook says that a rise which was measured is a cause.
     Declared,
 }
@@ -51,10 +49,15 @@ pub fn decide(first: Option<Basis>, sight: Sight) -> (Outcome, Confidence) {
     }
 }
 
+/// Whether a candidate is likely enough to be worth a person's time.
+pub fn is_listed(probability: f64) -> bool {
+    probability >= LISTED
+}
+
 impl Ranking {
     /// The candidates that are worth a person's time.
     pub fn suspects(&self) -> &[Ranked] {
-        let likely = self.ranked.iter().take(MAX_SUSPECTS).take_while(|ranked| ranked.probability >= LISTED);
+        let likely = self.ranked.iter().take(MAX_SUSPECTS).take_while(|ranked| is_listed(ranked.probability));
         &self.ranked[..if self.none < NOTHING { likely.count() } else { 0 }]
     }
 }

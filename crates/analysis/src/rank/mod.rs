@@ -13,7 +13,7 @@ mod neighbours;
 
 pub use contest::{Candidate, Contest, Link, Ranked, Ranking, Scored};
 pub use context::Context;
-pub use decision::{Basis, Sight, decide};
+pub use decision::{Basis, Sight, decide, is_listed};
 pub use feature::{Effect, Feature, Features};
 pub use leads::{Lead, place_of};
 pub use model::Model;

@@ -5,6 +5,7 @@ mod alertmanager;
 mod approving;
 mod backup;
 mod baselines;
+mod cluster;
 mod commands;
 mod connections;
 mod damage;

@@ -61,6 +61,14 @@ pub async fn measure_recovery(
         Gauge::Metric { name, filter, statistic } => {
             in_metric(&session, name, filter, *statistic, step_seconds).await
         }
+        Gauge::Pods { kind, namespace, name } => {
+            let measured = crate::cluster::recovery::measure(&session, (kind, namespace, name), since).await;
+            measured.map(|(level, verdict)| Reading {
+                level,
+                points: vec![(now, level)],
+                verdict: Some(verdict),
+            })
+        }
         Gauge::Rule { expression, labels } => {
             let check = rule::Check { sources, report, symptom, since, range, step_seconds };
             check.read(expression, labels).await

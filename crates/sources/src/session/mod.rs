@@ -1,5 +1,6 @@
 //! One investigation's reading: its pinned window and scope, and the numbered record of all that it saw.
 
+mod cluster;
 mod lookups;
 mod translate;
 
@@ -41,6 +42,7 @@ pub struct Session {
     gaps: Mutex<BTreeSet<String>>,
     templates: OnceCell<Arc<Templates>>,
     entry_services: OnceCell<Option<BTreeSet<String>>>,
+    cluster: OnceCell<Option<Arc<inquest_cluster::Cluster>>>,
     redactor: Redactor,
     /// By the name of the source.
     memories: BTreeMap<String, Memory>,
@@ -68,6 +70,7 @@ impl Session {
             gaps: Mutex::default(),
             templates: OnceCell::new(),
             entry_services: OnceCell::new(),
+            cluster: OnceCell::new(),
             redactor,
             memories,
             entries: Mutex::default(),

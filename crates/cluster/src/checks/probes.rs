@@ -1,0 +1,303 @@
+//! Probes that fail. A failing probe is the mechanism only if it asks the wrong thing, or asks too soon.
+
+use inquest_core::CauseKind;
+
+use super::{
+    crashes,
+    pods::{Case, STARTING_SECONDS},
+};
+use crate::{
+    fault::{Certainty, Fault},
+    logs::Class,
+    objects::{Container, ContainerStatus, Event, Pod, Port, Probe},
+    statement::{Statement, say},
+};
+
+/// SIGKILL and SIGTERM, as a shell reports them.
+const KILLED: [i64; 2] = [137, 143];
+/// Few programs start as fast as this every time. The API's defaults allow 30 s.
+const HASTY_SECONDS: u32 = 10;
+/// A program with no startup probe may take this long to become ready for the first time.
+const SLOW_START_SECONDS: i64 = 300;
+
+#[derive(Clone, Copy)]
+enum Role {
+    Startup,
+    Liveness,
+    Readiness,
+}
+
+/// One probe of one container, and its latest failure.
+struct Failing<'v, 'a> {
+    case: Case<'v, 'a>,
+    container: &'a Container,
+    role: Role,
+    probe: &'a Probe,
+    event: Option<&'a Event>,
+}
+
+/// For a container that has been restarted.
+pub fn killed<'a>(
+    case: Case<'_, 'a>,
+    container: &'a Container,
+    status: &'a ContainerStatus,
+) -> Option<Fault<'a>> {
+    let code = status.last_end().and_then(|end| end.exit_code);
+    let (failing, kills) = [Role::Startup, Role::Liveness].into_iter().find_map(|role| {
+        let failing = Failing::of(case, container, role)?;
+        let kill = case.event("Killing", &format!("{} failed {} probe", container.name, role.word()));
+        let was_signalled = code.is_some_and(|code| KILLED.contains(&code));
+        // Events expire, and a program may answer the signal with any code.
+        let is_killed =
+            kill.is_some() || was_signalled && (failing.event.is_some() || failing.wrong_port().is_some());
+        is_killed.then(|| (failing, kill.map_or(status.restart_count, Event::times)))
+    })?;
+    let effect = say!("{} keeps being restarted", case.who());
+    if let Some(why) = failing.mistake() {
+        return Some(failing.fault(CauseKind::Restarts, Certainty::Proven, &effect, why));
+    }
+    if let Some(fault) = failing.blocked(status, &effect) {
+        return Some(fault);
+    }
+    let (probe, allowed) = (failing.probe, failing.probe.allowed_seconds());
+    let lived =
+        status.last_end().and_then(|end| Some(end.finished_at?.duration_since(end.started_at?).as_secs()));
+    let never_started = lived.is_none_or(|lived| lived <= i64::from(allowed) + STARTING_SECONDS);
+    let certainty = match status.ready {
+        _ if kills < 2 && status.restart_count < 2 => return None,
+        false if allowed <= HASTY_SECONDS => Certainty::Proven,
+        true if allowed > HASTY_SECONDS && never_started => return None,
+        true if allowed > HASTY_SECONDS => Certainty::Lead,
+        _ => Certainty::Likely,
+    };
+    let why = if never_started || allowed <= HASTY_SECONDS {
+        say!(
+            "fires too early and kills it before it has started: its timing is initialDelaySeconds {}, periodSeconds {} and failureThreshold {}",
+            failing.setting("initialDelaySeconds", probe.initial_delay_seconds),
+            failing.setting("periodSeconds", probe.period_seconds.unwrap_or(10)),
+            failing.setting("failureThreshold", probe.failure_threshold.unwrap_or(3))
+        )
+    } else {
+        say!(
+            "stops getting an answer within timeoutSeconds {}",
+            failing.setting("timeoutSeconds", probe.timeout_seconds.unwrap_or(1))
+        )
+    };
+    Some(failing.fault(CauseKind::Restarts, certainty, &effect, why))
+}
+
+/// For a container that runs and is not ready.
+pub fn not_ready<'a>(
+    case: Case<'_, 'a>,
+    container: &'a Container,
+    status: &'a ContainerStatus,
+) -> Option<Fault<'a>> {
+    let running = status.state.running.as_ref().filter(|_| !status.ready)?;
+    let roles =
+        [Role::Readiness, Role::Startup].into_iter().filter_map(|role| Failing::of(case, container, role));
+    let Some(failing) = roles.min_by_key(|failing| failing.event.is_none()) else {
+        return stuck_init(case, container, status);
+    };
+    let grace = container.startup_probe.as_ref().map_or(0, |probe| probe.allowed_seconds());
+    let failing_for =
+        case.view.seconds_since(running.started_at) - i64::from(failing.probe.initial_delay_seconds);
+    let effect = say!("{} is not ready", case.who());
+    if let Some(why) = failing.mistake().filter(|_| failing_for >= STARTING_SECONDS / 2) {
+        return Some(failing.fault(CauseKind::Down, Certainty::Proven, &effect, why));
+    }
+    if failing_for < STARTING_SECONDS {
+        return None;
+    }
+    if let Some(fault) = failing.blocked(status, &effect) {
+        return Some(fault);
+    }
+    if failing_for < SLOW_START_SECONDS.max(grace.into()) {
+        return None;
+    }
+    let why = failing.event.map_or(say!("fails"), |event| say!("fails with {}", case.id().event(event)));
+    let waits_for = case.view.dependencies(case.workload).into_iter().collect();
+    Some(Fault { waits_for, ..failing.fault(CauseKind::Down, Certainty::Lead, &effect, why) })
+}
+
+/// An init container that never ends is usually waiting for something else.
+fn stuck_init<'a>(
+    case: Case<'_, 'a>,
+    container: &'a Container,
+    status: &'a ContainerStatus,
+) -> Option<Fault<'a>> {
+    let is_init = case.pod.spec.lasting_containers().all(|its| its.name != container.name);
+    if !is_init || case.view.seconds_since(status.started_at()) < SLOW_START_SECONDS {
+        return None;
+    }
+    let effect = say!("{} is stuck in its init container {}", case.who(), case.container(container));
+    Some(match crashes::error(case, container, status) {
+        Some(error) => crashes::follow(case, container, &effect, &error),
+        None => Fault {
+            waits_for: case.view.dependencies(case.workload).into_iter().collect(),
+            ..case.fault(CauseKind::Down, Certainty::Lead, effect)
+        },
+    })
+}
+
+impl Role {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Startup => "startup",
+            Self::Liveness => "liveness",
+            Self::Readiness => "readiness",
+        }
+    }
+
+    fn of(self, container: &Container) -> Option<&Probe> {
+        match self {
+            Self::Startup => container.startup_probe.as_deref(),
+            Self::Liveness => container.liveness_probe.as_deref(),
+            Self::Readiness => container.readiness_probe.as_deref(),
+        }
+    }
+}
+
+impl<'v, 'a> Failing<'v, 'a> {
+    fn of(case: Case<'v, 'a>, container: &'a Container, role: Role) -> Option<Self> {
+        // A service mesh points a pod's probes at its proxy. The template has them as they were written.
+        let mut makers = case.workload.children.iter().chain(&case.workload.controller);
+        let maker = makers.find(|maker| {
+            Some(maker.id()) == case.pod.metadata.owner() && maker.kind == crate::objects::Kind::ReplicaSet
+        });
+        let written = maker.and_then(|maker| {
+            maker.spec.template.spec.all_containers().find(|its| its.name == container.name)
+        });
+        let probe = role.of(written.unwrap_or(container))?;
+        let event = case.event("Unhealthy", &format!("{} probe ", &role.word()[1..]));
+        Some(Self { case, container, role, probe, event })
+    }
+
+    fn setting(&self, field: &str, value: impl ToString) -> Statement {
+        self.case.setting(self.container, &format!("{}Probe.{field}", self.role.word()), value)
+    }
+
+    fn fault(&self, kind: CauseKind, certainty: Certainty, effect: &Statement, why: Statement) -> Fault<'a> {
+        let headline = say!("{}: its {} probe {}", effect, Statement::new(self.role.word(), &[]), why);
+        let is_quoted = |event: &&Event| !headline.facts.iter().any(|fact| fact.value == event.text());
+        let reported = self.event.filter(is_quoted).map(|event| self.case.reported(event));
+        self.case.edit(self.case.fault(kind, certainty, headline).proof(reported), "Correct the probe.")
+    }
+
+    /// Where the program logs why it cannot come up, the probe only reports that.
+    fn blocked(&self, status: &'a ContainerStatus, effect: &Statement) -> Option<Fault<'a>> {
+        let error = crashes::error(self.case, self.container, status)
+            .filter(|error| error.class != Class::Other && !status.ready)?;
+        let is_hasty = self.probe.allowed_seconds() <= HASTY_SECONDS && !matches!(self.role, Role::Readiness);
+        let fault = crashes::follow(self.case, self.container, effect, &error);
+        let is_starting = self.case.age_seconds() < SLOW_START_SECONDS && error.is_about_reaching();
+        let certainty = if is_starting { Certainty::Lead } else { fault.certainty };
+        (!is_hasty).then_some(Fault { certainty, ..fault })
+    }
+
+    /// What the probe asks that the container cannot answer.
+    fn mistake(&self) -> Option<Statement> {
+        let said = self.event.map(|event| event.message.to_lowercase()).unwrap_or_default();
+        let has = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
+        let Some((handler, target)) = self.probe.target() else {
+            let event =
+                self.event.filter(|_| has(&["executable file not found", "no such file or directory"]))?;
+            return Some(say!("runs a command that does not exist: {}", self.case.id().event(event)));
+        };
+        let port = self.setting(&format!("{handler}.port"), target.port.as_ref()?);
+        let kind = self.setting("handler", handler);
+        match handler {
+            "httpGet" if has(&["malformed http response", "transport connection broken"]) => Some(say!(
+                "uses the wrong protocol: it is an {} probe, and port {} does not speak HTTP",
+                kind,
+                port
+            )),
+            "httpGet"
+                if has(&[
+                    "http response to https client",
+                    "does not look like a tls handshake",
+                    "http request to an https server",
+                ]) =>
+            {
+                let scheme = self.setting(
+                    "httpGet.scheme",
+                    if target.scheme.is_empty() { "HTTP" } else { &target.scheme },
+                );
+                Some(say!(
+                    "uses the wrong protocol: its scheme is {}, which port {} does not speak",
+                    scheme,
+                    port
+                ))
+            }
+            "grpc" if has(&["unimplemented", "does not implement", "server preface", "http2: frame"]) => {
+                Some(say!(
+                    "uses the wrong protocol: it is a {} probe, and port {} has no gRPC health service",
+                    kind,
+                    port
+                ))
+            }
+            "httpGet"
+                if has(&["statuscode: 404", "statuscode: 401", "statuscode: 403", "statuscode: 405"]) =>
+            {
+                let path = self.setting("httpGet.path", target.path.split('?').next().unwrap_or_default());
+                Some(say!("asks for the wrong path: {} answers {}", path, self.case.id().event(self.event?)))
+            }
+            _ if has(&["statuscode"]) => None,
+            _ => self.wrong_port().or_else(|| {
+                // A port that takes TCP and drops an HTTP request speaks something else.
+                let is_dropped = handler == "httpGet" && has(&[": eof", "connection reset"]);
+                let is_other = |other: &Probe| {
+                    other.http_get.is_none() && other.target().is_some_and(|(_, its)| its.port == target.port)
+                };
+                (is_dropped && self.container.probes().any(is_other)).then(|| {
+                    say!(
+                        "uses the wrong protocol: it is an {} probe, and port {} does not speak HTTP",
+                        kind,
+                        port
+                    )
+                })
+            }),
+        }
+    }
+
+    fn wrong_port(&self) -> Option<Statement> {
+        let (handler, target) = self.probe.target()?;
+        let (port, declared) = (target.port.as_ref()?, &self.container.ports);
+        let is_same =
+            |its: &Container| its.image == self.container.image && self.role.of(its) == Some(self.probe);
+        let passes_in = |pod: &&Pod| {
+            let is_well = |its: &Container| {
+                pod.statuses()
+                    .any(|status| status.name == its.name && status.ready && status.restart_count == 0)
+            };
+            pod.spec.all_containers().any(|its| is_same(its) && is_well(its))
+        };
+        // Ports need not be declared. One that another probe calls too, or that passes in another pod, is real.
+        let is_agreed = self
+            .container
+            .probes()
+            .filter(|other| other.target().is_some_and(|(_, its)| its.port.as_ref() == Some(port)))
+            .count()
+            > 1;
+        let is_in_env = self.container.env.iter().any(|its| {
+            its.value.as_ref().and_then(|value| value.port).map(Port::Number).as_ref() == Some(port)
+        });
+        let is_slow_start =
+            is_agreed && self.case.age_seconds() < SLOW_START_SECONDS && !self.case.workload.is_down();
+        if declared.is_empty()
+            || is_in_env
+            || is_slow_start
+            || self.case.pod.spec.ports().any(|its| port.is(its))
+        {
+            return None;
+        }
+        if self.case.view.cluster.pods.iter().any(|pod| passes_in(&pod)) {
+            return None;
+        }
+        let listening = Vec::from_iter(declared.iter().map(|its| its.container_port.to_string())).join(",");
+        Some(say!(
+            "calls port {}, and the container listens on {}",
+            self.setting(&format!("{handler}.port"), port),
+            self.case.setting(self.container, "ports.containerPort", listening)
+        ))
+    }
+}

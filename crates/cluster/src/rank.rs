@@ -1,0 +1,155 @@
+//! Which faults can explain the alert, and how likely each is to be its cause.
+//!
+//! Each fault gets odds against "none of these". They are set by reasoning and checked on recorded clusters, not
+//! fitted: the benchmark gives how often each level is right.
+
+use std::collections::BTreeSet;
+
+use inquest_core::{Call, Entity};
+
+use crate::{
+    checks,
+    fault::{Certainty, Fault},
+    focus::{Focus, objects_of},
+    objects::Id,
+    view::View,
+};
+
+const PROVEN: f64 = 49.0;
+const LIKELY: f64 = 7.0;
+const LEAD: f64 = 0.3;
+/// What began long before or after the alert seldom explains it, unless the alert is about that very object.
+const APART: f64 = 0.02;
+/// Longer than the `for` of nearly every rule.
+const APART_SECONDS: i64 = 3600;
+/// For a fault further from the subject than another.
+const REMOTE: f64 = 0.05;
+
+/// What telemetry adds to the objects.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Hints<'h> {
+    pub calls: &'h [Call],
+    /// Where the sweep found the trouble to start.
+    pub cause: Option<&'h Entity>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Relation {
+    /// It harms what the sweep found to be the cause.
+    Located,
+    /// It harms what the alert is about.
+    Subject,
+    /// It harms something that the subject depends on.
+    Dependency,
+}
+
+#[derive(Debug)]
+pub struct Candidate<'a> {
+    pub fault: Fault<'a>,
+    pub relation: Relation,
+    /// Whether it leaves the subject, or something that the subject needs, with nothing to answer.
+    pub is_outage: bool,
+    /// Whether the alert names an object that it harms.
+    pub is_named: bool,
+    pub probability: f64,
+}
+
+#[derive(Debug, Default)]
+pub struct Diagnosis<'a> {
+    /// Likeliest first.
+    pub candidates: Vec<Candidate<'a>>,
+    /// Faults with no path to the subject.
+    pub unrelated: Vec<Fault<'a>>,
+}
+
+pub fn diagnose<'a>(view: &View<'a>, focus: &Focus<'a>, hints: Hints) -> Diagnosis<'a> {
+    let (subjects, namespace): (BTreeSet<Id>, _) = match focus {
+        Focus::All(namespace) => {
+            (view.workloads.keys().copied().filter(|id| focus.contains(*id)).collect(), namespace.as_deref())
+        }
+        Focus::Objects(objects) => {
+            (objects.clone(), objects.iter().map(|id| id.namespace).find(|its| !its.is_empty()))
+        }
+    };
+    let located = hints.cause.map(|cause| objects_of(view, cause, namespace)).unwrap_or_default();
+    let needed = dependencies(view, subjects.union(&located).copied().collect(), hints.calls);
+
+    let mut diagnosis = Diagnosis::default();
+    for mut fault in checks::faults(view) {
+        let relation = match &fault.harmed {
+            harmed if !harmed.is_disjoint(&located) => Relation::Located,
+            harmed if harmed.iter().any(|id| focus.contains(*id)) => Relation::Subject,
+            harmed if !harmed.is_disjoint(&needed) => Relation::Dependency,
+            _ => {
+                diagnosis.unrelated.extend((fault.certainty > Certainty::Lead).then_some(fault));
+                continue;
+            }
+        };
+        let is_named = |id: &Id| matches!(focus, Focus::Objects(_)) && focus.contains(*id);
+        if fault.certain_if_about.as_ref().is_some_and(is_named) {
+            fault.certainty = Certainty::Proven;
+        }
+        let is_out = |id: &Id| fault.cuts_off || view.workloads.get(id).is_some_and(|its| its.is_down());
+        let (is_outage, is_named) =
+            (fault.harmed.intersection(&needed).any(is_out), fault.harmed.iter().any(is_named));
+        diagnosis.candidates.push(Candidate { fault, relation, is_outage, is_named, probability: 0.0 });
+    }
+    weigh(view, &mut diagnosis.candidates);
+    diagnosis
+}
+
+/// Sets the probabilities, and sorts by them.
+fn weigh(view: &View, candidates: &mut [Candidate]) {
+    let alone: Vec<f64> = candidates.iter().map(|candidate| odds(view, candidate)).collect();
+    let firm = candidates.iter().zip(&alone).filter(|(_, odds)| **odds > 1.0);
+    let nearest = firm.map(|(candidate, _)| candidate.relation).min();
+    let best = alone.iter().copied().fold(LEAD, f64::max);
+    for (candidate, odds) in candidates.iter_mut().zip(&alone) {
+        let remote = if nearest.is_some_and(|nearest| candidate.relation > nearest) { REMOTE } else { 1.0 };
+        // A large cluster always has some lesser trouble, which together must not drown a surer fault.
+        let is_lesser = *odds < best || *odds <= LEAD;
+        let equals = if is_lesser { alone.iter().filter(|other| *other == odds).count() } else { 1 };
+        candidate.probability = odds * remote / equals as f64;
+    }
+    let total = 1.0 + candidates.iter().map(|candidate| candidate.probability).sum::<f64>();
+    candidates.iter_mut().for_each(|candidate| candidate.probability /= total);
+    candidates.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+}
+
+fn odds(view: &View, candidate: &Candidate) -> f64 {
+    let Candidate { fault, relation, is_outage, is_named, .. } = candidate;
+    let odds = match fault.certainty {
+        _ if *relation == Relation::Dependency && !is_outage => LEAD,
+        Certainty::Proven => PROVEN,
+        Certainty::Likely => LIKELY,
+        Certainty::Lead => LEAD,
+    };
+    let is_apart =
+        fault.since.is_some_and(|since| view.alert.duration_since(since).as_secs().abs() > APART_SECONDS);
+    if is_apart && !is_named { odds * APART } else { odds }
+}
+
+/// All that the given workloads need, directly or not.
+fn dependencies<'a>(view: &View<'a>, mut found: BTreeSet<Id<'a>>, calls: &[Call]) -> BTreeSet<Id<'a>> {
+    let mut waiting: Vec<Id> = found.iter().copied().collect();
+    while let Some(id) = waiting.pop() {
+        let Some(workload) = view.workloads.get(&id) else { continue };
+        let traced = calls
+            .iter()
+            .filter(|call| call.caller == id.name)
+            .flat_map(|call| objects_of(view, &call.callee(), Some(id.namespace)));
+        let services = view.services_used(workload);
+        // A Service that selects nothing still means the workload of its name.
+        let meant =
+            services.iter().flat_map(|service| objects_of(view, &service.entity(), Some(service.namespace)));
+        let needed: Vec<_> = view
+            .dependencies(workload)
+            .into_iter()
+            .chain(meant)
+            .chain(services.iter().copied())
+            .chain(traced)
+            .collect();
+        waiting.extend(needed.into_iter().filter(|id| found.insert(*id)));
+    }
+    found
+}

@@ -1,0 +1,144 @@
+//! Questions about the cluster besides what is wrong: how ready it is, whose logs to read, and what was rolled out.
+
+use inquest_core::{Entity, NextStep};
+use jiff::Timestamp;
+
+use crate::{
+    checks,
+    focus::{Focus, objects_of},
+    objects::{Id, Kind},
+    rollouts,
+    statement::{Statement, say},
+    view::View,
+};
+
+/// Beyond these, more pods of one workload say the same.
+const PODS_A_WORKLOAD: usize = 2;
+
+/// One container whose logs may tell something.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LogSource<'a> {
+    pub workload: Id<'a>,
+    pub pod: Id<'a>,
+    pub container: &'a str,
+    pub is_unwell: bool,
+    /// Whether an earlier run has logs of its own.
+    pub has_previous: bool,
+    pub has_current: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Readiness {
+    pub wanted: u32,
+    /// Pods that are wanted and not ready, with the extra ones of a stuck rollout. With none wanted, one is missing.
+    pub missing: u32,
+    pub last_crash: Option<Timestamp>,
+    /// Whether pods of an earlier revision are still there, or the controller has yet to see the latest.
+    pub is_rolling: bool,
+}
+
+/// A workload's latest rollout.
+#[derive(Debug)]
+pub struct Rollout<'a> {
+    pub workload: Id<'a>,
+    pub statement: Statement,
+    pub at: Timestamp,
+    pub undo: NextStep,
+}
+
+impl<'a> View<'a> {
+    /// Unwell containers first, then those of the subject, then those that may call it or be called by it.
+    pub fn log_sources(&self, focus: &Focus<'a>) -> Vec<LogSource<'a>> {
+        let namespaces: std::collections::BTreeSet<_> =
+            self.workloads.keys().filter(|id| focus.contains(**id)).map(|id| id.namespace).collect();
+        let mut sources = Vec::new();
+        for workload in self.workloads.values().filter(|its| namespaces.contains(its.id.namespace)) {
+            let unwell: Vec<_> = checks::unwell(self, workload).take(PODS_A_WORKLOAD).collect();
+            let well = workload.live_pods().take(usize::from(unwell.is_empty()));
+            for (pod, is_unwell) in unwell.iter().map(|pod| (*pod, true)).chain(well.map(|pod| (pod, false)))
+            {
+                let is_first =
+                    |name: &String| pod.spec.containers.first().is_some_and(|first| first.name == *name);
+                let telling = pod.statuses().filter(|status| {
+                    is_first(&status.name) || is_unwell && (!status.ready || status.restart_count > 0)
+                });
+                sources.extend(telling.map(|status| LogSource {
+                    workload: workload.id,
+                    pod: pod.id(),
+                    container: &status.name,
+                    is_unwell,
+                    has_previous: is_unwell && status.last_state.terminated.is_some(),
+                    has_current: status.state.waiting.is_none(),
+                }));
+            }
+        }
+        sources.retain(|source| source.has_current || source.has_previous);
+        sources.sort_by_key(|source| {
+            (
+                !source.is_unwell,
+                !focus.contains(source.workload),
+                self.workloads[&source.workload].addresses.is_empty(),
+            )
+        });
+        sources
+    }
+
+    pub fn readiness(&self, id: Id) -> Option<Readiness> {
+        let workload = self.workloads.values().find(|its| its.id == id && !its.is_job())?;
+        let (wanted, ready) = workload.wanted_and_ready();
+        let is_rolling = workload.controller.is_some_and(|its| {
+            let is_unseen =
+                its.status.observed_generation.is_some_and(|seen| Some(seen) < its.metadata.generation);
+            is_unseen || its.kind == Kind::Deployment && its.status.updated_replicas < its.status.replicas
+        });
+        let unready = workload.live_pods().filter(|pod| !pod.is_ready()).count() as u32;
+        let ends = workload
+            .live_pods()
+            .flat_map(|pod| &pod.status.container_statuses)
+            .filter_map(|its| its.last_end()?.finished_at);
+        Some(Readiness {
+            wanted,
+            missing: wanted.max(1).saturating_sub(ready).max(unready),
+            is_rolling,
+            last_crash: ends.max(),
+        })
+    }
+
+    /// How the subject's workloads stand. Nothing where it has none.
+    pub fn standing(&self, focus: &Focus<'a>) -> Option<Statement> {
+        let workloads: Vec<_> =
+            self.workloads.values().filter(|its| focus.contains(its.id) && !its.is_job()).collect();
+        let counts = workloads.iter().map(|its| its.wanted_and_ready());
+        let (wanted, ready) = counts.fold((0u32, 0u32), |sum, (wanted, ready)| {
+            (sum.0.saturating_add(wanted), sum.1.saturating_add(ready.min(wanted)))
+        });
+        let first = workloads.first()?.id;
+        let (id, whose) = match workloads[..] {
+            [_] => (first, say!("of {}", first.named())),
+            _ if workloads.iter().all(|its| its.id.namespace == first.namespace) => {
+                (first.of_namespace(), say!("in namespace {}", first.of_namespace().named()))
+            }
+            _ => (Id::new(Kind::Namespace, "", "(all)"), say!("in the cluster")),
+        };
+        Some(say!(
+            "{} of the {} wanted pods {} are ready",
+            id.plain("ready pods", ready),
+            id.plain("wanted pods", wanted),
+            whose
+        ))
+    }
+
+    /// The latest rollout of an entity's workload, if it changed anything.
+    pub fn rollout(&self, entity: &Entity, namespace: Option<&str>) -> Option<Rollout<'a>> {
+        let [id] = Vec::from_iter(
+            objects_of(self, entity, namespace).into_iter().filter(|id| self.workloads.contains_key(id)),
+        )[..] else {
+            return None;
+        };
+        let [.., previous, latest] = rollouts::revisions(self, &self.workloads[&id])[..] else { return None };
+        let differences = Some(rollouts::differences(previous.template, latest.template))
+            .filter(|found| !found.is_empty())?;
+        let statement = say!("{} rolled out {}", id.titled(), rollouts::rollout(id, latest, &differences));
+        Some(Rollout { workload: id, statement, at: latest.at?, undo: rollouts::undo(id, previous) })
+    }
+}

@@ -1,0 +1,6 @@
+mod containers;
+mod network;
+mod placement;
+mod ranking;
+mod scene;
+mod workloads;

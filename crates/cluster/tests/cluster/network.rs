@@ -1,0 +1,98 @@
+//! Services, Ingresses, addresses and DNS.
+
+use serde_json::{Value, json};
+
+use crate::scene::Scene;
+
+fn service(spec: Value) -> Scene {
+    Scene::new().patch("Service", "api", json!({"spec": spec}))
+}
+
+fn calling(url: &str) -> Scene {
+    Scene::new().container("web", json!({"env": [{"name": "API_URL", "value": url}]}))
+}
+
+#[test]
+fn a_service_is_compared_with_its_pods() {
+    service(json!({"selector": {"app": "api-v2"}}))
+        .blames("api", "selector `app=api-v2` matches no pod, and the pods of api are labelled `app=api`");
+    service(json!({"ports": [{"port": 9000, "targetPort": 80}]}))
+        .blames("api", "targetPort is `80`, and api listens on `9000`");
+    service(json!({"ports": [{"port": 9000, "targetPort": "http"}]})).blames("api", "targetPort is `http`");
+    service(json!({"ports": [{"port": 9000, "protocol": "UDP"}]})).blames("api", "wrong protocol");
+    service(json!({"ports": [{"port": 90, "targetPort": 9000}]}))
+        .blames("api", "it exposes `90`, and web calls `api:9000`");
+}
+
+#[test]
+fn what_nobody_uses_is_no_cause() {
+    service(json!({"ports": [{"port": 9000}, {"port": 9100, "targetPort": "metrics"}]})).blames_nobody();
+    Scene::new()
+        .add("Service", "standby", json!({"spec": {"selector": {"app": "db", "role": "standby"}}}))
+        .blames_nobody();
+    Scene::new().add("Service", "gone", json!({"spec": {"selector": {"app": "gone"}}})).blames_nobody();
+    calling("http://assistant:80").blames_nobody();
+}
+
+#[test]
+fn an_address_is_compared_with_the_services() {
+    calling("http://api.shop.svc.cluster.local:9001")
+        .blames("web", "API_URL is `api.shop.svc.cluster.local:9001`, and the port of Service api is `9000`");
+    calling("http://assistant:80")
+        .logs("web", &["error: lookup assistant: no such host"])
+        .blames("web", "no Service has that name");
+    let map = json!({"data": {"DB_HOST": "db", "DB_PORT": "5433"}});
+    Scene::new()
+        .add("ConfigMap", "settings", map)
+        .container("api", json!({"env": [], "envFrom": [{"configMapRef": {"name": "settings"}}]}))
+        .blames("api", "DB_HOST with DB_PORT is `db:5433`");
+}
+
+#[test]
+fn a_missing_service_is_the_quotas_fault_if_that_is_full() {
+    let missing = || Scene::new().remove("Service", "api");
+    missing().blames("api", "has no Service, although web calls it");
+    let full = json!({"status": {"hard": {"services": "2"}, "used": {"services": "2"}}});
+    missing().add("ResourceQuota", "q", full.clone()).blames("shop", "quota of `services`");
+    missing()
+        .container("web", json!({"env": []}))
+        .add("ResourceQuota", "q", full.clone())
+        .blames("shop", "api has no Service");
+    Scene::new().add("ResourceQuota", "q", full).blames_nobody();
+}
+
+#[test]
+fn a_name_that_does_not_resolve_is_traced_to_its_reason() {
+    let failing = || Scene::new().logs("web", &["ERROR java.net.UnknownHostException: api"; 3]);
+    failing()
+        .spec("web", json!({"dnsPolicy": "None", "dnsConfig": {"nameservers": ["192.0.2.1"]}}))
+        .blames("web", "dnsPolicy is `None`");
+    failing().spec("web", json!({"hostNetwork": true})).blames("web", "hostNetwork");
+    failing().blames_nobody();
+    let mut system = failing().app("kube-dns", 53, json!([])).crashing("kube-dns", "OOMKilled", 137);
+    let is_dns = |object: &&mut Value| object["metadata"]["name"].as_str().unwrap().starts_with("kube-dns");
+    system
+        .objects
+        .iter_mut()
+        .filter(is_dns)
+        .for_each(|object| object["metadata"]["namespace"] = json!("kube-system"));
+    system.blames("kube-dns", "OOMKilled");
+    Scene::new()
+        .crashing("web", "Error", 1)
+        .logs("web", &["nginx: [emerg] host not found in upstream \"backend\" in /etc/nginx/nginx.conf:9"])
+        .blames("web", "it calls `backend`");
+}
+
+#[test]
+fn an_ingress_is_compared_with_the_services() {
+    let routing = |name: &str, port: u16| {
+        Scene::new().add(
+            "Ingress",
+            "door",
+            json!({"spec": {"defaultBackend": {"service": {"name": name, "port": {"number": port}}}}}),
+        )
+    };
+    routing("www", 8080).blames("door", "Service `www`, which does not exist");
+    routing("web", 80).blames("door", "port `80` of Service web");
+    routing("web", 8080).blames_nobody();
+}

@@ -1,0 +1,199 @@
+//! Enters the cluster's faults in the report, beside what the sweep found.
+
+use inquest_analysis::rank::{Basis, Link, Sight, decide, is_listed};
+use inquest_cluster::{Candidate, Certainty, Diagnosis, Fault, Focus, Id, Kind, Relation, View};
+use inquest_core::{CauseKind, Claim, Outcome, Report, Role, Suspect, Template};
+use inquest_sources::Session;
+
+use super::{
+    claims::{Told, claims, suspect, tell},
+    recovery,
+};
+
+const MAX_SUSPECTS: usize = 5;
+const MAX_UNRELATED: usize = 5;
+const MAX_STEPS: usize = 5;
+
+pub async fn join<'a>(
+    session: &Session,
+    view: &View<'a>,
+    focus: &Focus<'a>,
+    diagnosis: Diagnosis<'a>,
+    report: &mut Report,
+) {
+    let Diagnosis { mut candidates, mut unrelated } = diagnosis;
+    if candidates.first().is_some_and(|first| outranks_sweep(first, report)) {
+        candidates.truncate(
+            candidates.iter().take(MAX_SUSPECTS).take_while(|its| is_listed(its.probability)).count().max(1),
+        );
+        lead(session, view, &candidates, report).await;
+    } else {
+        for candidate in candidates.into_iter().filter(|its| its.fault.certainty > Certainty::Lead).rev() {
+            match candidate.relation {
+                Relation::Located => support(tell(session, &candidate.fault).await, report),
+                Relation::Subject | Relation::Dependency => unrelated.insert(0, candidate.fault),
+            }
+        }
+        add_rollout(session, view, report).await;
+        add_standing(session, view, focus, report).await;
+    }
+    unrelated.iter().take(MAX_UNRELATED).for_each(|fault| report.also_happening.push(aside(session, fault)));
+    if unrelated.len() > MAX_UNRELATED {
+        report.gaps.push(format!(
+            "kubernetes: {} more faults, unrelated to the alert, are not listed",
+            unrelated.len() - MAX_UNRELATED
+        ));
+    }
+    report.next_steps.truncate(MAX_STEPS);
+}
+
+fn basis(candidate: &Candidate) -> Basis {
+    Basis::Ranked { probability: candidate.probability, link: Link::Path }
+}
+
+fn outranks_sweep(first: &Candidate, report: &Report) -> bool {
+    let is_named = decide(Some(basis(first)), Sight::Abnormal).0 == Outcome::CauseFound;
+    let is_proven = is_named && first.fault.certainty == Certainty::Proven;
+    let Some(cause) = report.cause() else {
+        let swept = report.suspects.first().and_then(|suspect| suspect.probability);
+        return match report.outcome {
+            Outcome::NoAnomaly => is_proven && first.relation == Relation::Subject,
+            _ => {
+                is_named
+                    || is_listed(first.probability) && swept.is_none_or(|swept| swept < first.probability)
+            }
+        };
+    };
+    // A replica that cannot start does not explain a flag's errors, or a slow query.
+    let may_be_of_pods = matches!(
+        cause.kind,
+        CauseKind::Down | CauseKind::Restarts | CauseKind::Saturation | CauseKind::Instance
+    ) || cause.kind == first.fault.kind;
+    is_named
+        && match first.relation {
+            _ if report.symptom.is_none() => true,
+            Relation::Located => first.is_outage || may_be_of_pods,
+            Relation::Dependency => {
+                first.is_outage
+                    && !matches!(cause.kind, CauseKind::Flag | CauseKind::Deploy | CauseKind::Tenant)
+            }
+            Relation::Subject => is_proven && first.is_named,
+        }
+}
+
+/// Puts the cluster's candidates first. The sweep's suspects keep what probability is left.
+async fn lead<'a>(session: &Session, view: &View<'a>, candidates: &[Candidate<'a>], report: &mut Report) {
+    let first = &candidates[0];
+    let located = report.cause().is_some() && first.relation != Relation::Subject;
+    let swept_summary =
+        report.summary_template.take().filter(|_| located).map(|template| (report.summary.clone(), template));
+    let mut swept = std::mem::take(&mut report.suspects);
+    (report.outcome, report.confidence) = decide(Some(basis(first)), Sight::Abnormal);
+
+    for (rank, candidate) in candidates.iter().enumerate() {
+        let Told { mut suspect, claims, steps } = tell(session, &candidate.fault).await;
+        if rank == 0 {
+            let opening = if report.outcome == Outcome::CauseFound {
+                ""
+            } else {
+                "No cause is certain; this is the best lead. "
+            };
+            (report.summary, report.summary_template) =
+                (opening.to_owned(), Some(Template { pattern: opening.to_owned(), slots: Vec::new() }));
+            extend_summary(report, &claims[0].text, claims[0].template.as_ref());
+            report.next_steps.splice(0..0, steps);
+        }
+        suspect.claims = add(report, claims);
+        suspect.probability = Some(rounded(candidate.probability));
+        if let Some(same) = swept.iter().position(|its| its.entity.name == suspect.entity.name) {
+            let same = swept.remove(same);
+            suspect.claims.extend(same.claims);
+            suspect.reasons.extend(same.reasons);
+            suspect.targets.extend(same.targets);
+        }
+        report.suspects.push(suspect);
+    }
+    if let Some((text, template)) = swept_summary {
+        extend_summary(report, &text, Some(&template));
+    }
+    let left = 1.0 - candidates.iter().map(|its| its.probability).sum::<f64>();
+    for (rank, suspect) in swept.into_iter().enumerate() {
+        let probability = suspect.probability.map(|probability| rounded(probability * left));
+        if report.suspects.len() < MAX_SUSPECTS && (rank == 0 && located || probability.is_none_or(is_listed))
+        {
+            report.suspects.push(Suspect { probability, ..suspect });
+        }
+    }
+    // The sweep's claims are worded around its own onset, so that one stays.
+    report.onset = report.onset.or(first.fault.since.filter(|since| report.window.contains(*since)));
+    report.symptom = report.symptom.take().or_else(|| recovery::symptom(view, &first.fault));
+    report
+        .also_happening
+        .retain(|other| other.entity != first.fault.entity || other.kind == CauseKind::Secret);
+}
+
+/// The sweep's cause stands, and the objects have something to add about it.
+fn support(Told { claims, steps, .. }: Told, report: &mut Report) {
+    extend_summary(report, &claims[0].text, claims[0].template.as_ref());
+    let added = add(report, claims);
+    report.suspects[0].claims.extend(added);
+    report.next_steps.extend(steps);
+}
+
+/// Says what the rollout changed, where one of the sweep's cause came shortly before the trouble.
+async fn add_rollout(session: &Session, view: &View<'_>, report: &mut Report) {
+    let Some(cause) = report.cause() else { return };
+    let rollout = view.rollout(&cause.entity, report.subject.scope.namespace.as_deref());
+    let Some(rollout) = rollout.filter(|its| report.window.start <= its.at && its.at <= report.subject.at)
+    else {
+        return;
+    };
+    let is_blamed = cause.kind == CauseKind::Deploy;
+    let claims = claims(session, "revisions", rollout.workload, &[&rollout.statement], Role::Cause).await;
+    if is_blamed {
+        extend_summary(report, &claims[0].text, claims[0].template.as_ref());
+        report.next_steps.insert(0, rollout.undo);
+    }
+    let added = add(report, claims);
+    report.suspects[0].claims.extend(added);
+}
+
+/// With no fault to tell, how ready the subject is. That is not the alert's own measure, so it proves no health.
+async fn add_standing<'a>(session: &Session, view: &View<'a>, focus: &Focus<'a>, report: &mut Report) {
+    let Some(standing) = view.standing(focus).filter(|_| report.cause().is_none()) else { return };
+    let about = Id::new(Kind::Namespace, "", report.subject.scope.namespace.as_deref().unwrap_or_default());
+    let claims = claims(session, "readiness", about, &[&standing], Role::RuledOut).await;
+    if report.outcome == Outcome::CannotMeasure {
+        (report.outcome, report.confidence) = decide(None, Sight::Incomplete);
+        let opening = "The cluster's objects show no cause, and the alert's own measure cannot be seen.";
+        (report.summary, report.summary_template) =
+            (opening.to_owned(), Some(Template { pattern: opening.to_owned(), slots: Vec::new() }));
+        extend_summary(report, &claims[0].text, claims[0].template.as_ref());
+    }
+    add(report, claims);
+}
+
+/// What is also happening is not audited, so its detail is the whole headline.
+fn aside(session: &Session, fault: &Fault) -> Suspect {
+    let detail = crate::sentence::message(&session.redactor().text(&fault.headline.to_string()));
+    Suspect { detail, ..suspect(fault) }
+}
+
+fn extend_summary(report: &mut Report, text: &str, more: Option<&Template>) {
+    let (Some(template), Some(more)) = (&mut report.summary_template, more) else { return };
+    let space = if report.summary.is_empty() || report.summary.ends_with(' ') { "" } else { " " };
+    report.summary += &format!("{space}{text}");
+    template.pattern += &format!("{space}{}", more.pattern);
+    template.slots.extend(more.slots.iter().cloned());
+}
+
+/// The claims' indexes.
+fn add(report: &mut Report, claims: Vec<Claim>) -> Vec<usize> {
+    let first = report.claims.len();
+    report.claims.extend(claims);
+    (first..report.claims.len()).collect()
+}
+
+fn rounded(probability: f64) -> f64 {
+    (probability * 1000.0).round() / 1000.0
+}
