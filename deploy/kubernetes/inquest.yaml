@@ -39,7 +39,7 @@ spec:
       labels:
         app.kubernetes.io/name: inquest
     spec:
-      # Give it a service account only for the actions that you declare.
+      # To read the cluster, apply reader.yaml, add `serviceAccountName: inquest` and make this true.
       automountServiceAccountToken: false
       # The Service would otherwise add INQUEST_* variables of its own.
       enableServiceLinks: false

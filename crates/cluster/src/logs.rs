@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use regex::Regex;
 
 /// Only a line with one of these words, in any letter case, can be an error.
-pub const ERROR_WORDS: &str = "error|exception|fatal|panic|emerg|fail|refused|denied|cannot|can't|could not|unable|timed out|in use|too many|not found|not set";
+pub const ERROR_WORDS: &str = "error|exception|fatal|panic|emerg|fail|refused|denied|cannot|can't|could not|unable|timed out|in use|too many|not found|not set|no such host";
 /// Of different messages from one workload. Classing a message takes a while.
 const MAX_COMPLAINTS: usize = 40;
 /// A fatal line that only says `giving up` refers to an error this close before it.
@@ -75,7 +75,7 @@ pattern!(
 );
 pattern!(
     UNREACHABLE,
-    r"communications link failure|code = unavailable|service unavailable|bad gateway|no (instances|servers) available|not have available server|failed to connect"
+    r"communications link failure|could not create connection|code = unavailable|service unavailable|bad gateway|no (instances|servers) available|not have available server|failed to connect"
 );
 
 pattern!(

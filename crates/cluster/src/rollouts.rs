@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use inquest_core::{CauseKind, NextStep};
+use inquest_core::{CauseKind, NextStep, revision_target};
 use jiff::Timestamp;
 
 use crate::{
@@ -104,7 +104,7 @@ pub fn explain<'a>(view: &View<'a>, mut fault: Fault<'a>) -> Fault<'a> {
         fault.certainty = fault.certainty.max(Certainty::Likely);
     }
     fault.since = latest.at.or(fault.since);
-    fault.targets = vec![latest.number.to_string()];
+    fault.targets = vec![revision_target(latest.number)];
     fault.steps.insert(0, undo(id, previous));
     fault
 }
@@ -130,8 +130,8 @@ pub fn rollout(id: Id, revision: Revision, differences: &[Difference]) -> Statem
     });
     let more = if differences.len() > MAX_DIFFERENCES { say!(", and more") } else { say!("") };
     say!(
-        "revision {}, which changed {}{}",
-        id.plain("revision", revision.number),
+        "{}, which changed {}{}",
+        id.plain("revision", revision_target(revision.number)),
         Statement::join("{}, {}", told),
         more
     )

@@ -1,15 +1,18 @@
 //! Questions about the cluster besides what is wrong: how ready it is, whose logs to read, and what was rolled out.
 
+use std::collections::BTreeSet;
+
 use inquest_core::{Entity, NextStep};
 use jiff::Timestamp;
 
 use crate::{
     checks,
     focus::{Focus, objects_of},
-    objects::{Id, Kind},
+    objects::{Cluster, Id, Kind},
     rollouts,
     statement::{Statement, say},
     view::View,
+    workload::Workload,
 };
 
 /// Beyond these, more pods of one workload say the same.
@@ -43,13 +46,26 @@ pub struct Rollout<'a> {
     pub workload: Id<'a>,
     pub statement: Statement,
     pub at: Timestamp,
+    pub revision: u64,
     pub undo: NextStep,
+}
+
+impl Cluster {
+    /// Those that its workloads' addresses lead to, after the one that holds the cluster's DNS.
+    pub fn namespaces_needed(&self) -> Vec<String> {
+        let workloads = Workload::all(self);
+        let hosts =
+            workloads.values().flat_map(|workload| &workload.addresses).map(|its| its.address.host.as_str());
+        let named = hosts.filter_map(|host| host.split_once(".svc")?.0.rsplit('.').next());
+        let others = BTreeSet::from_iter(named.filter(|name| *name != checks::SYSTEM_NAMESPACE));
+        [checks::SYSTEM_NAMESPACE].into_iter().chain(others).map(str::to_owned).collect()
+    }
 }
 
 impl<'a> View<'a> {
     /// Unwell containers first, then those of the subject, then those that may call it or be called by it.
     pub fn log_sources(&self, focus: &Focus<'a>) -> Vec<LogSource<'a>> {
-        let namespaces: std::collections::BTreeSet<_> =
+        let namespaces: BTreeSet<_> =
             self.workloads.keys().filter(|id| focus.contains(**id)).map(|id| id.namespace).collect();
         let mut sources = Vec::new();
         for workload in self.workloads.values().filter(|its| namespaces.contains(its.id.namespace)) {
@@ -139,6 +155,12 @@ impl<'a> View<'a> {
         let differences = Some(rollouts::differences(previous.template, latest.template))
             .filter(|found| !found.is_empty())?;
         let statement = say!("{} rolled out {}", id.titled(), rollouts::rollout(id, latest, &differences));
-        Some(Rollout { workload: id, statement, at: latest.at?, undo: rollouts::undo(id, previous) })
+        Some(Rollout {
+            workload: id,
+            statement,
+            at: latest.at?,
+            revision: latest.number,
+            undo: rollouts::undo(id, previous),
+        })
     }
 }

@@ -109,6 +109,10 @@ impl<'a> Workload<'a> {
     }
 }
 
+pub fn is_database_port(port: u16) -> bool {
+    DATABASE_PORTS.iter().any(|(usual, _)| *usual == port)
+}
+
 /// Where the ReplicaSets were not read: each is named `DEPLOYMENT-HASH`, and its pods carry the hash.
 fn deployment_of<'a>(pod: &Pod, owner: Id<'a>) -> Option<Id<'a>> {
     let hash = pod.metadata.labels.get("pod-template-hash").filter(|_| owner.kind == Kind::ReplicaSet)?;

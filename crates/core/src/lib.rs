@@ -3,6 +3,7 @@
 //! Invariant: no I/O, no clock, no random source, and no knowledge of any backend's wire format.
 
 mod alert;
+mod change;
 mod claim;
 mod entity;
 mod evidence;
@@ -25,6 +26,7 @@ mod window;
 pub mod wording;
 
 pub use alert::*;
+pub use change::*;
 pub use claim::*;
 pub use entity::*;
 pub use evidence::*;

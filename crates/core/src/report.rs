@@ -151,6 +151,9 @@ pub struct Change {
     pub service: String,
     pub kind: ChangeKind,
     pub detail: String,
+    /// Its commits, or the page that its sender gave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

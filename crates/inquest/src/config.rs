@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use inquest_catalog::Catalog;
 use inquest_investigator::{Investigator, Limits, ModelConfig};
 use inquest_server::Site;
-use inquest_sources::Sources;
+use inquest_sources::{ChangeLog, KubernetesConfig, Repositories, Sources};
 use reqwest::Url;
 use serde::Deserialize;
 
@@ -38,6 +38,8 @@ pub struct Config {
     pub catalog: Arc<Catalog>,
     pub store: inquest_store::Config,
     pub sources: inquest_sources::Config,
+    pub kubernetes: Option<KubernetesConfig>,
+    pub repositories: Repositories,
     pub model: ModelConfig,
     pub auditor: ModelConfig,
     pub budget: Limits,
@@ -81,6 +83,8 @@ impl Default for Config {
             catalog: Catalog::built_in(),
             store: Default::default(),
             sources: Default::default(),
+            kubernetes: None,
+            repositories: Default::default(),
             model: Default::default(),
             auditor: Default::default(),
             budget: Default::default(),
@@ -95,14 +99,33 @@ impl Config {
         let text = input::text(path, MAX_CONFIG_BYTES)?;
         let mut config: Self = toml::from_str(&text).map_err(|error| mistake_in(path, error))?;
         // Its paths are relative to the file, wherever the command is typed.
-        for relative in
-            [&mut config.data, &mut config.playbooks, &mut config.catalog_file].into_iter().flatten()
-        {
+        let own = [&mut config.data, &mut config.playbooks, &mut config.catalog_file].into_iter().flatten();
+        let for_reading = config.kubernetes.iter_mut().filter_map(|source| source.kubeconfig.as_mut());
+        let for_fixes = config
+            .oncall
+            .actions
+            .iter_mut()
+            .filter_map(|action| Some(&mut action.kubernetes.as_mut()?.kubeconfig));
+        for relative in own.chain(for_reading).chain(for_fixes) {
             *relative = match (relative.strip_prefix("~"), std::env::home_dir()) {
                 (Ok(rest), Some(home)) => home.join(rest),
                 _ => path.with_file_name(&relative),
             };
         }
+        let reader = config
+            .kubernetes
+            .as_ref()
+            .and_then(|source| Some((source.kubeconfig.as_ref()?, &source.context)));
+        ensure!(
+            config
+                .oncall
+                .actions
+                .iter()
+                .flat_map(|action| &action.kubernetes)
+                .all(|fix| reader != Some((&fix.kubeconfig, &fix.context))),
+            "{}: a fix has the same kubeconfig as [kubernetes]; give it its own, so that the reader needs no right to write",
+            path.display()
+        );
         if let Some(file) = &config.catalog_file {
             let catalog = Catalog::extended(&input::text(file, MAX_CONFIG_BYTES)?);
             config.catalog = Arc::new(catalog.map_err(|error| mistake_in(file, error))?);
@@ -120,6 +143,14 @@ impl Config {
             .or_else(shared)
             .map(DataFolder)
             .context("there is no home folder to keep data in; name one with --data")
+    }
+
+    /// Adds the cluster, if one is configured, and the changes in the data folder.
+    pub fn extend(&self, sources: &Sources, data: &DataFolder) -> Result<Arc<ChangeLog>> {
+        self.kubernetes.iter().try_for_each(|config| sources.use_kubernetes(config.clone()))?;
+        let log = Arc::new(ChangeLog::in_folder(&data.0));
+        sources.use_changes(log.clone(), self.repositories.clone());
+        Ok(log)
     }
 
     pub fn site(&self, env: Environment) -> Result<Site> {

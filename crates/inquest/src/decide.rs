@@ -46,16 +46,7 @@ struct Incident {
 pub async fn run(args: Args, decision: Decision) -> Result<ExitCode> {
     let token = input::variable(TOKEN)
         .with_context(|| format!("set {TOKEN} to your own token, from the server's INQUEST_APPROVERS"))?;
-    let server =
-        args.server.or_else(|| input::variable("INQUEST_URL")).unwrap_or_else(|| USUAL_SERVER.to_owned());
-    let client = match server.split_once("://") {
-        Some(("https", _)) => Client::builder(),
-        // A proxy would see the token, and a machine with no certificates needs none for this.
-        Some(("http", _)) => Client::builder().no_proxy().tls_certs_only([]),
-        _ => bail!("the server's address must be a URL such as {USUAL_SERVER}"),
-    };
-    let client = client.timeout(TIMEOUT).build()?;
-    let (server, id) = (server.trim_end_matches('/'), args.incident);
+    let ((client, server), id) = (connect(args.server)?, args.incident);
 
     let incident: Incident =
         call(client.get(format!("{server}/api/incidents/{id}")).bearer_auth(&token)).await?;
@@ -85,6 +76,18 @@ pub async fn run(args: Args, decision: Decision) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// A client for the server, and its address with no slash at the end.
+pub fn connect(server: Option<String>) -> Result<(Client, String)> {
+    let server = server.or_else(|| input::variable("INQUEST_URL")).unwrap_or_else(|| USUAL_SERVER.to_owned());
+    let client = match server.split_once("://") {
+        Some(("https", _)) => Client::builder(),
+        // A proxy would see the token, and a machine with no certificates needs none for this.
+        Some(("http", _)) => Client::builder().no_proxy().tls_certs_only([]),
+        _ => bail!("the server's address must be a URL such as {USUAL_SERVER}"),
+    };
+    Ok((client.timeout(TIMEOUT).build()?, server.trim_end_matches('/').to_owned()))
+}
+
 fn confirmed() -> Result<bool> {
     ensure!(io::stdin().is_terminal(), "there is no terminal to confirm on; add --yes");
     terminal::note("Run it? [y/N]");
@@ -93,7 +96,7 @@ fn confirmed() -> Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-async fn call<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+pub async fn call<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
     #[derive(Deserialize)]
     struct Refusal {
         error: String,

@@ -73,7 +73,7 @@ struct ByHand {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let config = args.config.load()?;
+    let mut config = args.config.load()?;
     let mut subject = match &args.alert {
         Some(path) => alert_in(path, &config.catalog)?,
         None => args.by_hand.into(),
@@ -85,6 +85,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         }
         Some(path) => {
             let read = block_in_place(|| inquest_sources::read_cluster(path));
+            config.kubernetes = None;
             saved = Some(read.with_context(|| format!("cannot read {}", path.display()))?);
         }
         None => {}
@@ -174,7 +175,7 @@ impl From<ByHand> for Subject {
 }
 
 /// A time with no zone is refused: guessing one would silently read the wrong hour.
-fn time(text: &str) -> Result<Timestamp, &'static str> {
+pub fn time(text: &str) -> Result<Timestamp, &'static str> {
     let ago = || {
         let ago =
             text.parse::<jiff::Span>().ok()?.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?;

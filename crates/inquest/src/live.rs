@@ -27,6 +27,12 @@ pub fn store(data: &DataFolder) -> Result<Store> {
 }
 
 pub fn sources(config: &Config, data: &DataFolder, store: &Store) -> Result<Sources> {
+    let sources = telemetry(config, data, store)?;
+    config.extend(&sources, data)?;
+    Ok(sources)
+}
+
+fn telemetry(config: &Config, data: &DataFolder, store: &Store) -> Result<Sources> {
     if let Some(address) = data.running_server().filter(|_| variable("INQUEST_MCP_URL").is_none()) {
         // A running server holds its store, so we ask it as we would any backend.
         let at_server = |name: &str| match name {

@@ -5,6 +5,7 @@
 
 mod audit;
 mod backup;
+mod change;
 mod config;
 mod data;
 mod decide;
@@ -49,6 +50,8 @@ enum Command {
     Approve(decide::Args),
     /// Reject the fix proposed for an incident
     Reject(decide::Args),
+    /// Tell the server about a deploy, a flag or another change
+    Change(change::Args),
     /// Try every connection for real, and say what to fix. Exits 1 if anything fails
     Doctor(doctor::Args),
     /// Check the record of every query, verdict, approval and action
@@ -94,6 +97,7 @@ async fn run(command: Command) -> Result<ExitCode> {
         Command::Audit(args) => audit::run(args),
         Command::Approve(args) => decide::run(args, Decision::Approve).await,
         Command::Reject(args) => decide::run(args, Decision::Reject).await,
+        Command::Change(args) => change::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Ledger(command) => ledger::run(command),
         Command::Backup(args) => backup::run(args),

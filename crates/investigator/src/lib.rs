@@ -4,6 +4,7 @@
 //! Telemetry is read only through a pinned session, so nothing here can widen the window or write.
 
 mod agent;
+mod changes;
 mod cluster;
 mod evidence;
 pub mod measure;
@@ -119,6 +120,7 @@ impl Investigator {
             self.0.sweeps.take(Box::pin(sweep::sweep(session, subject, &self.0.catalog, &business))).await;
         Box::pin(cluster::check(session, &self.0.catalog, &mut draft)).await;
         playbook::check(&playbooks, session, &mut draft).await;
+        changes::link(&mut draft);
         draft.gaps.extend(session.gaps());
         count_usage(&mut draft, session, started);
         let swept = audit(draft);

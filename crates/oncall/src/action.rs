@@ -1,12 +1,16 @@
 //! Actions as the operator declares them, and the exact commands that they become.
 //!
-//! Telemetry only ever selects among the operator's own words: no text of a report enters a command.
+//! Telemetry only ever selects among the operator's own words: no text of a report enters a command, but
+//! for the number of the revision to roll back.
 
 use std::{collections::BTreeMap, fmt};
 
 use inquest_core::{CauseKind, Entity, Scope, Suspect, format::command_line};
+use inquest_kubernetes::Fix;
 use jiff::SignedDuration;
 use serde::Deserialize;
+
+use crate::builtin::BuiltIn;
 
 const ENTITY: &str = "{entity}";
 /// Another name for [`ENTITY`].
@@ -40,6 +44,7 @@ pub struct Action {
     #[serde(default)]
     pub env: Vec<String>,
     pub http: Option<HttpRequest>,
+    pub kubernetes: Option<BuiltIn>,
 }
 
 /// A misspelt key here would widen an action to places it was not meant for.
@@ -79,6 +84,7 @@ fn default_method() -> String {
 pub(crate) enum Command {
     Program { argv: Vec<String>, env: Vec<String> },
     Http(HttpRequest),
+    Kubernetes(Fix),
 }
 
 /// An action with its placeholders filled.
@@ -89,14 +95,14 @@ pub(crate) struct Offer<'a> {
     pub entity: Entity,
     /// The service that the cause is, or belongs to.
     pub service: Option<String>,
-    pub target: Option<&'a str>,
+    pub target: Option<String>,
     pub command: Command,
 }
 
 impl Action {
     /// What this action would do about a cause, if it lists the cause's entity or else its service.
     pub(crate) fn offer(&self, cause: &Suspect, scope: &Scope) -> Option<Offer<'_>> {
-        let target = cause.targets.iter().find(|target| self.targets.contains(target)).map(String::as_str);
+        let target = cause.targets.iter().find(|target| self.takes(target)).map(String::as_str);
         let mut entities =
             [cause.entity.clone()].into_iter().chain(cause.service.iter().map(Entity::service));
         let offer = entities.find_map(|entity| self.fill(entity, target, scope))?;
@@ -105,11 +111,17 @@ impl Action {
 
     pub(crate) fn fill(&self, entity: Entity, target: Option<&str>, scope: &Scope) -> Option<Offer<'_>> {
         let name = self.entities.iter().find(|allowed| **allowed == entity.name)?;
-        let target = self.targets.iter().map(String::as_str).find(|allowed| Some(*allowed) == target);
+        let target = target.filter(|target| self.takes(target));
         if (target.is_none() && !self.targets.is_empty()) || !self.covers(scope) {
             return None;
         }
-        Some(Offer { action: self, entity, service: None, target, command: self.command(name, target) })
+        let command = self.command(name, target)?;
+        Some(Offer { action: self, entity, service: None, target: target.map(str::to_owned), command })
+    }
+
+    fn takes(&self, target: &str) -> bool {
+        self.targets.iter().any(|allowed| allowed == target)
+            || self.kubernetes.as_ref().is_some_and(|fix| fix.takes(target))
     }
 
     fn covers(&self, scope: &Scope) -> bool {
@@ -119,16 +131,20 @@ impl Action {
             (declared, given) => declared == given,
         };
         environment
+            && self.kubernetes.as_ref().is_none_or(|fix| fix.covers(scope))
             && agrees(&self.scope.cluster, &scope.cluster)
             && agrees(&self.scope.namespace, &scope.namespace)
             && agrees(&self.scope.service_namespace, &scope.service_namespace)
     }
 
-    fn command(&self, entity: &str, target: Option<&str>) -> Command {
+    fn command(&self, entity: &str, target: Option<&str>) -> Option<Command> {
+        if let Some(built_in) = &self.kubernetes {
+            return built_in.fix(entity, target).map(Command::Kubernetes);
+        }
         let fill = |text: &String| {
             text.replace(ENTITY, entity).replace(SERVICE, entity).replace(TARGET, target.unwrap_or_default())
         };
-        match &self.http {
+        Some(match &self.http {
             None => Command::Program { argv: self.run.iter().map(fill).collect(), env: self.env.clone() },
             Some(http) => Command::Http(HttpRequest {
                 url: fill(&http.url),
@@ -136,15 +152,20 @@ impl Action {
                 headers: http.headers.iter().map(|(name, value)| (name.clone(), fill(value))).collect(),
                 ..http.clone()
             }),
-        }
+        })
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
         if self.kinds.is_empty() || self.entities.is_empty() {
             return Err("list the `kinds` of cause and the `services` or `entities` that it answers".into());
         }
-        if self.run.is_empty() == self.http.is_none() {
-            return Err("give either `run` or `http`".into());
+        match (&self.kubernetes, self.run.is_empty(), &self.http) {
+            (Some(_), true, None) if !self.targets.is_empty() => {
+                return Err("`kubernetes` takes no `targets`".into());
+            }
+            (Some(built_in), true, None) => return built_in.check(),
+            (None, false, None) | (None, true, Some(_)) => {}
+            _ => return Err("give either `run` or `http` or `kubernetes`".into()),
         }
         let http = self.http.iter().flat_map(|http| http.headers.values().chain([&http.url, &http.body]));
         for placeholder in self.run.iter().chain(http).flat_map(|text| placeholders(text)) {
@@ -159,8 +180,8 @@ impl Action {
             }
         }
         match self.command(&self.entities[0], self.targets.first().map(String::as_str)) {
-            Command::Program { .. } => Ok(()),
-            Command::Http(http) => http.check(),
+            Some(Command::Http(http)) => http.check(),
+            Some(Command::Program { .. } | Command::Kubernetes(_)) | None => Ok(()),
         }
     }
 }
@@ -199,6 +220,7 @@ impl fmt::Display for Command {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Program { argv, .. } => out.write_str(&command_line(argv.iter().map(String::as_str))),
+            Self::Kubernetes(fix) => fix.fmt(out),
             Self::Http(http) => {
                 write!(out, "{} {}", http.method, http.url)?;
                 for (name, value) in &http.headers {

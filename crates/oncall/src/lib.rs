@@ -5,6 +5,7 @@
 //! transaction that started it is on disk. The crate knows no telemetry backend and no chat service.
 
 mod action;
+mod builtin;
 mod config;
 mod engine;
 mod journal;

@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::signature::Signatures;
+use crate::{changes::Secrets, signature::Signatures};
 
 pub const SEND_TOKEN: &str = "INQUEST_SEND_TOKEN";
 pub const READ_TOKEN: &str = "INQUEST_READ_TOKEN";
@@ -47,6 +47,7 @@ pub struct Credentials {
     /// Tokens are kept hashed, so that comparing them takes the same time whatever their length.
     roles: Vec<(Role, [u8; 32])>,
     pub(crate) signatures: Signatures,
+    pub(crate) forges: Secrets,
 }
 
 impl Credentials {
@@ -81,7 +82,7 @@ impl Credentials {
             }
         }
         let roles = tokens.into_iter().map(|(role, _, token)| (role, Sha256::digest(token).into())).collect();
-        Ok(Self { roles, signatures: Signatures::new(variable) })
+        Ok(Self { roles, forges: Secrets::new(&variable), signatures: Signatures::new(variable) })
     }
 
     pub(crate) fn may_send(&self, token: Option<&str>) -> bool {

@@ -5,6 +5,7 @@
 
 pub mod alerts;
 mod api;
+mod changes;
 mod credentials;
 mod health;
 mod listener;
@@ -31,6 +32,7 @@ use tokio::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::{
+    changes::Changes,
     credentials::{APPROVERS, BadCredentials, Credentials, READ_TOKEN, Reach, SEND_TOKEN},
     listener::bind,
     site::Site,
@@ -50,6 +52,7 @@ pub struct Parts {
     /// Slack's clicks, which carry a signature of their own.
     pub clicks: Router,
     pub keep: Keep,
+    pub changes: Changes,
 }
 
 /// What the handlers share.
@@ -59,6 +62,7 @@ struct App {
     catalog: Arc<Catalog>,
     oncall: Oncall,
     keep: Keep,
+    changes: Changes,
     /// In bytes, for the large webhook bodies that are arriving.
     room: Semaphore,
 }

@@ -23,17 +23,19 @@ use tokio::{
 use tower::ServiceExt;
 
 use crate::{
-    App, Parts, READ_TOKEN, SEND_TOKEN, api, credentials::presented, health, problem::Problem, site, webhook,
+    App, Parts, READ_TOKEN, SEND_TOKEN, api, changes, credentials::presented, health, problem::Problem, site,
+    webhook,
 };
 
 pub fn router(parts: Parts) -> Router {
-    let Parts { site, credentials, redactor, catalog, oncall, store, clicks, keep } = parts;
+    let Parts { site, credentials, redactor, catalog, oncall, store, clicks, keep, changes } = parts;
     let app = Arc::new(App {
         credentials,
         redactor,
         catalog,
         oncall,
         keep,
+        changes,
         room: Semaphore::new(webhook::ROOM_BYTES),
     });
 
@@ -48,6 +50,9 @@ pub fn router(parts: Parts) -> Router {
     // Each of these checks a credential itself: a signature, a person's name, or a login.
     let with_own_check = Router::new()
         .route(webhook::PATH, post(webhook::receive))
+        .route("/api/changes", post(changes::receive))
+        .route("/api/changes/github", post(changes::from_github))
+        .route("/api/changes/gitlab", post(changes::from_gitlab))
         .route("/api/proposals/{id}/approve", post(api::approve))
         .route("/api/proposals/{id}/reject", post(api::reject))
         .route("/healthz", get(health::live))

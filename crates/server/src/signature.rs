@@ -14,7 +14,7 @@ const GRAFANA_TIMESTAMP: &str = "x-grafana-alerting-timestamp";
 const PAGERDUTY_SIGNATURE: &str = "x-pagerduty-signature";
 
 /// How far a signed time may be from our clock before the request counts as a replay.
-const MAX_SKEW_SECONDS: u64 = 300;
+pub const MAX_SKEW_SECONDS: u64 = 300;
 
 type Key = Hmac<Sha256>;
 

@@ -79,6 +79,8 @@ pub enum ConfigError {
     Url(&'static str),
     #[error("sources `{0}` and `{1}` would answer for the same signal; give each its own `signals`")]
     Contested(String, String),
+    #[error("[kubernetes]: {0}")]
+    Kubernetes(&'static str),
 }
 
 type Env<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -3,6 +3,7 @@
 //! Invariant: whatever leaves this crate was asked for within the pinned window and scope, through an allowed
 //! tool and before a deadline, and has been redacted and numbered. A failure is a value, never an empty result.
 
+mod change_log;
 mod client;
 mod cluster_file;
 mod config;
@@ -10,9 +11,11 @@ mod embedded;
 mod fence;
 mod grafana;
 mod groups;
+mod kubernetes;
 mod own_span;
 mod promql;
 mod repair;
+mod repositories;
 mod scope;
 mod session;
 mod signoz;
@@ -33,9 +36,12 @@ use jiff::SignedDuration;
 use serde::Deserialize;
 
 pub use crate::{
+    change_log::ChangeLog,
     client::Channels,
     cluster_file::{ClusterFileError, read_cluster},
     config::{Config, ConfigError},
+    kubernetes::KubernetesConfig,
+    repositories::Repositories,
     session::Session,
     tools::ExtraTool,
 };
@@ -62,7 +68,13 @@ struct Shared {
     redactor: Redactor,
     /// Those of every session. Redacted.
     gaps: Mutex<Vec<String>>,
-    cluster: OnceLock<Arc<Cluster>>,
+    cluster: OnceLock<ClusterSource>,
+    changes: OnceLock<(Arc<ChangeLog>, Repositories)>,
+}
+
+enum ClusterSource {
+    Saved(Arc<Cluster>),
+    Live(Box<kubernetes::Live>),
 }
 
 /// The outcome of one harmless read.
@@ -106,7 +118,14 @@ impl Sources {
         if routes.values().any(|source| Arc::ptr_eq(source, &store)) {
             all.push(store);
         }
-        Ok(Self(Arc::new(Shared { all, routes, redactor, gaps: Mutex::default(), cluster: OnceLock::new() })))
+        Ok(Self(Arc::new(Shared {
+            all,
+            routes,
+            redactor,
+            gaps: Mutex::default(),
+            cluster: OnceLock::new(),
+            changes: OnceLock::new(),
+        })))
     }
 
     /// Starts an investigation's reading. Inquest's own telemetry is left out unless it is the `service`.
@@ -122,12 +141,27 @@ impl Sources {
 
     /// Whether a sweep may wait on anything but the embedded store.
     pub fn has_remote(&self) -> bool {
-        self.0.all.iter().any(|source| source.name != "embedded" && source.config.serves_telemetry())
+        self.live_cluster().is_some()
+            || self.0.all.iter().any(|source| source.name != "embedded" && source.config.serves_telemetry())
     }
 
-    /// Has every investigation read this cluster. Only the first call counts.
+    /// Has every investigation read this cluster. Only the first one given, saved or live, counts.
     pub fn use_cluster(&self, saved: Cluster) {
-        self.0.cluster.get_or_init(|| Arc::new(saved));
+        self.0.cluster.get_or_init(|| ClusterSource::Saved(Arc::new(saved)));
+    }
+
+    pub fn use_kubernetes(&self, config: KubernetesConfig) -> Result<(), ConfigError> {
+        let live = kubernetes::Live::new(config)?;
+        self.0.cluster.get_or_init(|| ClusterSource::Live(Box::new(live)));
+        Ok(())
+    }
+
+    pub fn use_changes(&self, log: Arc<ChangeLog>, repositories: Repositories) {
+        self.0.changes.get_or_init(|| (log, repositories));
+    }
+
+    fn live_cluster(&self) -> Option<&kubernetes::Live> {
+        if let ClusterSource::Live(live) = self.0.cluster.get()? { Some(live) } else { None }
     }
 
     pub fn redactor(&self) -> &Redactor {
@@ -160,7 +194,13 @@ impl Sources {
                 result,
             }
         });
-        join_all(probes).await
+        let of_cluster = self.live_cluster().map(async |live| {
+            let started = Instant::now();
+            let result = live.probe().await.map_err(|why| brief(&self.redactor().text(&why)));
+            Probe { name: "kubernetes".to_owned(), took: started.elapsed(), timeout: live.timeout(), result }
+        });
+        let (probes, of_cluster) = futures::join!(join_all(probes), join_all(of_cluster));
+        probes.into_iter().chain(of_cluster).collect()
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
     objects::{Id, Kind, Port, Service},
     statement::{Statement, say},
     view::View,
-    workload::{EnvAddress, Workload},
+    workload::{EnvAddress, Workload, is_database_port},
 };
 
 /// Letters changed, dropped or swapped, up to which one name is a slip for another.
@@ -26,7 +26,7 @@ pub fn check<'a>(view: &View<'a>, workload: &Workload<'a>, callers: &Callers<'_,
             None => no_such_service(view, workload, written, meant, callers),
         }
     };
-    workload.addresses.iter().filter_map(check).collect()
+    workload.addresses.iter().filter_map(check).chain(logged_port(view, workload)).collect()
 }
 
 fn wrong_address<'a>(
@@ -78,7 +78,12 @@ fn no_such_service<'a>(
             && (is_near || is_extended)
     };
     let similar = view.services.keys().find(is_slip);
+    let sharers = view
+        .in_namespace(id.namespace)
+        .filter(|other| other.addresses.iter().any(|its| its.address.host == written.address.host));
     let certainty = match (&failure, similar) {
+        // What many running workloads call in vain is optional, as a tracing agent is.
+        (Some(_), _) if sharers.count() > 2 && !workload.is_down() => Certainty::Lead,
         (Some(_), _) => Certainty::Proven,
         (None, Some(similar)) if callers.addresses(*similar).is_empty() || fails_to_reach(view, workload) => {
             Certainty::Likely
@@ -147,7 +152,37 @@ fn no_such_port<'a>(
     Some(fault.proof(failure))
 }
 
-pub fn ports(service: &Service) -> Statement {
+/// A port that an error shows being called, where the address is in a file or a Secret.
+fn logged_port<'a>(view: &View<'a>, workload: &Workload<'a>) -> Option<Fault<'a>> {
+    let id = workload.id;
+    let is_in_env = |port| {
+        view.in_namespace(id.namespace)
+            .flat_map(|its| &its.addresses)
+            .any(|its| its.address.port == Some(port))
+    };
+    let errors = view.complaints_of(id).iter().filter(|its| its.class == Class::Unreachable);
+    errors.filter(|error| error.count > 1 || workload.is_down()).find_map(|error| {
+        let (service, port) = view.services_named(id.namespace, error).into_iter().find_map(|service| {
+            let port = error.port_of(&service.metadata.name).or(error.port_of(&service.spec.cluster_ip))?;
+            let is_right =
+                service.spec.ports.iter().any(|its| its.port == port || its.target() == Port::Number(port));
+            (service.is_proxied() && !is_right && !is_in_env(port)).then_some((service, port))
+        })?;
+        let called = id.setting("port in log", port);
+        let headline = say!(
+            "{} is configured with a wrong address: it calls port {} of {}, whose port is {}",
+            id.named(),
+            called,
+            service.id().titled(),
+            ports(service)
+        );
+        let fault = Fault::new(id, CauseKind::Errors, Certainty::Proven, headline)
+            .proof([super::services::logged(id, error)]);
+        Some(fault.cutting_off().step("See where its configuration comes from.", id.kubectl("describe", &[])))
+    })
+}
+
+fn ports(service: &Service) -> Statement {
     let ports = service.spec.ports.iter().map(|its| its.port.to_string());
     service.id().setting("ports.port", Vec::from_iter(ports).join(","))
 }
@@ -156,7 +191,8 @@ pub fn ports(service: &Service) -> Statement {
 pub fn stray_port<'a>(view: &View<'a>, workload: &Workload<'a>) -> Option<Statement> {
     let (id, spec) = (workload.id, workload.spec()?);
     let is_known = |port: u16| {
-        spec.ports().any(|its| its.container_port == port)
+        is_database_port(port)
+            || spec.ports().any(|its| its.container_port == port)
             || workload.addresses.iter().any(|its| its.address.port == Some(port))
             || view.services.values().flat_map(|service| &service.spec.ports).any(|its| its.port == port)
     };

@@ -4,14 +4,14 @@ use inquest_core::CauseKind;
 use jiff::SignedDuration;
 
 use super::{
-    addresses, databases,
+    errors::follow,
     pods::{Case, restarted_lately},
     probes,
 };
 use crate::{
     fault::{Certainty, Fault},
     logs::{Class, Complaint, LogLine, first_error},
-    objects::{Container, ContainerStatus},
+    objects::{Container, ContainerPort, ContainerStatus},
     statement::{Statement, say},
 };
 
@@ -45,18 +45,17 @@ pub fn check<'a>(
     } else {
         let has_settled = status.ready && case.view.seconds_since(status.started_at()) >= SETTLED_SECONDS;
         let is_lasting = is_backing_off || case.pod.has_ended() || status.restart_count > START_UP_RESTARTS;
-        if !is_lasting || has_settled && case.age_seconds() < 15 * SETTLED_SECONDS {
-            return None;
-        }
         let fault = crashed(case, container, status);
-        if status.ready {
-            Fault {
-                certainty: fault.certainty.min(if has_settled { Certainty::Lead } else { Certainty::Likely }),
-                ..fault
-            }
-        } else {
-            fault
-        }
+        // Only a plain mistake, such as a refused password, is sure to recur.
+        let may_pass = !is_lasting && fault.certainty < Certainty::Proven && fault.object == case.workload.id;
+        let most = match status.ready {
+            _ if has_settled && (!is_lasting || case.age_seconds() < 15 * SETTLED_SECONDS) => return None,
+            true if may_pass => return None,
+            _ if may_pass || has_settled => Certainty::Lead,
+            true => Certainty::Likely,
+            false => Certainty::Proven,
+        };
+        Fault { certainty: fault.certainty.min(most), ..fault }
     };
     let restarts = say!(
         "the restart count of the container {} in {} is {}",
@@ -112,7 +111,7 @@ fn crashed<'a>(case: Case<'_, 'a>, container: &'a Container, status: &'a Contain
         Certainty::Lead,
         say!("{}: its container {} {}", effect, case.container(container), why),
     );
-    Fault { waits_for: case.view.dependencies(case.workload).into_iter().collect(), ..fault }
+    case.waiting_for_dependencies(fault)
 }
 
 /// The first real error of the run that ended, or else of all the container's lines.
@@ -129,136 +128,6 @@ pub fn error<'a>(case: Case<'_, 'a>, container: &Container, status: &ContainerSt
     [of_run, lines, farewell.iter().collect()].iter().find_map(|lines| first_error(lines, case.view.catalog))
 }
 
-/// Decides whose fault an error is. `effect` says what it does to the workload.
-pub fn follow<'a>(
-    case: Case<'_, 'a>,
-    container: &Container,
-    effect: &Statement,
-    error: &Complaint,
-) -> Fault<'a> {
-    let (view, workload) = (case.view, case.workload);
-    let line = case.id().message("log", &error.text);
-    let own = |certainty, why: Statement| {
-        case.fault(CauseKind::Restarts, certainty, say!("{}: {}: {}", effect, why, line))
-    };
-    let mounts =
-        container.volume_mounts.iter().filter(|mount| !mount.mount_path.starts_with("/var/run/secrets"));
-    let is_storage = |name: &str| {
-        case.pod
-            .spec
-            .volumes
-            .iter()
-            .any(|its| its.name == name && its.config_map.is_none() && its.secret.is_none())
-    };
-    let named = mounts.clone().find(|mount| error.text.contains(&mount.mount_path));
-    // A path that is not absolute is in the working folder, which is most often the volume.
-    let mount = named.or_else(|| {
-        mounts
-            .clone()
-            .find(|mount| is_storage(&mount.name) && !error.text.contains(" /") && !error.text.contains("'/"))
-    });
-    let path = mount.map(|mount| case.setting(container, "volumeMounts.mountPath", &mount.mount_path));
-    let is_about_files =
-        ["permission denied", "eacces"].iter().any(|words| error.text.to_lowercase().contains(words));
-    match (error.class, path) {
-        (Class::Permission, Some(path)) if is_about_files => {
-            let user = container.security_context.run_as_user.or(case.pod.spec.security_context.run_as_user);
-            let user = user
-                .map(|user| say!(" to user {}", case.id().plain("securityContext.runAsUser", user)))
-                .unwrap_or_default();
-            let fault = own(
-                Certainty::Proven,
-                say!("permission is denied{} on the volume mounted at {}", user, path),
-            );
-            case.edit(
-                fault,
-                "Set fsGroup or runAsUser to suit the volume's owner, or change its permissions.",
-            )
-        }
-        (Class::ReadOnlyFiles, Some(path)) if mount.is_some_and(|mount| mount.read_only) => case.edit(
-            own(Certainty::Proven, say!("it writes to the volume at {}, which is mounted readOnly", path)),
-            "Remove readOnly from the mount.",
-        ),
-        (Class::ReadOnlyFiles, _) if container.security_context.read_only_root_filesystem => {
-            let setting = case.setting(container, "securityContext", "readOnlyRootFilesystem");
-            case.edit(
-                own(Certainty::Proven, say!("it writes outside its volumes, which {} forbids", setting)),
-                "Mount an emptyDir where it writes.",
-            )
-        }
-        (Class::Disk, Some(path)) => Fault {
-            kind: CauseKind::Saturation,
-            ..own(Certainty::Proven, say!("its volume at {} is full", path))
-        },
-        (Class::Memory, _) => {
-            Fault { kind: CauseKind::Saturation, ..own(Certainty::Proven, say!("it runs out of memory")) }
-        }
-        (Class::Credentials, _) => databases::refused(
-            workload,
-            own(Certainty::Proven, say!("its credentials are refused, so its password or user is wrong")),
-        ),
-        (Class::Configuration, _) => case.edit(
-            own(Certainty::Proven, say!("configuration that it needs is missing")),
-            "Set what the error names.",
-        ),
-        (Class::Connections | Class::ReadOnly, _) => databases::blame(view, workload, error)
-            .unwrap_or_else(|| own(Certainty::Lead, say!("a database outside the cluster turns it away"))),
-        (Class::Dns | Class::Unreachable, _) => unreachable(case, error, own),
-        _ => {
-            let fault = own(Certainty::Likely, say!("its first error is"));
-            let headline = say!("{}, and its first error is {}", effect, line);
-            Fault { headline, waits_for: view.dependencies(workload).into_iter().collect(), ..fault }
-        }
-    }
-}
-
-fn unreachable<'a>(
-    case: Case<'_, 'a>,
-    error: &Complaint,
-    own: impl Fn(Certainty, Statement) -> Fault<'a>,
-) -> Fault<'a> {
-    let (view, workload) = (case.view, case.workload);
-    let named = view.services_named(workload.id.namespace, error);
-    let mut waits_for: Vec<_> =
-        named.iter().flat_map(|service| view.backends(service.id())).copied().collect();
-    let written = workload.addresses.iter().find(|its| error.names(&its.address.host));
-    if waits_for.is_empty() && written.is_none() {
-        // Many clients do not say whom they called, and the address may be in a Secret.
-        let databases = view.in_namespace(workload.id.namespace).filter(|its| its.database().is_some());
-        waits_for = view.dependencies(workload).into_iter().chain(databases.map(|its| its.id)).collect();
-    }
-    let wrong_port = named.iter().filter(|service| service.is_proxied()).find_map(|service| {
-        let port = error.port_of(&service.metadata.name).or(error.port_of(&service.spec.cluster_ip))?;
-        service.spec.ports.iter().all(|its| its.port != port).then_some((service, port))
-    });
-    if let Some((service, port)) = wrong_port.filter(|_| written.is_none()) {
-        let (called, id) = (case.id().setting("port in log", port), service.id());
-        let why = say!(
-            "it connects to the wrong port, {}, and the port of {} is {}",
-            called,
-            id.titled(),
-            addresses::ports(service)
-        );
-        return own(Certainty::Proven, why);
-    }
-    let verb = if error.class == Class::Dns { say!("resolve in DNS") } else { say!("connect to") };
-    let stray = addresses::stray_port(view, workload).filter(|_| error.class != Class::Dns);
-    let whom = match (written, stray) {
-        (Some(its), _) => {
-            say!(
-                "the address {} in its env",
-                workload.id.setting(&format!("env.{}", its.variable), &its.address)
-            )
-        }
-        (None, Some(stray)) => say!("the port in its env, where {}", stray),
-        (None, None) => say!("a host or port that it needs"),
-    };
-    let is_outside =
-        written.is_some_and(|its| view.service_meant(workload.id.namespace, &its.address.host).is_none());
-    let certainty = if is_outside && error.class != Class::Dns { Certainty::Lead } else { Certainty::Likely };
-    Fault { waits_for, ..own(certainty, say!("it cannot {} {}", verb, whom)) }
-}
-
 /// The containers of a pod share one network, so only one of them can listen on a port.
 fn port_clash<'a>(case: Case<'_, 'a>, effect: &Statement, error: Option<&Complaint>) -> Option<Fault<'a>> {
     let ports: Vec<_> = case
@@ -268,9 +137,8 @@ fn port_clash<'a>(case: Case<'_, 'a>, effect: &Statement, error: Option<&Complai
         .flat_map(|its| its.ports.iter().map(move |port| (its, port)))
         .collect();
     let shared = ports.iter().enumerate().find_map(|(index, (first, port))| {
-        let is_same = |its: &crate::objects::ContainerPort| {
-            (its.container_port, its.protocol) == (port.container_port, port.protocol)
-        };
+        let is_same =
+            |its: &ContainerPort| (its.container_port, its.protocol) == (port.container_port, port.protocol);
         let (second, _) =
             ports[index..].iter().find(|(other, its)| other.name != first.name && is_same(its))?;
         Some((*first, *second, port.container_port))

@@ -7,7 +7,8 @@ use super::services::logged;
 use crate::{
     fault::{Certainty, Fault},
     logs::{Class, Complaint},
-    statement::say,
+    objects::condition,
+    statement::{Statement, say},
     view::View,
     workload::Workload,
 };
@@ -24,9 +25,7 @@ pub fn check<'a>(view: &View<'a>, workload: &Workload<'a>) -> Option<Fault<'a>> 
     let ready_since = workload
         .live_pods()
         .filter_map(|pod| {
-            crate::objects::condition(&pod.status.conditions, "Ready")
-                .filter(|its| its.is_true())?
-                .last_transition_time
+            condition(&pod.status.conditions, "Ready").filter(|its| its.is_true())?.last_transition_time
         })
         .min();
     let lasting = |class: Class| {
@@ -38,7 +37,7 @@ pub fn check<'a>(view: &View<'a>, workload: &Workload<'a>) -> Option<Fault<'a>> 
         errors
             .clone()
             .find(is_current)
-            .filter(|_| errors.map(|error| error.count).sum::<usize>() >= MIN_ERRORS)
+            .filter(|_| workload.is_down() || errors.map(|error| error.count).sum::<usize>() >= MIN_ERRORS)
     };
     if let Some(error) = lasting(Class::Connections).or_else(|| lasting(Class::ReadOnly)) {
         return blame(view, workload, error);
@@ -100,7 +99,7 @@ fn of_database<'a>(
     database: &Workload<'a>,
     kind: CauseKind,
     certainty: Certainty,
-    headline: crate::statement::Statement,
+    headline: Statement,
 ) -> Fault<'a> {
     let id = database.id;
     let fault = Fault {

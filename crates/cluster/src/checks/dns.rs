@@ -85,8 +85,14 @@ fn unknown_name<'a>(view: &View<'a>, workload: &Workload<'a>, error: &Complaint)
     let (name, failure) = (id.setting("host in log", host), Some(logged(id, error)));
     exposure::called(view, meant, say!("{} calls it at {}", id.named(), name), &failure).or_else(|| {
         let headline = say!("{} is configured with a wrong address: it calls {}, which DNS cannot resolve as no Service has that name", id.named(), name);
-        // A pod that is ready may have called it in vain for months.
-        let certainty = if workload.is_down() { Certainty::Proven } else { Certainty::Lead };
+        // Pods that are ready may have called it in vain for months, or all call it for something optional.
+        let is_new = workload.live_pods().all(|pod| view.is_recent(pod.metadata.creation_timestamp));
+        let callers = view.complaints.values().filter(|errors| errors.iter().any(|its| its.unresolved() == Some(host)));
+        let certainty = match callers.count() {
+            1 if workload.is_down() => Certainty::Proven,
+            1 if is_new => Certainty::Likely,
+            _ => Certainty::Lead,
+        };
         let fault = Fault::new(id, CauseKind::Errors, certainty, headline).proof(failure).cutting_off();
         Some(fault.step("See which Services exist.", kubectl(id.namespace, &["get", "services"])))
     })

@@ -65,7 +65,7 @@ pub fn check<'a>(
         }
         _ if has(&NOT_FOUND) => (say!("that name or tag is not found in the registry"), CORRECT),
         // Docker's official images need no login, and mirrors refuse what they do not have.
-        _ if has(&REFUSED) && answer_is_for_official(message) => {
+        _ if has(&REFUSED) && message.contains("docker.io/library/") => {
             (say!("it would be a public image, so that name or tag does not exist"), CORRECT)
         }
         _ if has(&REFUSED) && secrets.is_empty() => {
@@ -92,8 +92,4 @@ pub fn check<'a>(
     });
     let fault = case.fault(CauseKind::Down, Certainty::Proven, headline);
     Some(case.edit(fault.proof(said).proof(lost_secret.map(|event| case.reported(event))), fix))
-}
-
-fn answer_is_for_official(message: &str) -> bool {
-    message.contains("docker.io/library/")
 }

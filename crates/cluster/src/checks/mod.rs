@@ -8,9 +8,12 @@ mod control_plane;
 mod crashes;
 mod databases;
 mod dns;
+mod errors;
 mod exposure;
+mod filters;
 mod images;
 mod jobs;
+mod neighbours;
 mod nodes;
 mod pods;
 mod probes;
@@ -21,7 +24,7 @@ mod startup;
 
 use std::cmp::Reverse;
 
-pub use self::{autoscalers::target as autoscaled, pods::unwell};
+pub use self::{autoscalers::target as autoscaled, control_plane::SYSTEM_NAMESPACE, pods::unwell};
 
 use crate::{
     fault::{Certainty, Fault},

@@ -5,7 +5,7 @@ use inquest_core::CauseKind;
 use super::pods::Case;
 use crate::{
     fault::{Certainty, Fault},
-    objects::{Condition, Node},
+    objects::{Condition, Kind, Node},
     statement::{Statement, say},
     view::View,
 };
@@ -95,7 +95,7 @@ pub fn evicted<'a>(case: Case<'_, 'a>) -> Fault<'a> {
         return case
             .edit(case.fault(CauseKind::Saturation, certainty, headline), "Raise the limit, or write less.");
     }
-    let node = case.id().sibling(crate::objects::Kind::Node, &case.pod.spec.node_name);
+    let node = case.id().sibling(Kind::Node, &case.pod.spec.node_name);
     let headline =
         say!("node {} is under pressure and has evicted pods of {}: {}", node.named(), case.who(), said);
     Fault::new(node, CauseKind::Saturation, certainty, headline)

@@ -1,7 +1,7 @@
 //! Takes each unwell pod to the check for the stage at which it is stuck.
 
 use inquest_core::CauseKind;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{crashes, images, nodes, probes, scheduling, startup};
 use crate::{
@@ -18,6 +18,8 @@ const MAX_PODS: usize = 4;
 pub const STARTING_SECONDS: i64 = 60;
 /// Deleting takes 30 s unless the pod asks for more.
 const DELETING_SECONDS: i64 = 300;
+/// The kubelet's longest wait between restarts.
+const BACK_OFF: SignedDuration = SignedDuration::from_mins(5);
 
 /// One pod under examination.
 #[derive(Clone, Copy)]
@@ -81,9 +83,24 @@ impl<'a> Case<'_, 'a> {
                 ))
             }
         }?;
-        let unready = condition(&pod.status.conditions, "Ready").and_then(|ready| ready.last_transition_time);
-        let since = fault.since.or(unready).or(pod.metadata.creation_timestamp);
+        let since = fault.since.or_else(|| self.trouble_began());
         Some(fault.since(since).step("See the pod's state and events.", self.id().kubectl("describe", &[])))
+    }
+
+    /// A crash loop renews the `Ready` condition at each turn, so its warnings and its count of restarts come first.
+    fn trouble_began(self) -> Option<Timestamp> {
+        let (pod, events) = (self.pod, self.view.events(Kind::Pod, &self.pod.metadata));
+        let warnings = events.filter(|event| event.r#type == "Warning" && self.view.is_recent(event.last()));
+        let restarts = pod.statuses().map(|status| status.restart_count).max().filter(|count| *count > 0);
+        let by_restarts =
+            || self.view.now.checked_sub(BACK_OFF.checked_mul(restarts?.try_into().ok()?)?).ok();
+        let unready = condition(&pod.status.conditions, "Ready").and_then(|ready| ready.last_transition_time);
+        warnings
+            .filter_map(Event::first)
+            .min()
+            .or_else(by_restarts)
+            .or(unready)
+            .max(pod.metadata.creation_timestamp)
     }
 
     fn containers(self) -> Option<Fault<'a>> {
@@ -144,6 +161,11 @@ impl<'a> Case<'_, 'a> {
 
     pub fn container(self, container: &Container) -> Statement {
         self.id().plain("containers[].name", &container.name)
+    }
+
+    /// For a fault with no known mechanism, which would be explained if something that the pod calls were down.
+    pub fn waiting_for_dependencies(self, fault: Fault<'a>) -> Fault<'a> {
+        Fault { waits_for: self.view.dependencies(self.workload).into_iter().collect(), ..fault }
     }
 
     /// A step that opens the workload's manifest.

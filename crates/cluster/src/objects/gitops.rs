@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Condition, Nothing, Object, Reference};
+use super::{Nothing, Object, Reference};
 
 pub type Release = Object<Nothing, ReleaseStatus>;
 
@@ -11,8 +11,6 @@ parts! {
         /// Argo CD lists what it manages. Flux labels each object instead.
         pub resources: Vec<Reference>,
         pub history: Vec<PastRelease>,
-        pub last_applied_revision: String,
-        pub conditions: Vec<Condition>,
     }
 
     pub struct PastRelease {
@@ -22,5 +20,12 @@ parts! {
         /// A HelmRelease's.
         pub chart_version: String,
         pub last_deployed: Option<Timestamp>,
+        /// A Kustomization's.
+        pub metadata: Source,
+        pub first_reconciled: Option<Timestamp>,
+    }
+
+    pub struct Source {
+        pub revision: String,
     }
 }

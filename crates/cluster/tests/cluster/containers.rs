@@ -114,6 +114,16 @@ fn the_first_real_error_is_read_past_the_noise() {
 }
 
 #[test]
+fn one_crash_is_enough_only_for_a_plain_mistake() {
+    let end = json!({"terminated": {"exitCode": 1, "finishedAt": ago(20)}});
+    let again = json!([{"name": "main", "restartCount": 1, "state": {"running": {"startedAt": ago(15)}}, "lastState": end}]);
+    let once =
+        |line: &str| Scene::new().status("api", json!({"containerStatuses": again})).logs("api", &[line]);
+    once("FATAL password authentication failed").blames("api", "credentials are refused");
+    once("FATAL connection refused").blames_nobody();
+}
+
+#[test]
 fn an_error_about_files_names_the_mount() {
     let mounted = |line: &str, mount: Value| {
         crash(&[line])

@@ -1,3 +1,4 @@
+mod changes;
 mod containers;
 mod network;
 mod placement;

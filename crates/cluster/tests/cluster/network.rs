@@ -49,6 +49,30 @@ fn an_address_is_compared_with_the_services() {
 }
 
 #[test]
+fn an_address_in_a_file_is_known_from_the_errors() {
+    let logging = |line: &str| {
+        Scene::new()
+            .patch("Service", "api", json!({"spec": {"clusterIP": "10.0.0.7"}}))
+            .logs("web", &[line; 3])
+    };
+    logging("[error] connect() failed (111: Connection refused), upstream: \"http://10.0.0.7:9001/v1\"")
+        .blames("web", "calls port `9001` of Service api");
+    logging("[error] connect() failed (111: Connection refused), upstream: \"http://10.0.0.7:9000/v1\"")
+        .blames_nobody();
+    logging("[error] orders could not be resolved (3: Host not found)").blames("web", "it calls `orders`");
+}
+
+#[test]
+fn what_everybody_calls_in_vain_does_not_hide_a_fault() {
+    let mut scene = Scene::new().app("mail", 25, json!([])).crashing("mail", "OOMKilled", 137);
+    for app in ["web", "api", "db"] {
+        let env = json!({"env": [{"name": "TRACE_HOST", "value": "agent"}]});
+        scene = scene.container(app, env).logs(app, &["error: lookup agent: no such host"; 5]);
+    }
+    scene.blames("mail", "OOMKilled");
+}
+
+#[test]
 fn a_missing_service_is_the_quotas_fault_if_that_is_full() {
     let missing = || Scene::new().remove("Service", "api");
     missing().blames("api", "has no Service, although web calls it");

@@ -29,8 +29,17 @@ fn the_filter_that_rules_out_the_last_node_is_the_mechanism() {
         .container("api", json!({"resources": {"requests": {"memory": "9Gi"}}}))
         .blames(
             "api",
-            "insufficient memory on every node: it requests `9Gi`, and the most that is free is `8Gi`",
+            "insufficient memory on every node: it requests `9Gi`, and the most that can be free is `8Gi`",
         );
+}
+
+#[test]
+fn room_that_other_namespaces_hold_is_known_from_the_scheduler() {
+    let refusal = json!([{"type": "PodScheduled", "status": "False", "message": "0/2 nodes are available: 2 Insufficient cpu."}]);
+    let scene = pending(json!({})).container("api", json!({"resources": {"requests": {"cpu": "500m"}}}));
+    scene
+        .status("api", json!({"conditions": refusal}))
+        .blames("api", "insufficient cpu on the nodes that it may run on: it requests `500m`");
 }
 
 #[test]

@@ -112,6 +112,7 @@ impl Server {
         let store = Arc::new(SetOnce::new());
         let embedded = store::connect(store.clone(), &threads);
         let sources = Sources::new(&config.sources, env, embedded, redactor.clone())?;
+        let change_log = config.extend(&sources, &data)?;
         let investigator = config.investigator(sources.clone(), Some(&data.0), env)?;
         let telemetry = Telemetry::start(Some(own_store(address, env)))?;
         let parts = inquest_oncall::Parts {
@@ -143,6 +144,10 @@ impl Server {
             oncall: oncall.clone(),
             store,
             clicks,
+            changes: inquest_server::Changes {
+                record: Arc::new(move |changes| change_log.append(changes)),
+                services: Box::new(move |page| config.repositories.services(page)),
+            },
             keep: Arc::new(move |incident| Box::pin(keeper.clone().keep(incident))),
         };
         let listening = inquest_server::serve(listener, parts);

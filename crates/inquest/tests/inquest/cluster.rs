@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 
 use crate::{
     program::Home,
-    scene::{CARD, Scene, assert_blames_the_deploy},
+    scene::{CARD, Scene},
 };
 
 const ALONE: &str = "investigate --alert alert.json --cluster cluster.json";
 
 /// A Deployment with a revision for each image. The last has the pod, and began 70 s before the alert.
-fn deployment(name: &str, alert: Timestamp, images: &[&str], status: Value) -> Vec<Value> {
+pub fn deployment(name: &str, alert: Timestamp, images: &[&str], status: Value) -> Vec<Value> {
     let ready = u8::from(status["ready"] == true);
     let spec = |image: &str| json!({"containers": [{"name": "app", "image": image, "resources": {"limits": {"memory": "64Mi"}}}]});
     let mut objects = vec![
@@ -41,7 +41,7 @@ fn ready() -> Value {
     json!({"name": "app", "ready": true})
 }
 
-fn crashing(reason: &str, message: &str) -> Value {
+pub fn crashing(reason: &str, message: &str) -> Value {
     json!({"name": "app", "restartCount": 4, "state": {"waiting": {"reason": "CrashLoopBackOff"}},
         "lastState": {"terminated": {"reason": reason, "exitCode": 1, "message": message}}})
 }
@@ -100,7 +100,10 @@ fn telemetry_says_where_and_the_objects_say_why() {
     );
 
     let report = run(home_with(&scene, "web", &["basket:1", "basket:2"], ready()));
-    assert_blames_the_deploy(&report);
+    assert_eq!(
+        json!([report["suspects"][0]["targets"], report["groundedness"]]),
+        json!([["2.0", "revision 2"], 1.0])
+    );
     assert!(
         report["summary"]
             .as_str()

@@ -52,6 +52,7 @@ impl<'a> Dialogue<'a> {
         playbooks: &[&Playbook],
     ) -> Self {
         let mut offered = tools::vocabulary();
+        offered.extend(session.cluster().await.map(|_| super::objects::tool()));
         let queries: Vec<_> = offered.iter().map(|tool| tool.name.clone()).collect();
         let (mut extras, mut notes) = (Vec::new(), Vec::new());
         let mut spare = (model.room() - MIN_ROOM_TOKENS) / 2;

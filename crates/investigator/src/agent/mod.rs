@@ -5,6 +5,7 @@ mod briefing;
 mod conclusion;
 mod dialogue;
 mod digest;
+mod objects;
 mod probe;
 mod request;
 mod tools;

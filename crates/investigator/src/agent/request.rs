@@ -12,7 +12,10 @@ use inquest_sources::Session;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::digest;
+use super::{
+    digest,
+    objects::{self, Lookup},
+};
 use crate::phrase;
 
 const MAX_GROUPS: usize = 200;
@@ -29,6 +32,7 @@ const MAX_LIST: usize = 8;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Request {
     Query { periods: Vec<Period>, query: Query, contains: Option<String> },
+    Objects(Lookup),
     Extra { period: Period, name: String, arguments: Value },
 }
 
@@ -52,6 +56,9 @@ struct Arguments {
 impl Request {
     /// The error goes back to the model, which can correct itself.
     pub fn parse(call: &ToolCall, session: &Session) -> Result<Self, String> {
+        if call.name == objects::NAME {
+            return Lookup::parse(call).map(Self::Objects);
+        }
         let given: Arguments = arguments(call)?;
         if [&given.conditions, &given.group_by, &given.measures, &given.names]
             .iter()
@@ -135,6 +142,7 @@ impl Request {
     /// Results that are too bulky to read are kept as evidence, and a small table made from them is returned.
     pub async fn run(&self, session: &Session) -> Vec<Arc<Evidence>> {
         match self {
+            Self::Objects(lookup) => lookup.run(session).await.into_iter().collect(),
             Self::Extra { period, name, arguments } => {
                 vec![session.call_tool(*period, name, arguments.clone()).await]
             }

@@ -2,7 +2,7 @@
 
 use inquest_analysis::rank::{Basis, Link, Sight, decide, is_listed};
 use inquest_cluster::{Candidate, Certainty, Diagnosis, Fault, Focus, Id, Kind, Relation, View};
-use inquest_core::{CauseKind, Claim, Outcome, Report, Role, Suspect, Template};
+use inquest_core::{CauseKind, Claim, Outcome, Report, Role, Suspect, Template, revision_target};
 use inquest_sources::Session;
 
 use super::{
@@ -153,6 +153,7 @@ async fn add_rollout(session: &Session, view: &View<'_>, report: &mut Report) {
     if is_blamed {
         extend_summary(report, &claims[0].text, claims[0].template.as_ref());
         report.next_steps.insert(0, rollout.undo);
+        report.suspects[0].targets.push(revision_target(rollout.revision));
     }
     let added = add(report, claims);
     report.suspects[0].claims.extend(added);

@@ -33,7 +33,7 @@ pub async fn check(session: &Session, catalog: &Catalog, report: &mut Report) {
     if distance.abs() > MAX_DISTANCE {
         let side = if distance.is_positive() { "after" } else { "before" };
         report.gaps.push(format!(
-            "kubernetes: the objects are as they were at {}, well {side} the alert",
+            "kubernetes: the objects are as they were at {}, well {side} the alert, and events expire after an hour",
             date(view.now)
         ));
     }

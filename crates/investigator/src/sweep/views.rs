@@ -26,7 +26,7 @@ pub fn changes(case: &Case) -> Vec<Change> {
             (None, _) => format!("restart: {}", change.value),
         };
         let (at, service) = (case.time(change.onset.first), case.name(change.entity).to_owned());
-        changes.push(Change { at, service, kind: change.kind, detail: label(&detail) });
+        changes.push(Change { at, service, kind: change.kind, detail: label(&detail), url: None });
     }
     changes.sort_by_key(|change| change.at.duration_since(case.gathered.alert).abs());
     changes.truncate(MAX_CHANGES);

@@ -216,3 +216,20 @@ async fn only_the_allowed_tools_of_another_server_are_offered_and_code_sets_thei
     assert_eq!(json!(evidence.query)["arguments"]["start"], json!(run.report.onset));
     assert!(evidence.observation.data().is_some() && run.results()[1].contains("refused"));
 }
+
+#[tokio::test]
+async fn it_reads_a_clusters_objects_but_no_secret() {
+    let env = json!([{"name": "VAULT_URL", "value": "https://till:hunter2@vault:8200/v1"}]);
+    let mut world = World::bad_deploy();
+    world.cluster =
+        Some(json!({"kind": "Pod", "metadata": {"name": "till-0"}, "spec": {"containers": [{"env": env}]}}));
+    let turns = vec![
+        call("objects", json!({"kind": "Pod", "name": "till", "contains": "env"})),
+        call("objects", json!({"kind": "Secret"})),
+        conclude(None, &[TRUE_OF_TILL]),
+    ];
+    let run = Script::new(turns, "supported").await.run_in(&world).await;
+    let results = run.results();
+    assert!(results[0].contains("vault:8200") && results[1].contains("`kind` is one of"), "{results:#?}");
+    assert!(!json!(run.requests).to_string().contains("hunter2"));
+}

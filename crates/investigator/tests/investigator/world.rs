@@ -36,6 +36,8 @@ pub struct World {
     lines: Vec<Value>,
     /// Other MCP servers.
     pub sources: inquest_sources::Config,
+    /// A list of Kubernetes objects.
+    pub cluster: Option<Value>,
 }
 
 impl World {
@@ -104,13 +106,14 @@ impl World {
     }
 
     pub fn investigator(&self, config: Config) -> Investigator {
-        Investigator::new(
-            Sources::new(&self.sources, |_| None, self.store().connect(), Redactor::new("key")).unwrap(),
-            config,
-            None,
-            &|_| None,
-        )
-        .unwrap()
+        let sources =
+            Sources::new(&self.sources, |_| None, self.store().connect(), Redactor::new("key")).unwrap();
+        if let Some(objects) = &self.cluster {
+            let mut cluster = inquest_cluster::Cluster::default();
+            cluster.add_json(&objects.to_string()).unwrap();
+            sources.use_cluster(cluster);
+        }
+        Investigator::new(sources, config, None, &|_| None).unwrap()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{env, process::Stdio, time::Duration};
 
+use inquest_kubernetes::FixError;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::{self, AsyncRead, AsyncReadExt},
@@ -22,6 +23,11 @@ pub(super) async fn execute(command: &Command, limit: Duration) -> (RunEnd, Stri
             outcome.map_err(|error| format!("cannot start {}: {error}", argv[0]))
         }
         Command::Http(request) => send(request, limit).await,
+        Command::Kubernetes(fix) => match fix.apply(limit).await {
+            Ok(done) => Ok((RunEnd::Succeeded, done)),
+            Err(FixError::Unknown(why)) => Ok((RunEnd::Unknown, why)),
+            Err(FixError::NotDone(why)) => Err(why),
+        },
     };
     let (end, detail) = outcome.unwrap_or_else(|reason| (RunEnd::Failed, reason));
     (end, detail.trim().to_owned())

@@ -87,7 +87,7 @@ impl Fixes {
             action: offer.action.name.clone(),
             entity: offer.entity.clone(),
             service: offer.service.clone(),
-            target: offer.target.map(str::to_owned),
+            target: offer.target.clone(),
             command,
             proposed_at: now,
             expires_at: now + approval.expires_after,

@@ -33,6 +33,8 @@ fn mistakes_are_refused_by_name() {
         (action("run = ['undo', '{target}']"), "needs `targets`"),
         (action("run = ['undo']\nscope.enviroment = 'prod'"), "unknown field `enviroment`"),
         (action("http.url = 'https://me:secret@flags.test/'"), "headers_from_env"),
+        (action("kubernetes = { fix = 'scale', namespace = 'a', kubeconfig = 'k' }"), "needs `replicas`"),
+        (action("kubernetes = { fix = 'restart', namespace = 'a' }"), "missing field `kubeconfig`"),
         (action("run = ['a']\n").repeat(2), "two actions are named"),
     ] {
         let checked = toml::from_str::<Config>(&toml)
@@ -40,6 +42,25 @@ fn mistakes_are_refused_by_name() {
             .and_then(|config| config.check(&["slack".into()]).map_err(|error| error.to_string()));
         assert!(checked.as_ref().is_err_and(|error| error.contains(message)), "{toml}: {checked:?}");
     }
+}
+
+#[test]
+fn a_built_in_roll_back_needs_a_blamed_revision_in_its_own_namespace() {
+    let config = config(&format!(
+        "{ACTION}kubernetes = {{ fix = 'roll-back', namespace = 'shop', kubeconfig = 'k' }}"
+    ));
+    let offered = |target: &str, namespace: &str| {
+        let mut report = report(Answer::Blames("checkout"), &Subject::from(&alert("A", START)));
+        report.suspects[0].targets = vec!["v2".into(), target.into()];
+        report.subject.scope.namespace = Some(namespace.into());
+        config.proposals(&report).pop().map(|action| action.command)
+    };
+    assert!(
+        offered("revision 7", "shop")
+            .unwrap()
+            .starts_with("roll back Deployment shop/checkout from revision 7")
+    );
+    assert_eq!([offered("revision 7; x", "shop"), offered("revision 7", "staging")], [None, None]);
 }
 
 #[test]

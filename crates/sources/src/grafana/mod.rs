@@ -94,6 +94,7 @@ impl Grafana<'_> {
                 service: service.map_or("", |(_, name)| name.trim()).to_owned(),
                 kind: ChangeKind::Other,
                 detail: annotation["text"].as_str()?.to_owned(),
+                url: None,
             })
         });
         Ok(changes.collect())

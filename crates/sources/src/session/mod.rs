@@ -1,5 +1,6 @@
 //! One investigation's reading: its pinned window and scope, and the numbered record of all that it saw.
 
+mod changes;
 mod cluster;
 mod lookups;
 mod translate;
@@ -12,8 +13,7 @@ use std::{
 
 use futures::future::join_all;
 use inquest_core::{
-    Asked, Change, Data, Evidence, EvidenceId, Failure, Observation, Period, Query, Scope, Table, TimeRange,
-    Window,
+    Asked, Data, Evidence, EvidenceId, Failure, Observation, Period, Query, Scope, Table, TimeRange, Window,
 };
 use inquest_redact::Redactor;
 use jiff::Timestamp;
@@ -157,24 +157,6 @@ impl Session {
         let evidence = Arc::new(entry.evidence(OURSELVES, observation));
         entry.evidence.set(evidence.clone()).expect("the entry is new, and no one else can reach it yet");
         evidence
-    }
-
-    /// Deploys and the like that a backend has on record for the window. A failure is stored as evidence.
-    pub async fn changes(&self) -> Vec<Change> {
-        let range = self.window().range(Period::Window);
-        let mut changes = Vec::new();
-        for (source, memory) in self.backends() {
-            if source.config.serves_telemetry() {
-                match source.changes(range, memory).await {
-                    Ok(found) => changes.extend(found),
-                    Err(fault) => self.record_failure("changes", source, fault).await,
-                }
-            }
-        }
-        changes.retain(|change| range.contains(change.at));
-        changes.iter_mut().for_each(|change| change.detail = self.redactor.text(&change.detail));
-        changes.sort_by_key(|change| change.at);
-        changes
     }
 
     /// The allowed tools of other MCP servers, without their time arguments. A server that is down offers none.

@@ -1,15 +1,17 @@
 //! Probes that fail. A failing probe is the mechanism only if it asks the wrong thing, or asks too soon.
 
+mod mistakes;
+
 use inquest_core::CauseKind;
 
 use super::{
-    crashes,
+    crashes, errors,
     pods::{Case, STARTING_SECONDS},
 };
 use crate::{
     fault::{Certainty, Fault},
     logs::Class,
-    objects::{Container, ContainerStatus, Event, Pod, Port, Probe},
+    objects::{Container, ContainerStatus, Event, Kind, Probe},
     statement::{Statement, say},
 };
 
@@ -56,15 +58,18 @@ pub fn killed<'a>(
     if let Some(why) = failing.mistake() {
         return Some(failing.fault(CauseKind::Restarts, Certainty::Proven, &effect, why));
     }
-    if let Some(fault) = failing.blocked(status, &effect) {
+    if let Some(fault) = failing.blocked(status, &effect).filter(|fault| fault.certainty > Certainty::Lead) {
         return Some(fault);
     }
     let (probe, allowed) = (failing.probe, failing.probe.allowed_seconds());
     let lived =
         status.last_end().and_then(|end| Some(end.finished_at?.duration_since(end.started_at?).as_secs()));
     let never_started = lived.is_none_or(|lived| lived <= i64::from(allowed) + STARTING_SECONDS);
+    let is_first = kills < 2 && status.restart_count < 2;
     let certainty = match status.ready {
-        _ if kills < 2 && status.restart_count < 2 => return None,
+        false if is_first && allowed <= HASTY_SECONDS => Certainty::Likely,
+        false if is_first => Certainty::Lead,
+        true if is_first => return None,
         false if allowed <= HASTY_SECONDS => Certainty::Proven,
         true if allowed > HASTY_SECONDS && never_started => return None,
         true if allowed > HASTY_SECONDS => Certainty::Lead,
@@ -83,7 +88,7 @@ pub fn killed<'a>(
             failing.setting("timeoutSeconds", probe.timeout_seconds.unwrap_or(1))
         )
     };
-    Some(failing.fault(CauseKind::Restarts, certainty, &effect, why))
+    Some(case.waiting_for_dependencies(failing.fault(CauseKind::Restarts, certainty, &effect, why)))
 }
 
 /// For a container that runs and is not ready.
@@ -115,8 +120,7 @@ pub fn not_ready<'a>(
         return None;
     }
     let why = failing.event.map_or(say!("fails"), |event| say!("fails with {}", case.id().event(event)));
-    let waits_for = case.view.dependencies(case.workload).into_iter().collect();
-    Some(Fault { waits_for, ..failing.fault(CauseKind::Down, Certainty::Lead, &effect, why) })
+    Some(case.waiting_for_dependencies(failing.fault(CauseKind::Down, Certainty::Lead, &effect, why)))
 }
 
 /// An init container that never ends is usually waiting for something else.
@@ -131,11 +135,8 @@ fn stuck_init<'a>(
     }
     let effect = say!("{} is stuck in its init container {}", case.who(), case.container(container));
     Some(match crashes::error(case, container, status) {
-        Some(error) => crashes::follow(case, container, &effect, &error),
-        None => Fault {
-            waits_for: case.view.dependencies(case.workload).into_iter().collect(),
-            ..case.fault(CauseKind::Down, Certainty::Lead, effect)
-        },
+        Some(error) => errors::follow(case, container, &effect, &error),
+        None => case.waiting_for_dependencies(case.fault(CauseKind::Down, Certainty::Lead, effect)),
     })
 }
 
@@ -161,9 +162,8 @@ impl<'v, 'a> Failing<'v, 'a> {
     fn of(case: Case<'v, 'a>, container: &'a Container, role: Role) -> Option<Self> {
         // A service mesh points a pod's probes at its proxy. The template has them as they were written.
         let mut makers = case.workload.children.iter().chain(&case.workload.controller);
-        let maker = makers.find(|maker| {
-            Some(maker.id()) == case.pod.metadata.owner() && maker.kind == crate::objects::Kind::ReplicaSet
-        });
+        let maker = makers
+            .find(|maker| Some(maker.id()) == case.pod.metadata.owner() && maker.kind == Kind::ReplicaSet);
         let written = maker.and_then(|maker| {
             maker.spec.template.spec.all_containers().find(|its| its.name == container.name)
         });
@@ -188,116 +188,9 @@ impl<'v, 'a> Failing<'v, 'a> {
         let error = crashes::error(self.case, self.container, status)
             .filter(|error| error.class != Class::Other && !status.ready)?;
         let is_hasty = self.probe.allowed_seconds() <= HASTY_SECONDS && !matches!(self.role, Role::Readiness);
-        let fault = crashes::follow(self.case, self.container, effect, &error);
+        let fault = errors::follow(self.case, self.container, effect, &error);
         let is_starting = self.case.age_seconds() < SLOW_START_SECONDS && error.is_about_reaching();
         let certainty = if is_starting { Certainty::Lead } else { fault.certainty };
         (!is_hasty).then_some(Fault { certainty, ..fault })
-    }
-
-    /// What the probe asks that the container cannot answer.
-    fn mistake(&self) -> Option<Statement> {
-        let said = self.event.map(|event| event.message.to_lowercase()).unwrap_or_default();
-        let has = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-        let Some((handler, target)) = self.probe.target() else {
-            let event =
-                self.event.filter(|_| has(&["executable file not found", "no such file or directory"]))?;
-            return Some(say!("runs a command that does not exist: {}", self.case.id().event(event)));
-        };
-        let port = self.setting(&format!("{handler}.port"), target.port.as_ref()?);
-        let kind = self.setting("handler", handler);
-        match handler {
-            "httpGet" if has(&["malformed http response", "transport connection broken"]) => Some(say!(
-                "uses the wrong protocol: it is an {} probe, and port {} does not speak HTTP",
-                kind,
-                port
-            )),
-            "httpGet"
-                if has(&[
-                    "http response to https client",
-                    "does not look like a tls handshake",
-                    "http request to an https server",
-                ]) =>
-            {
-                let scheme = self.setting(
-                    "httpGet.scheme",
-                    if target.scheme.is_empty() { "HTTP" } else { &target.scheme },
-                );
-                Some(say!(
-                    "uses the wrong protocol: its scheme is {}, which port {} does not speak",
-                    scheme,
-                    port
-                ))
-            }
-            "grpc" if has(&["unimplemented", "does not implement", "server preface", "http2: frame"]) => {
-                Some(say!(
-                    "uses the wrong protocol: it is a {} probe, and port {} has no gRPC health service",
-                    kind,
-                    port
-                ))
-            }
-            "httpGet"
-                if has(&["statuscode: 404", "statuscode: 401", "statuscode: 403", "statuscode: 405"]) =>
-            {
-                let path = self.setting("httpGet.path", target.path.split('?').next().unwrap_or_default());
-                Some(say!("asks for the wrong path: {} answers {}", path, self.case.id().event(self.event?)))
-            }
-            _ if has(&["statuscode"]) => None,
-            _ => self.wrong_port().or_else(|| {
-                // A port that takes TCP and drops an HTTP request speaks something else.
-                let is_dropped = handler == "httpGet" && has(&[": eof", "connection reset"]);
-                let is_other = |other: &Probe| {
-                    other.http_get.is_none() && other.target().is_some_and(|(_, its)| its.port == target.port)
-                };
-                (is_dropped && self.container.probes().any(is_other)).then(|| {
-                    say!(
-                        "uses the wrong protocol: it is an {} probe, and port {} does not speak HTTP",
-                        kind,
-                        port
-                    )
-                })
-            }),
-        }
-    }
-
-    fn wrong_port(&self) -> Option<Statement> {
-        let (handler, target) = self.probe.target()?;
-        let (port, declared) = (target.port.as_ref()?, &self.container.ports);
-        let is_same =
-            |its: &Container| its.image == self.container.image && self.role.of(its) == Some(self.probe);
-        let passes_in = |pod: &&Pod| {
-            let is_well = |its: &Container| {
-                pod.statuses()
-                    .any(|status| status.name == its.name && status.ready && status.restart_count == 0)
-            };
-            pod.spec.all_containers().any(|its| is_same(its) && is_well(its))
-        };
-        // Ports need not be declared. One that another probe calls too, or that passes in another pod, is real.
-        let is_agreed = self
-            .container
-            .probes()
-            .filter(|other| other.target().is_some_and(|(_, its)| its.port.as_ref() == Some(port)))
-            .count()
-            > 1;
-        let is_in_env = self.container.env.iter().any(|its| {
-            its.value.as_ref().and_then(|value| value.port).map(Port::Number).as_ref() == Some(port)
-        });
-        let is_slow_start =
-            is_agreed && self.case.age_seconds() < SLOW_START_SECONDS && !self.case.workload.is_down();
-        if declared.is_empty()
-            || is_in_env
-            || is_slow_start
-            || self.case.pod.spec.ports().any(|its| port.is(its))
-        {
-            return None;
-        }
-        if self.case.view.cluster.pods.iter().any(|pod| passes_in(&pod)) {
-            return None;
-        }
-        let listening = Vec::from_iter(declared.iter().map(|its| its.container_port.to_string())).join(",");
-        Some(say!(
-            "calls port {}, and the container listens on {}",
-            self.setting(&format!("{handler}.port"), port),
-            self.case.setting(self.container, "ports.containerPort", listening)
-        ))
     }
 }
