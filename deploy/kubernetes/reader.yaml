@@ -26,7 +26,9 @@ rules:
   - {apiGroups: [apps], resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
   - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
-  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: [list]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
   - {apiGroups: [argoproj.io], resources: [applications], verbs: [list]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [list]}

@@ -92,13 +92,7 @@ fn changed(at: Option<Timestamp>, id: Id, kind: ChangeKind, detail: String) -> O
 fn rollout(id: Id, old: Revision, new: Revision) -> Option<Changed> {
     let differences = rollouts::differences(old.template, new.template);
     if differences.is_empty() {
-        let [before, after] = [old, new].map(|revision| &revision.template.metadata.annotations.restarted_at);
-        let (kind, what) = if before == after {
-            (ChangeKind::Configuration, "rollout")
-        } else {
-            (ChangeKind::Restart, "restart")
-        };
-        return changed(new.at, id, kind, format!("{what}: revision {}", new.number));
+        return changed(new.at, id, ChangeKind::Restart, format!("restart: revision {}", new.number));
     }
     let images =
         differences.iter().find(|its| its.field.ends_with("image")).and_then(|its| its.values.as_ref());

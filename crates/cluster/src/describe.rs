@@ -57,6 +57,7 @@ impl Cluster {
             Kind::HorizontalPodAutoscaler => of(&self.autoscalers, &wanted, most),
             Kind::Service => of(&self.services, &wanted, most),
             Kind::Ingress => of(&self.ingresses, &wanted, most),
+            Kind::NetworkPolicy => of(&self.policies, &wanted, most),
             Kind::ServiceAccount => of(&self.service_accounts, &wanted, most),
             Kind::ResourceQuota => of(&self.quotas, &wanted, most),
             Kind::PersistentVolumeClaim => of(&self.claims, &wanted, most),

@@ -14,6 +14,8 @@ use crate::{
 pub enum Certainty {
     /// Something is wrong, but the mechanism is unknown or nothing is seen to suffer.
     Lead,
+    /// Only the logs of pods that are ready show it, and they may long have done so.
+    Logged,
     /// Either the mechanism or the harm is inferred.
     Likely,
     /// The harm is seen, and the objects show why.
@@ -39,7 +41,11 @@ pub struct Fault<'a> {
     pub(crate) waits_for: Vec<Id<'a>>,
     /// An alert about this object shows the harm that a mere lead lacks.
     pub(crate) certain_if_about: Option<Id<'a>>,
-    /// The revision and the images that a roll-back would take away.
+    /// Whether it has gone on for too long to be a part of starting, although it is only a lead.
+    pub(crate) has_lasted: bool,
+    /// What it would have in common with other workloads' faults of the same origin, such as a registry.
+    pub(crate) origin: Option<String>,
+    /// The revision that a roll-back would take away.
     pub targets: Vec<String>,
 }
 
@@ -47,6 +53,7 @@ impl Certainty {
     pub fn reason(self) -> &'static str {
         match self {
             Self::Lead => "its objects are unwell, but the mechanism or the harm is not known",
+            Self::Logged => "its pods are ready, but their logs show a mechanism",
             Self::Likely => "its objects show a mechanism, though part of it is inferred",
             Self::Proven => "the harm is seen, and its objects show why",
         }
@@ -68,6 +75,8 @@ impl<'a> Fault<'a> {
             cuts_off: false,
             waits_for: Vec::new(),
             certain_if_about: None,
+            has_lasted: false,
+            origin: None,
             targets: Vec::new(),
         }
     }
@@ -84,6 +93,18 @@ impl<'a> Fault<'a> {
     pub(crate) fn harming(mut self, workloads: impl IntoIterator<Item = Id<'a>>) -> Self {
         self.harmed.extend(workloads);
         self
+    }
+
+    pub(crate) fn origin(self, origin: impl ToString) -> Self {
+        Self { origin: Some(origin.to_string()), ..self }
+    }
+
+    pub(crate) fn lasting(self) -> Self {
+        Self { has_lasted: true, ..self }
+    }
+
+    pub(crate) fn at_most(self, certainty: Certainty) -> Self {
+        Self { certainty: self.certainty.min(certainty), ..self }
     }
 
     pub(crate) fn cutting_off(self) -> Self {

@@ -3,6 +3,7 @@
 //! Invariant: no I/O and no clock. No Secret, annotation or literal value is kept, but for the host and port of an
 //! address. Names are compared with one another, and never read for their meaning.
 
+mod calls;
 mod changes;
 mod checks;
 mod describe;
@@ -16,6 +17,7 @@ mod statement;
 mod survey;
 mod view;
 mod workload;
+mod written;
 
 pub use changes::Changed;
 pub use fault::{Certainty, Fault};

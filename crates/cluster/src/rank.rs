@@ -3,7 +3,7 @@
 //! Each fault gets odds against "none of these". They are set by reasoning and checked on recorded clusters, not
 //! fitted: the benchmark gives how often each level is right.
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use inquest_core::{Call, Entity};
 
@@ -12,18 +12,24 @@ use crate::{
     fault::{Certainty, Fault},
     focus::{Focus, objects_of},
     objects::Id,
+    statement::{Statement, say},
     view::View,
 };
 
 const PROVEN: f64 = 49.0;
 const LIKELY: f64 = 7.0;
+const LOGGED: f64 = 4.0;
 const LEAD: f64 = 0.3;
+/// For a fault beside a surer one. Two at once are rare, so the lesser is more likely noise than it would be alone.
+const LESSER: f64 = 0.4;
 /// What began long before or after the alert seldom explains it, unless the alert is about that very object.
 const APART: f64 = 0.02;
 /// Longer than the `for` of nearly every rule.
 const APART_SECONDS: i64 = 3600;
 /// For a fault further from the subject than another.
 const REMOTE: f64 = 0.05;
+/// Of the workloads that share a fault, named in its headline.
+const MAX_OTHERS: usize = 3;
 
 /// What telemetry adds to the objects.
 #[derive(Debug, Clone, Copy, Default)]
@@ -73,11 +79,16 @@ pub fn diagnose<'a>(view: &View<'a>, focus: &Focus<'a>, hints: Hints) -> Diagnos
     };
     let located = hints.cause.map(|cause| objects_of(view, cause, namespace)).unwrap_or_default();
     let needed = dependencies(view, subjects.union(&located).copied().collect(), hints.calls);
+    let needed_by_located = dependencies(view, located.clone(), hints.calls);
 
     let mut diagnosis = Diagnosis::default();
     for mut fault in checks::faults(view) {
         let relation = match &fault.harmed {
             harmed if !harmed.is_disjoint(&located) => Relation::Located,
+            // An alert about a whole namespace says nothing of how a fault bears on the sweep's cause.
+            harmed if matches!(focus, Focus::All(_)) && !harmed.is_disjoint(&needed_by_located) => {
+                Relation::Dependency
+            }
             harmed if harmed.iter().any(|id| focus.contains(*id)) => Relation::Subject,
             harmed if !harmed.is_disjoint(&needed) => Relation::Dependency,
             _ => {
@@ -94,14 +105,44 @@ pub fn diagnose<'a>(view: &View<'a>, focus: &Focus<'a>, hints: Hints) -> Diagnos
             (fault.harmed.intersection(&needed).any(is_out), fault.harmed.iter().any(is_named));
         diagnosis.candidates.push(Candidate { fault, relation, is_outage, is_named, probability: 0.0 });
     }
+    diagnosis.candidates = one_for_each_origin(diagnosis.candidates);
     weigh(view, &mut diagnosis.candidates);
     diagnosis
+}
+
+/// Many workloads that one registry or one cordon stops are one cause, not rivals. The nearest of them tells it.
+fn one_for_each_origin<'a>(mut candidates: Vec<Candidate<'a>>) -> Vec<Candidate<'a>> {
+    candidates.sort_by_key(|its| {
+        (its.relation, Reverse(its.fault.certainty), !its.is_outage, Reverse(its.fault.since))
+    });
+    let mut groups: Vec<(Candidate, Vec<Id>)> = Vec::new();
+    for candidate in candidates {
+        let origin = candidate.fault.origin.as_ref();
+        match origin
+            .and_then(|origin| groups.iter_mut().find(|(its, _)| its.fault.origin.as_ref() == Some(origin)))
+        {
+            Some((first, others)) => {
+                others.push(candidate.fault.object);
+                first.fault.harmed.extend(candidate.fault.harmed);
+            }
+            None => groups.push((candidate, Vec::new())),
+        }
+    }
+    let tell = |(mut first, others): (Candidate<'a>, Vec<Id>)| {
+        if !others.is_empty() {
+            let names = Statement::join("{}, {}", others.iter().take(MAX_OTHERS).map(|id| id.named()));
+            let more = if others.len() > MAX_OTHERS { say!(" and others") } else { say!("") };
+            first.fault.headline = say!("{}. The same stops {}{}", first.fault.headline, names, more);
+        }
+        first
+    };
+    groups.into_iter().map(tell).collect()
 }
 
 /// Sets the probabilities, and sorts by them.
 fn weigh(view: &View, candidates: &mut [Candidate]) {
     let alone: Vec<f64> = candidates.iter().map(|candidate| odds(view, candidate)).collect();
-    let firm = candidates.iter().zip(&alone).filter(|(_, odds)| **odds > 1.0);
+    let firm = candidates.iter().zip(&alone).filter(|(_, odds)| **odds >= LIKELY);
     let nearest = firm.map(|(candidate, _)| candidate.relation).min();
     let best = alone.iter().copied().fold(LEAD, f64::max);
     for (candidate, odds) in candidates.iter_mut().zip(&alone) {
@@ -109,7 +150,8 @@ fn weigh(view: &View, candidates: &mut [Candidate]) {
         // A large cluster always has some lesser trouble, which together must not drown a surer fault.
         let is_lesser = *odds < best || *odds <= LEAD;
         let equals = if is_lesser { alone.iter().filter(|other| *other == odds).count() } else { 1 };
-        candidate.probability = odds * remote / equals as f64;
+        let lesser = if *odds < best && *odds > 1.0 { LESSER } else { 1.0 };
+        candidate.probability = odds * remote * lesser / equals as f64;
     }
     let total = 1.0 + candidates.iter().map(|candidate| candidate.probability).sum::<f64>();
     candidates.iter_mut().for_each(|candidate| candidate.probability /= total);
@@ -122,6 +164,7 @@ fn odds(view: &View, candidate: &Candidate) -> f64 {
         _ if *relation == Relation::Dependency && !is_outage => LEAD,
         Certainty::Proven => PROVEN,
         Certainty::Likely => LIKELY,
+        Certainty::Logged => LOGGED,
         Certainty::Lead => LEAD,
     };
     let is_apart =
@@ -140,14 +183,15 @@ fn dependencies<'a>(view: &View<'a>, mut found: BTreeSet<Id<'a>>, calls: &[Call]
             .flat_map(|call| objects_of(view, &call.callee(), Some(id.namespace)));
         let services = view.services_used(workload);
         // A Service that selects nothing still means the workload of its name.
-        let meant =
-            services.iter().flat_map(|service| objects_of(view, &service.entity(), Some(service.namespace)));
+        let empty = services.iter().filter(|service| view.backends(**service).is_empty());
+        let meant = empty.flat_map(|service| objects_of(view, &service.entity(), Some(service.namespace)));
         let needed: Vec<_> = view
             .dependencies(workload)
             .into_iter()
             .chain(meant)
             .chain(services.iter().copied())
             .chain(traced)
+            .chain(view.networking().into_iter().filter(|_| !services.is_empty()))
             .collect();
         waiting.extend(needed.into_iter().filter(|id| found.insert(*id)));
     }

@@ -85,33 +85,40 @@ pub fn revisions<'a>(view: &View<'a>, workload: &Workload<'a>) -> Vec<Revision<'
 /// Says which rollout brought a workload's own fault, if only the pods of its latest revision have it.
 pub fn explain<'a>(view: &View<'a>, mut fault: Fault<'a>) -> Fault<'a> {
     let Some(workload) = view.workloads.get(&fault.object) else { return fault };
-    let [.., previous, latest] = revisions(view, workload)[..] else { return fault };
+    let [ref earlier @ .., last_but_one, latest] = revisions(view, workload)[..] else { return fault };
+    let serves = |revision: &Revision| workload.live_pods().any(|pod| revision.owns(pod) && pod.is_ready());
+    // After two bad rollouts in a row, the good revision is the one that still serves.
+    let serving = earlier.iter().copied().chain([last_but_one]).rfind(serves);
+    let previous = serving.unwrap_or(last_but_one);
     let differences = differences(previous.template, latest.template);
-    let old_pods_serve = workload.live_pods().any(|pod| !latest.owns(pod) && pod.is_ready());
-    let is_only_in_latest = checks::unwell(view, workload).all(|pod| latest.owns(pod));
+    let unwell = checks::unwell(view, workload).filter(|pod| pod.metadata.deletion_timestamp.is_none());
+    let is_since_previous = |pod: &Pod| latest.owns(pod) || serving.is_some_and(|serving| !serving.owns(pod));
+    let is_only_in_latest = unwell.filter(|pod| !pod.has_ended()).all(is_since_previous);
     let is_fresh = latest.at.is_some() && view.is_recent(latest.at);
     // A fault of the Service, or of how many replicas there are, is not undone with the template.
     let is_of_template = fault.headline.key_fact().is_none_or(|fact| {
         fact.kind != Kind::Service && !fact.field.starts_with("spec.") && fault.certain_if_about.is_none()
     });
-    if differences.is_empty() || !is_only_in_latest || !is_of_template || !(old_pods_serve || is_fresh) {
+    if differences.is_empty() || !is_only_in_latest || !is_of_template || !(serving.is_some() || is_fresh) {
         return fault;
     }
     let id = workload.id;
     fault.headline = say!("{}. It began with {}", fault.headline, rollout(id, latest, &differences));
-    fault.kind = CauseKind::Deploy;
-    if old_pods_serve {
+    let is_failing = fault.has_lasted && (serving.is_some() || fault.kind == CauseKind::Restarts);
+    if is_failing || fault.certainty == Certainty::Logged {
         fault.certainty = fault.certainty.max(Certainty::Likely);
     }
+    fault.kind = CauseKind::Deploy;
     fault.since = latest.at.or(fault.since);
-    fault.targets = vec![revision_target(latest.number)];
+    // The built-in roll-back goes back one revision.
+    fault.targets.extend((previous.number == last_but_one.number).then(|| revision_target(latest.number)));
     fault.steps.insert(0, undo(id, previous));
     fault
 }
 
 pub fn undo(id: Id, previous: Revision) -> NextStep {
     let command = id.kubectl("rollout undo", &[&format!("--to-revision={}", previous.number)]);
-    NextStep { text: "Roll back to the revision before.".to_owned(), command: Some(command) }
+    NextStep { text: "Roll back to the earlier revision.".to_owned(), command: Some(command) }
 }
 
 /// Such as ``revision 4, which changed `image` from `cart:1` to `cart:2` ``.
@@ -162,6 +169,13 @@ pub fn differences(old: &Template, new: &Template) -> Vec<Difference> {
         ..template.spec.clone()
     };
     found.extend(of_fields(&rest(old), &rest(new)));
+    // Charts roll out a changed ConfigMap or Secret through a checksum in an annotation.
+    if found.is_empty() && old.metadata.annotations.restarted_at == new.metadata.annotations.restarted_at {
+        found.push(Difference {
+            field: "an annotation or another field that is not kept".to_owned(),
+            values: None,
+        });
+    }
     found
 }
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::{
     checks,
     focus::{Focus, objects_of},
-    objects::{Cluster, Id, Kind},
+    objects::{Cluster, Id, Kind, SYSTEM_NAMESPACE},
     rollouts,
     statement::{Statement, say},
     view::View,
@@ -57,8 +57,8 @@ impl Cluster {
         let hosts =
             workloads.values().flat_map(|workload| &workload.addresses).map(|its| its.address.host.as_str());
         let named = hosts.filter_map(|host| host.split_once(".svc")?.0.rsplit('.').next());
-        let others = BTreeSet::from_iter(named.filter(|name| *name != checks::SYSTEM_NAMESPACE));
-        [checks::SYSTEM_NAMESPACE].into_iter().chain(others).map(str::to_owned).collect()
+        let others = BTreeSet::from_iter(named.filter(|name| *name != SYSTEM_NAMESPACE));
+        [SYSTEM_NAMESPACE].into_iter().chain(others).map(str::to_owned).collect()
     }
 }
 

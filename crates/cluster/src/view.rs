@@ -7,9 +7,10 @@ use inquest_catalog::Catalog;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{
+    calls,
     logs::{self, Complaint, LogLine},
-    objects::{Cluster, Event, Id, Kind, Metadata, Node, Pod, Service, has_labels},
-    workload::Workload,
+    objects::{Cluster, Event, Id, Kind, Metadata, Node, Pod, Service},
+    workload::{Workload, database_at},
 };
 
 /// A kubelet reports at least this often, so a file was saved no later than this after the last time in it.
@@ -22,12 +23,17 @@ pub struct View<'a> {
     pub(crate) catalog: &'a Catalog,
     /// When the objects were as they are here.
     pub now: Timestamp,
+    /// The latest time at which they are known to have been so. A file does not say when it was saved.
+    pub(crate) last_seen: Timestamp,
     /// When the alert began, or `now` if that is earlier.
     pub(crate) alert: Timestamp,
     pub(crate) workloads: BTreeMap<Id<'a>, Workload<'a>>,
     pub(crate) services: BTreeMap<Id<'a>, &'a Service>,
     /// For each Service, the workloads whose pods it selects or would select.
     backends: HashMap<Id<'a>, Vec<Id<'a>>>,
+    services_of: HashMap<Id<'a>, Vec<Id<'a>>>,
+    /// Those that have a Service.
+    pub(crate) namespaces: BTreeSet<&'a str>,
     owners: HashMap<Id<'a>, Id<'a>>,
     nodes: HashMap<&'a str, &'a Node>,
     pods_on: HashMap<&'a str, Vec<&'a Pod>>,
@@ -39,13 +45,21 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn new(cluster: &'a Cluster, catalog: &'a Catalog, alert: Timestamp) -> Self {
-        let saved_at = || {
-            cluster
-                .latest()
-                .map(|latest| alert.clamp(latest, latest.checked_add(HEARTBEAT).unwrap_or(latest)))
-        };
-        let now = cluster.read_at.or_else(saved_at).unwrap_or(alert);
-        let workloads = Workload::all(cluster);
+        let last_seen = cluster.read_at.or_else(|| cluster.latest()).unwrap_or(alert);
+        let unseen = if cluster.read_at.is_some() { SignedDuration::ZERO } else { HEARTBEAT };
+        let now = alert.clamp(last_seen, last_seen.checked_add(unseen).unwrap_or(last_seen));
+        let mut workloads = Workload::all(cluster);
+        let (backends, mut services_of) =
+            (calls::backends(cluster, &workloads), HashMap::<_, Vec<_>>::default());
+        for service in &cluster.services {
+            for id in &backends[&service.id()] {
+                services_of.entry(*id).or_default().push(service.id());
+                // A container need not declare its ports.
+                let Some(workload) = workloads.get_mut(id) else { continue };
+                let by_port = || service.spec.ports.iter().find_map(|its| database_at(its.port));
+                workload.database = workload.database.or_else(by_port);
+            }
+        }
         let mut events = HashMap::<_, Vec<_>>::default();
         for (id, event) in cluster.events.iter().filter_map(|event| Some((event.about()?, event))) {
             events.entry(id).or_default().push(event);
@@ -59,9 +73,12 @@ impl<'a> View<'a> {
             cluster,
             catalog,
             now,
+            last_seen,
             alert: alert.min(now),
             services: cluster.services.iter().map(|service| (service.id(), service)).collect(),
-            backends: backends(cluster, &workloads),
+            namespaces: cluster.services.iter().map(|service| service.id().namespace).collect(),
+            backends,
+            services_of,
             owners: workloads
                 .values()
                 .flat_map(|its| its.pods.iter().map(|pod| (pod.id(), its.id)))
@@ -119,7 +136,7 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn services_of(&self, workload: Id<'a>) -> impl Iterator<Item = Id<'a>> {
-        self.services.keys().copied().filter(move |service| self.backends(*service).contains(&workload))
+        self.services_of.get(&workload).into_iter().flatten().copied()
     }
 
     pub(crate) fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Workload<'a>> {
@@ -152,81 +169,4 @@ impl<'a> View<'a> {
     pub(crate) fn seconds_since(&self, time: Option<Timestamp>) -> i64 {
         time.map_or(0, |time| self.now.duration_since(time).as_secs())
     }
-
-    /// The Service that a pod in `namespace` would mean by this host, whether or not it exists.
-    pub(crate) fn service_meant<'h>(&self, namespace: &'h str, host: &'h str) -> Option<Id<'h>> {
-        let id = |name, namespace| Some(Id::new(Kind::Service, namespace, name));
-        let is_namespace = |name: &str| self.services.keys().any(|service| service.namespace == name);
-        match host.split('.').collect::<Vec<_>>()[..] {
-            ["localhost"] => None,
-            [name] => id(name, namespace),
-            [name, other, "svc", ..] | [_, name, other, "svc", ..] => id(name, other),
-            [name, other] if is_namespace(other) => id(name, other),
-            [_, name] if self.service(Id::new(Kind::Service, namespace, name)).is_some() => {
-                id(name, namespace)
-            }
-            _ => None,
-        }
-    }
-
-    pub(crate) fn service(&self, id: Id) -> Option<&'a Service> {
-        let services: &BTreeMap<Id, &'a Service> = &self.services;
-        services.get(&id).copied()
-    }
-
-    pub(crate) fn resolve(&self, namespace: &str, host: &str) -> Option<&'a Service> {
-        self.service(self.service_meant(namespace, host)?)
-    }
-
-    /// The Services that an error names, by name or by address.
-    pub(crate) fn services_named(&self, namespace: &str, complaint: &Complaint) -> Vec<&'a Service> {
-        let by_address = |word: &str| {
-            let is_address = word.parse::<std::net::Ipv4Addr>().is_ok();
-            is_address.then(|| self.cluster.services.iter().find(|its| its.spec.cluster_ip == word)).flatten()
-        };
-        let by_name = |word: &str| {
-            let may_be_local = !word.contains('.') || word.contains(".svc");
-            may_be_local.then(|| self.resolve(namespace, word)).flatten()
-        };
-        complaint.hosts().filter_map(|word| by_address(word).or_else(|| by_name(word))).collect()
-    }
-
-    /// The Services that a workload's environment or its errors point at.
-    pub(crate) fn services_used(&self, workload: &Workload<'a>) -> BTreeSet<Id<'a>> {
-        let namespace = workload.id.namespace;
-        let written = workload.addresses.iter().filter_map(|its| self.resolve(namespace, &its.address.host));
-        let errors = self.complaints_of(workload.id).iter().filter(|complaint| complaint.is_about_reaching());
-        let used = written.chain(errors.flat_map(|complaint| self.services_named(namespace, complaint)));
-        used.map(Service::id).filter(|service| !self.backends(*service).contains(&workload.id)).collect()
-    }
-
-    pub(crate) fn dependencies(&self, workload: &Workload<'a>) -> BTreeSet<Id<'a>> {
-        self.services_used(workload).into_iter().flat_map(|service| self.backends(service)).copied().collect()
-    }
-}
-
-fn backends<'a>(
-    cluster: &'a Cluster,
-    workloads: &BTreeMap<Id<'a>, Workload<'a>>,
-) -> HashMap<Id<'a>, Vec<Id<'a>>> {
-    let mut by_label = HashMap::<_, Vec<_>>::default();
-    for workload in workloads.values() {
-        for labels in workload.live_pods().map(|pod| &pod.metadata.labels).chain(workload.pod_labels()) {
-            for label in labels {
-                by_label.entry((workload.id.namespace, label)).or_default().push((workload.id, labels));
-            }
-        }
-    }
-    let selected = |service: &'a Service| {
-        let selector = &service.spec.selector;
-        let having = selector
-            .iter()
-            .map(|label| by_label.get(&(service.id().namespace, label)).map_or(&[][..], Vec::as_slice));
-        let candidates = having.min_by_key(|having| having.len()).unwrap_or_default();
-        let mut ids: Vec<_> =
-            candidates.iter().filter(|(_, labels)| has_labels(labels, selector)).map(|(id, _)| *id).collect();
-        ids.dedup();
-        (service.id(), ids)
-    };
-    cluster.services.iter().map(selected).collect()
 }

@@ -1,8 +1,11 @@
 //! Workloads: pods gathered under the controller that people know them by.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::objects::{Address, Cluster, Container, Controller, Id, Kind, Labels, Pod, PodSpec, Value};
+use crate::{
+    objects::{Cluster, Controller, Id, Kind, Labels, Pod, PodSpec},
+    written::WrittenAddress,
+};
 
 /// The ports that databases and caches listen on unless told otherwise, with a word that their clients' errors use.
 const DATABASE_PORTS: [(u16, &str); 8] = [
@@ -25,16 +28,10 @@ pub struct Workload<'a> {
     pub children: Vec<&'a Controller>,
     /// Newest first.
     pub pods: Vec<&'a Pod>,
-    /// The addresses in its containers' environment.
-    pub addresses: Vec<EnvAddress<'a>>,
-}
-
-#[derive(Debug)]
-pub struct EnvAddress<'a> {
-    pub variable: &'a str,
-    /// Where the port has a variable of its own.
-    pub port_variable: Option<&'a str>,
-    pub address: Address,
+    /// The addresses in its containers' environment, and in the ConfigMaps that it mounts.
+    pub addresses: Vec<WrittenAddress<'a>>,
+    /// A word for its kind of database, if it listens where one does.
+    pub database: Option<&'static str>,
 }
 
 impl<'a> Workload<'a> {
@@ -42,8 +39,14 @@ impl<'a> Workload<'a> {
         let owners: BTreeMap<Id, Id> =
             cluster.controllers.iter().filter_map(|its| Some((its.id(), its.metadata.owner()?))).collect();
         let mut all = BTreeMap::new();
-        let empty =
-            |id| Self { id, controller: None, children: Vec::new(), pods: Vec::new(), addresses: Vec::new() };
+        let empty = |id| Self {
+            id,
+            controller: None,
+            children: Vec::new(),
+            pods: Vec::new(),
+            addresses: Vec::new(),
+            database: None,
+        };
         for controller in &cluster.controllers {
             let id = owners.get(&controller.id()).copied().unwrap_or(controller.id());
             let workload = all.entry(id).or_insert_with(|| empty(id));
@@ -59,12 +62,14 @@ impl<'a> Workload<'a> {
             let id = known.or_else(|| deployment_of(pod, owner)).unwrap_or(owner);
             all.entry(id).or_insert_with(|| empty(id)).pods.push(pod);
         }
+        let maps = cluster.config_maps.iter().map(|map| (map.metadata.id(Kind::ConfigMap), map)).collect();
         for workload in all.values_mut() {
             workload.children.sort_by_key(|child| child.metadata.creation_timestamp);
             workload.pods.sort_by_key(|pod| std::cmp::Reverse(pod.metadata.creation_timestamp));
-            let containers = workload.spec().into_iter().flat_map(PodSpec::all_containers);
-            workload.addresses =
-                containers.flat_map(|its| addresses(cluster, workload.id.namespace, its)).collect();
+            if let Some(spec) = workload.spec() {
+                workload.addresses = WrittenAddress::all(workload.id, spec, &maps);
+                workload.database = spec.ports().find_map(|port| database_at(port.container_port));
+            }
         }
         all
     }
@@ -87,6 +92,18 @@ impl<'a> Workload<'a> {
         self.pods.iter().copied().filter(|pod| !pod.has_ended() && pod.metadata.deletion_timestamp.is_none())
     }
 
+    /// The names of those that its environment reads.
+    pub fn secrets(&self) -> BTreeSet<&'a str> {
+        let mut names = BTreeSet::new();
+        for container in self.spec().into_iter().flat_map(PodSpec::all_containers) {
+            let whole = container.env_from.iter().filter_map(|source| source.secret_ref.as_ref());
+            let keys =
+                container.env.iter().filter_map(|its| its.value_from.as_ref()?.secret_key_ref.as_ref());
+            names.extend(whole.map(|its| its.name.as_str()).chain(keys.map(|its| its.name.as_str())));
+        }
+        names
+    }
+
     pub fn is_job(&self) -> bool {
         matches!(self.id.kind, Kind::Job | Kind::CronJob)
     }
@@ -101,52 +118,15 @@ impl<'a> Workload<'a> {
     pub fn is_down(&self) -> bool {
         !self.is_job() && self.wanted_and_ready().1 == 0
     }
-
-    /// A word for its kind of database, if it listens where one does.
-    pub fn database(&self) -> Option<&'static str> {
-        let ports = || self.spec().into_iter().flat_map(PodSpec::ports).map(|port| port.container_port);
-        DATABASE_PORTS.iter().find(|(usual, _)| ports().any(|port| port == *usual)).map(|(_, word)| *word)
-    }
 }
 
-pub fn is_database_port(port: u16) -> bool {
-    DATABASE_PORTS.iter().any(|(usual, _)| *usual == port)
+/// A word for the kind of database that usually listens there.
+pub fn database_at(port: u16) -> Option<&'static str> {
+    DATABASE_PORTS.iter().find(|(usual, _)| *usual == port).map(|(_, word)| *word)
 }
 
 /// Where the ReplicaSets were not read: each is named `DEPLOYMENT-HASH`, and its pods carry the hash.
 fn deployment_of<'a>(pod: &Pod, owner: Id<'a>) -> Option<Id<'a>> {
     let hash = pod.metadata.labels.get("pod-template-hash").filter(|_| owner.kind == Kind::ReplicaSet)?;
     Some(owner.sibling(Kind::Deployment, owner.name.strip_suffix(hash.as_str())?.strip_suffix('-')?))
-}
-
-fn addresses<'a>(cluster: &'a Cluster, namespace: &str, container: &'a Container) -> Vec<EnvAddress<'a>> {
-    let data = |name: &str| {
-        let is_it = |map: &&crate::objects::ConfigMap| {
-            map.metadata.name == name && map.metadata.namespace == namespace
-        };
-        cluster.config_maps.iter().find(is_it).map(|map| &map.data)
-    };
-    let maps = container.env_from.iter().filter_map(|source| data(&source.config_map_ref.as_ref()?.name));
-    let mut values: BTreeMap<&str, &Value> =
-        maps.flatten().map(|(name, value)| (name.as_str(), value)).collect();
-    for variable in &container.env {
-        let key = variable.value_from.as_ref().and_then(|source| source.config_map_key_ref.as_ref());
-        match variable.value.as_ref().or_else(|| data(&key?.name)?.get(&key?.key)) {
-            Some(value) => values.insert(&variable.name, value),
-            None => values.remove(variable.name.as_str()),
-        };
-    }
-    let mut found = Vec::new();
-    for (variable, value) in &values {
-        let beside = variable
-            .strip_suffix("HOST")
-            .and_then(|stem| values.get_key_value(format!("{stem}PORT").as_str()));
-        for address in &value.addresses {
-            let beside = beside.filter(|_| address.port.is_none());
-            let port = address.port.or(beside.and_then(|(_, value)| value.port));
-            let address = Address { host: address.host.clone(), port };
-            found.push(EnvAddress { variable, port_variable: beside.map(|(name, _)| *name), address });
-        }
-    }
-    found
 }

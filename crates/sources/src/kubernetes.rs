@@ -214,12 +214,9 @@ impl Live {
 }
 
 fn lists_in(namespaces: &[String]) -> Vec<List> {
-    let kinds = Kind::READ.into_iter().filter(|kind| kind.is_namespaced() && !kind.is_gitops());
-    kinds
-        .flat_map(|kind| {
-            namespaces.iter().map(move |name| List { kind, namespace: name.clone(), fields: "" })
-        })
-        .collect()
+    let pairs = Kind::READ.into_iter().flat_map(|kind| namespaces.iter().map(move |name| (kind, name)));
+    let wanted = pairs.filter(|(kind, namespace)| kind.is_listed_in(namespace));
+    wanted.map(|(kind, namespace)| List { kind, namespace: namespace.clone(), fields: "" }).collect()
 }
 
 /// Without the resource's name, so that like failures make one gap.

@@ -1,15 +1,19 @@
-//! Addresses in a workload's environment that lead to no Service, or to no port of one.
+//! Addresses that a workload is given and that lead to no host, or to no port of a Service.
 
 use inquest_core::CauseKind;
 
-use super::{exposure, services::Callers};
+use super::{
+    callers::{Callers, logged},
+    dns, exposure,
+};
 use crate::{
     fault::{Certainty, Fault, kubectl},
     logs::Class,
     objects::{Id, Kind, Port, Service},
     statement::{Statement, say},
     view::View,
-    workload::{EnvAddress, Workload, is_database_port},
+    workload::Workload,
+    written::WrittenAddress,
 };
 
 /// Letters changed, dropped or swapped, up to which one name is a slip for another.
@@ -19,48 +23,74 @@ pub fn check<'a>(view: &View<'a>, workload: &Workload<'a>, callers: &Callers<'_,
     if workload.live_pods().next().is_none() {
         return Vec::new();
     }
-    let check = |written: &EnvAddress<'a>| {
-        let meant = view.service_meant(workload.id.namespace, &written.address.host)?;
+    let check = |written: &WrittenAddress<'a>| {
+        let Some(meant) = view.service_meant(workload.id.namespace, &written.address.host) else {
+            return no_such_host(view, workload, written, callers);
+        };
         match view.service(meant) {
             Some(service) => no_such_port(view, workload, written, service, callers),
             None => no_such_service(view, workload, written, meant, callers),
         }
     };
-    workload.addresses.iter().filter_map(check).chain(logged_port(view, workload)).collect()
+    workload.addresses.iter().filter_map(check).collect()
 }
 
 fn wrong_address<'a>(
     workload: &Workload<'a>,
-    written: &EnvAddress,
+    written: &WrittenAddress,
     certainty: Certainty,
     why: Statement,
 ) -> Fault<'a> {
     let id = workload.id;
-    let address = id.setting(&format!("env.{}", written.variable), &written.address);
-    let variables =
-        [written.variable].into_iter().chain(written.port_variable).map(|name| id.plain("env.name", name));
-    let variables = Statement::join("{} with {}", variables);
-    let headline =
-        say!("{} has a wrong address in its env: {} is {}, {}", id.named(), variables, address, why);
+    let headline = say!("{} has a wrong address in {}, {}", id.named(), written.located(id), why);
     Fault::new(id, CauseKind::Errors, certainty, headline)
         .cutting_off()
-        .step("Correct the variable.", id.kubectl("edit", &[]))
+        .origin(format!("address {}/{}", id.namespace, written.address))
+        .step("Correct the address.", written.file.unwrap_or(id).kubectl("edit", &[]))
         .step("See which Services and ports exist.", kubectl(id.namespace, &["get", "services"]))
+}
+
+/// For a host outside the cluster.
+fn no_such_host<'a>(
+    view: &View<'a>,
+    workload: &Workload<'a>,
+    written: &WrittenAddress<'a>,
+    callers: &Callers<'_, 'a>,
+) -> Option<Fault<'a>> {
+    let host = &written.address.host;
+    let (logger, error) = callers.naming(workload.id, host).find(|(_, error)| error.class == Class::Dns)?;
+    let certainty = match error.count {
+        _ if is_optional(view, workload, host) => Certainty::Lead,
+        _ if workload.is_down() => Certainty::Likely,
+        ..dns::MIN_FAILURES => Certainty::Lead,
+        _ => Certainty::Logged,
+    };
+    let fault = wrong_address(workload, written, certainty, say!("and that name does not resolve in DNS"));
+    Some(Fault { waits_for: dns::servers(view), ..fault }.proof([logged(logger, error)]))
+}
+
+/// What many workloads that are ready call in vain is optional, as a tracing agent is.
+fn is_optional<'a>(view: &View<'a>, workload: &Workload<'a>, host: &str) -> bool {
+    let ready =
+        view.in_namespace(workload.id.namespace).filter(|other| other.id != workload.id && !other.is_down());
+    ready.filter(|other| other.addresses.iter().any(|its| its.address.host == host)).count() > 1
 }
 
 /// A variable may be left over, or be for a feature that is off. So more is needed than that its host is unknown.
 fn no_such_service<'a>(
     view: &View<'a>,
     workload: &Workload<'a>,
-    written: &EnvAddress<'a>,
+    written: &WrittenAddress<'a>,
     meant: Id,
     callers: &Callers<'_, 'a>,
 ) -> Option<Fault<'a>> {
-    let (id, failure) = (workload.id, callers.failure_naming(workload.id, &written.address.host));
-    if !view.cluster.has_all(Kind::Service, meant.namespace) {
+    let (id, host) = (workload.id, &written.address.host);
+    let failure = callers.naming(id, host).next().map(|(logger, error)| logged(logger, error));
+    // A bare name in a file may be one that the file defines, as nginx's upstreams are.
+    if !view.cluster.has_all(Kind::Service, meant.namespace) || written.file.is_some() && failure.is_none() {
         return None;
     }
-    let address = id.setting(&format!("env.{}", written.variable), &written.address);
+    let address = written.setting(id);
     if let Some(fault) =
         exposure::called(view, meant, say!("{} calls it at {}", id.named(), address), &failure)
     {
@@ -78,12 +108,9 @@ fn no_such_service<'a>(
             && (is_near || is_extended)
     };
     let similar = view.services.keys().find(is_slip);
-    let sharers = view
-        .in_namespace(id.namespace)
-        .filter(|other| other.addresses.iter().any(|its| its.address.host == written.address.host));
     let certainty = match (&failure, similar) {
-        // What many running workloads call in vain is optional, as a tracing agent is.
-        (Some(_), _) if sharers.count() > 2 && !workload.is_down() => Certainty::Lead,
+        (Some(_), _) if is_optional(view, workload, host) => Certainty::Lead,
+        (Some(_), None) if !workload.is_down() => Certainty::Logged,
         (Some(_), _) => Certainty::Proven,
         (None, Some(similar)) if callers.addresses(*similar).is_empty() || fails_to_reach(view, workload) => {
             Certainty::Likely
@@ -100,7 +127,7 @@ fn no_such_service<'a>(
 fn no_such_port<'a>(
     view: &View<'a>,
     workload: &Workload<'a>,
-    written: &EnvAddress<'a>,
+    written: &WrittenAddress<'a>,
     service: &'a Service,
     callers: &Callers<'_, 'a>,
 ) -> Option<Fault<'a>> {
@@ -117,95 +144,51 @@ fn no_such_port<'a>(
         .clone()
         .find(|error| error.names(&port.to_string()))
         .or(errors.clone().next().filter(|_| workload.is_down()));
-    let failure =
-        own.map(|error| super::services::logged(workload.id, error)).or_else(|| callers.failure(id));
+    let failure = own.map(|error| logged(workload.id, error)).or_else(|| callers.failure(id));
     let certainty = match failure {
         Some(_) => Certainty::Proven,
+        None if written.file.is_some() => Certainty::Lead,
         None if service.is_proxied() || workload.is_down() => Certainty::Likely,
         None => return None,
     };
-    let exposed = self::ports(service);
     // Where the pods and every caller agree on a port, it is the Service that is out of step.
     let all_agree =
         callers.addresses(id).iter().all(|(_, its)| its.address.port.is_none_or(|its| its == port));
-    let fault = match backends().next().filter(|_| is_target && all_agree) {
-        Some(backend) => {
-            let called = workload.id.setting(&format!("env.{}", written.variable), &written.address);
-            let headline = say!(
-                "{} maps the wrong port: it exposes {}, and {} calls {}, where its pods listen",
-                id.titled(),
-                exposed,
-                workload.id.named(),
-                called
-            );
-            Fault::new(backend.id, CauseKind::Down, certainty, headline)
-                .cutting_off()
-                .step("Correct the Service's port.", id.kubectl("edit", &[]))
-        }
-        None => wrong_address(
+    let of_service = wrong_mapping(view, service, workload.id, written.setting(workload.id), certainty);
+    let fault = of_service.filter(|_| is_target && all_agree).unwrap_or_else(|| {
+        wrong_address(
             workload,
             written,
             certainty,
-            say!("and the port of {} is {}", id.titled(), exposed),
-        ),
-    };
+            say!("and the port of {} is {}", id.titled(), self::ports(service)),
+        )
+    });
     Some(fault.proof(failure))
 }
 
-/// A port that an error shows being called, where the address is in a file or a Secret.
-fn logged_port<'a>(view: &View<'a>, workload: &Workload<'a>) -> Option<Fault<'a>> {
-    let id = workload.id;
-    let is_in_env = |port| {
-        view.in_namespace(id.namespace)
-            .flat_map(|its| &its.addresses)
-            .any(|its| its.address.port == Some(port))
-    };
-    let errors = view.complaints_of(id).iter().filter(|its| its.class == Class::Unreachable);
-    errors.filter(|error| error.count > 1 || workload.is_down()).find_map(|error| {
-        let (service, port) = view.services_named(id.namespace, error).into_iter().find_map(|service| {
-            let port = error.port_of(&service.metadata.name).or(error.port_of(&service.spec.cluster_ip))?;
-            let is_right =
-                service.spec.ports.iter().any(|its| its.port == port || its.target() == Port::Number(port));
-            (service.is_proxied() && !is_right && !is_in_env(port)).then_some((service, port))
-        })?;
-        let called = id.setting("port in log", port);
-        let headline = say!(
-            "{} is configured with a wrong address: it calls port {} of {}, whose port is {}",
-            id.named(),
-            called,
-            service.id().titled(),
-            ports(service)
-        );
-        let fault = Fault::new(id, CauseKind::Errors, Certainty::Proven, headline)
-            .proof([super::services::logged(id, error)]);
-        Some(fault.cutting_off().step("See where its configuration comes from.", id.kubectl("describe", &[])))
-    })
+/// For a Service that does not expose the port on which its pods listen, and which is `called`.
+pub fn wrong_mapping<'a>(
+    view: &View<'a>,
+    service: &'a Service,
+    caller: Id,
+    called: Statement,
+    certainty: Certainty,
+) -> Option<Fault<'a>> {
+    let id = service.id();
+    let headline = say!(
+        "{} maps the wrong port: it exposes {}, and {} calls {}, where its pods listen",
+        id.titled(),
+        ports(service),
+        caller.named(),
+        called
+    );
+    let fault = Fault::new(*view.backends(id).first()?, CauseKind::Down, certainty, headline);
+    Some(fault.cutting_off().step("Correct the Service's port.", id.kubectl("edit", &[])))
 }
 
-fn ports(service: &Service) -> Statement {
+pub fn ports(service: &Service) -> Statement {
     let ports = service.spec.ports.iter().map(|its| its.port.to_string());
     service.id().setting("ports.port", Vec::from_iter(ports).join(","))
-}
-
-/// A port in the environment that nothing listens on, and whose host cannot be seen: it may be in a Secret.
-pub fn stray_port<'a>(view: &View<'a>, workload: &Workload<'a>) -> Option<Statement> {
-    let (id, spec) = (workload.id, workload.spec()?);
-    let is_known = |port: u16| {
-        is_database_port(port)
-            || spec.ports().any(|its| its.container_port == port)
-            || workload.addresses.iter().any(|its| its.address.port == Some(port))
-            || view.services.values().flat_map(|service| &service.spec.ports).any(|its| its.port == port)
-    };
-    let variables =
-        spec.all_containers().flat_map(|container| &container.env).filter(|its| its.name != "PORT");
-    let mut ports = variables.filter_map(|variable| Some((&variable.name, variable.value.as_ref()?.port?)));
-    let (name, port) =
-        ports.find(|(_, port)| !is_known(*port) && view.cluster.has_all(Kind::Service, id.namespace))?;
-    Some(say!(
-        "{} is {}, which no Service has",
-        id.plain("env.name", name),
-        id.setting(&format!("env.{name}"), port)
-    ))
 }
 
 fn fails_to_reach<'a>(view: &View<'a>, workload: &Workload<'a>) -> bool {

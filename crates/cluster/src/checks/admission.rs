@@ -86,9 +86,8 @@ fn refusal<'a>(
             "its ServiceAccount {} does not exist",
             maker.id().setting("serviceAccountName", account.name)
         );
-        return Some(
-            own(why, "Create the service account, or correct the serviceAccountName.").proof([reported]),
-        );
+        let fault = own(why, "Create the service account, or correct the serviceAccountName.");
+        return Some(fault.origin(format!("{account:?}")).proof([reported]));
     }
     let fault = match reason {
         _ if reason.contains("failed calling webhook") => {
@@ -100,6 +99,7 @@ fn refusal<'a>(
                 .and_then(|(_, url)| view.resolve(id.namespace, url.split([':', '/']).next()?));
             let waits_for = service.map(|service| view.backends(service.id()).to_vec()).unwrap_or_default();
             Fault { waits_for, ..Fault::new(id, CauseKind::Down, Certainty::Likely, headline) }
+                .origin("admission webhook")
                 .step("Find the webhook's Service.", list)
         }
         _ if reason.starts_with("failed quota") => own(

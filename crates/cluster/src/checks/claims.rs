@@ -11,6 +11,8 @@ use crate::{
 
 /// The provisioner of a class whose volumes are all made by hand.
 const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
+/// A cloud may take this long to make a disk.
+const PROVISIONING_SECONDS: i64 = 120;
 
 fn claims<'a>(case: Case<'_, 'a>) -> impl Iterator<Item = Id<'a>> {
     let (pod, names) = (
@@ -108,14 +110,23 @@ fn unbound<'a>(case: Case<'_, 'a>, claim: &'a Claim, said: &str) -> Option<(Cert
             Some(event) => {
                 (Certainty::Proven, say!("the provisioner {} fails with {}", provisioner, id.event(event)))
             }
-            None => (Certainty::Likely, say!("the provisioner {} has made no volume for it", provisioner)),
+            None => {
+                let certainty = if case.age_seconds() < PROVISIONING_SECONDS {
+                    Certainty::Lead
+                } else {
+                    Certainty::Likely
+                };
+                (certainty, say!("the provisioner {} has made no volume for it", provisioner))
+            }
         });
     }
     let is_named = |volume: &&PersistentVolume| {
         claim.spec.volume_name.is_empty() || claim.spec.volume_name == volume.metadata.name
     };
-    let nearest =
-        cluster.volumes.iter().filter(is_named).map(|volume| mismatches(claim, volume)).min_by_key(Vec::len);
+    let compared = cluster.volumes.iter().filter(is_named).map(|volume| (mismatches(claim, volume), volume));
+    // Among volumes that differ as little, a free one is more likely to have been meant.
+    let nearest = compared.min_by_key(|(reasons, volume)| (reasons.len(), volume.spec.claim_ref.is_some()));
+    let nearest = nearest.map(|(reasons, _)| reasons);
     Some(match nearest {
         Some(reasons) if !reasons.is_empty() => (Certainty::Proven, Statement::join("{}; and {}", reasons)),
         None if cluster.has_all(Kind::PersistentVolume, "") => {

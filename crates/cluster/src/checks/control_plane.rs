@@ -1,18 +1,44 @@
-//! A scheduler or a controller manager that has stopped. Neither reports it: only their undone work shows.
+//! A scheduler or a controller manager that has stopped. Neither reports it: only their leases and undone work show.
 
-use inquest_core::CauseKind;
+use inquest_core::{CauseKind, format::date};
 
 use super::pods::{Case, STARTING_SECONDS};
 use crate::{
     fault::{Certainty, Fault, kubectl},
-    objects::{Id, Kind},
+    objects::{Id, Kind, SYSTEM_NAMESPACE, find},
     statement::{Statement, say},
     view::View,
     workload::Workload,
 };
 
 const DEFAULT_SCHEDULER: &str = "default-scheduler";
-pub const SYSTEM_NAMESPACE: &str = "kube-system";
+const SCHEDULER: &str = "kube-scheduler";
+const CONTROLLER_MANAGER: &str = "kube-controller-manager";
+/// A leader renews its lease every two seconds, and another takes it over after fifteen.
+const LEASE_SECONDS: i64 = 120;
+
+pub fn check<'a>(view: &View<'a>) -> Vec<Fault<'a>> {
+    let lapsed = |component: &'static str| {
+        let id = Id::new(Kind::Lease, SYSTEM_NAMESPACE, component);
+        let renewed = find(&view.cluster.leases, id)?.spec.renew_time?;
+        if view.last_seen.duration_since(renewed).as_secs() < LEASE_SECONDS {
+            return None;
+        }
+        let undone = say!("its lease was last renewed at {}", id.setting("spec.renewTime", date(renewed)));
+        let waiting =
+            view.workloads.values().filter(|its| component == CONTROLLER_MANAGER && is_unattended(its));
+        let fault = Fault { certainty: Certainty::Proven, ..stopped(view, component, undone) };
+        Some(fault.since(Some(renewed)).harming(waiting.map(|its| its.id)))
+    };
+    [SCHEDULER, CONTROLLER_MANAGER].into_iter().filter_map(lapsed).collect()
+}
+
+/// Whether it has a change that no controller has seen, or lacks a pod that none has replaced.
+fn is_unattended(workload: &Workload) -> bool {
+    let is_unseen =
+        workload.controller.is_some_and(|its| its.status.observed_generation < its.metadata.generation);
+    !workload.is_job() && (is_unseen || (workload.live_pods().count() as u32) < workload.wanted_and_ready().0)
+}
 
 /// For a pod that the scheduler has neither placed nor refused.
 pub fn scheduler<'a>(case: Case<'_, 'a>) -> Option<Fault<'a>> {
@@ -41,7 +67,7 @@ pub fn scheduler<'a>(case: Case<'_, 'a>) -> Option<Fault<'a>> {
         case.who(),
         case.id().setting("status.phase", &pod.status.phase)
     );
-    Some(stopped(view, "kube-scheduler", undone))
+    Some(stopped(view, SCHEDULER, undone))
 }
 
 /// For a Deployment that has no ReplicaSet, or a ReplicaSet that has no pods and no reason.
@@ -57,7 +83,7 @@ pub fn controller_manager<'a>(view: &View<'a>, workload: &Workload<'a>) -> Optio
         id.titled(),
         id.setting("metadata.generation", generation)
     );
-    Some(stopped(view, "kube-controller-manager", undone).since(metadata.creation_timestamp))
+    Some(stopped(view, CONTROLLER_MANAGER, undone).since(metadata.creation_timestamp))
 }
 
 /// Blames the node that runs the component, where there is only one that can.
@@ -80,7 +106,12 @@ fn stopped<'a>(view: &View<'a>, component: &'static str, undone: Statement) -> F
         _ => (pod, say!("the control plane's {} seems to be down: {}", pod.named(), undone)),
     };
     let selector = format!("--selector=component={component}");
-    Fault::new(object, CauseKind::Down, Certainty::Likely, headline)
+    // Where it runs as a pod, that pod's own fault says more.
+    let is_it = |its: &&Workload| {
+        its.pod_labels().and_then(|labels| labels.get("component")).is_some_and(|name| name == component)
+    };
+    let waits_for = view.in_namespace(SYSTEM_NAMESPACE).filter(is_it).map(|its| its.id).collect();
+    Fault { waits_for, ..Fault::new(object, CauseKind::Down, Certainty::Likely, headline) }
         .step(
             "See whether its lease is still renewed.",
             kubectl(SYSTEM_NAMESPACE, &["describe", "lease", component]),

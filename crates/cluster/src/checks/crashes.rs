@@ -6,12 +6,12 @@ use jiff::SignedDuration;
 use super::{
     errors::follow,
     pods::{Case, restarted_lately},
-    probes,
+    ports, probes,
 };
 use crate::{
     fault::{Certainty, Fault},
-    logs::{Class, Complaint, LogLine, first_error},
-    objects::{Container, ContainerPort, ContainerStatus},
+    logs::{Class, Complaint, LogLine, class, first_error},
+    objects::{Container, ContainerStatus},
     statement::{Statement, say},
 };
 
@@ -36,16 +36,31 @@ pub fn check<'a>(
         return None;
     }
     let end = status.last_end();
+    let is_lasting = is_backing_off || case.pod.has_ended() || status.restart_count > START_UP_RESTARTS;
+    let effect = if case.workload.is_job() {
+        say!("{} fails", case.who())
+    } else {
+        say!("{} keeps crashing", case.who())
+    };
+    let error = error(case, container, status);
+    // Beside another container, being ready proves nothing: whichever holds the port answers the probe.
+    let may_lack_port = !status.ready || case.pod.spec.lasting_containers().count() > 1;
     let fault = if end.is_some_and(|end| end.reason == "OOMKilled") {
         let certainty =
             if status.ready && status.restart_count < 2 { Certainty::Likely } else { Certainty::Proven };
         out_of_memory(case, container, certainty)
+    } else if let Some(fault) =
+        ports::clash(case, container, &effect, error.as_ref()).filter(|_| may_lack_port)
+    {
+        fault
     } else if let Some(fault) = probes::killed(case, container, status) {
         fault
     } else {
+        let fault = match &error {
+            Some(error) => follow(case, container, &effect, error),
+            None => silent(case, container, status, &effect),
+        };
         let has_settled = status.ready && case.view.seconds_since(status.started_at()) >= SETTLED_SECONDS;
-        let is_lasting = is_backing_off || case.pod.has_ended() || status.restart_count > START_UP_RESTARTS;
-        let fault = crashed(case, container, status);
         // Only a plain mistake, such as a refused password, is sure to recur.
         let may_pass = !is_lasting && fault.certainty < Certainty::Proven && fault.object == case.workload.id;
         let most = match status.ready {
@@ -55,7 +70,8 @@ pub fn check<'a>(
             true => Certainty::Likely,
             false => Certainty::Proven,
         };
-        Fault { certainty: fault.certainty.min(most), ..fault }
+        // The kubelet backs off from the second crash on, so that alone does not show that it will go on.
+        Fault { has_lasted: status.restart_count > START_UP_RESTARTS && !status.ready, ..fault.at_most(most) }
     };
     let restarts = say!(
         "the restart count of the container {} in {} is {}",
@@ -85,87 +101,55 @@ pub fn out_of_memory<'a>(case: Case<'_, 'a>, container: &Container, certainty: C
     )
 }
 
-fn crashed<'a>(case: Case<'_, 'a>, container: &'a Container, status: &'a ContainerStatus) -> Fault<'a> {
-    let effect = if case.workload.is_job() {
-        say!("{} fails", case.who())
-    } else {
-        say!("{} keeps crashing", case.who())
-    };
-    let error = error(case, container, status);
-    if let Some(fault) = port_clash(case, &effect, error.as_ref()) {
-        return fault;
-    }
-    if let Some(error) = error {
-        return follow(case, container, &effect, &error);
-    }
-    let why = match status.last_end().and_then(|end| end.exit_code) {
-        Some(0) => say!("ends without an error, though it should keep running"),
-        Some(code) => say!(
-            "exits with code {}, and no error was found in its logs",
-            case.setting(container, "exitCode", code)
+/// For a container whose logs show no error.
+fn silent<'a>(
+    case: Case<'_, 'a>,
+    container: &Container,
+    status: &ContainerStatus,
+    effect: &Statement,
+) -> Fault<'a> {
+    let hook = case.event("FailedPostStartHook", "");
+    let (certainty, why) = match (hook, status.last_end().and_then(|end| end.exit_code)) {
+        (Some(event), _) => {
+            (Certainty::Likely, say!("is killed, as its postStart hook fails: {}", case.id().event(event)))
+        }
+        // A program that a probe has stopped may end so too.
+        (None, Some(0)) if container.liveness_probe.is_none() => (
+            Certainty::Likely,
+            say!("has a command that ends without an error, though it should keep running"),
         ),
-        None => say!("ends, and no error was found in its logs"),
+        (None, Some(code)) => {
+            let code = case.setting(container, "exitCode", code);
+            (Certainty::Lead, say!("exits with code {}, and no error was found in its logs", code))
+        }
+        (None, None) => (Certainty::Lead, say!("ends, and no error was found in its logs")),
     };
-    let fault = case.fault(
-        CauseKind::Restarts,
-        Certainty::Lead,
-        say!("{}: its container {} {}", effect, case.container(container), why),
-    );
-    case.waiting_for_dependencies(fault)
+    let headline = say!("{}: its container {} {}", effect, case.container(container), why);
+    case.waiting_for_dependencies(case.fault(CauseKind::Restarts, certainty, headline))
 }
 
 /// The first real error of the run that ended, or else of all the container's lines.
-pub fn error<'a>(case: Case<'_, 'a>, container: &Container, status: &ContainerStatus) -> Option<Complaint> {
-    let is = |given: &str, wanted: &str| given.is_empty() || given == wanted;
-    let is_its = |line: &&LogLine| is(&line.pod, case.id().name) && is(&line.container, &container.name);
-    let lines: Vec<_> = case.view.lines(case.workload.id).iter().copied().filter(is_its).collect();
+pub fn error(case: Case, container: &Container, status: &ContainerStatus) -> Option<Complaint> {
+    let (catalog, end, mut lines) = (case.view.catalog, status.last_end(), case.lines(container));
+    if case.workload.database.is_some() {
+        // The logins that a database refuses are its clients' mistakes.
+        lines.retain(|line| class(&line.text, catalog) != Class::Credentials);
+    }
+    let since_start = lines.partition_point(|line| line.time < end.and_then(|end| end.started_at));
     let is_of_run = |line: &&LogLine| {
-        let times = status.last_end().and_then(|end| Some((end.started_at?, line.time?, end.finished_at?)));
-        times.is_some_and(|(start, time, end)| start <= time && time.duration_since(end) <= CLOCK_SLACK)
+        line.time
+            .zip(end.and_then(|end| end.finished_at))
+            .is_some_and(|(time, end)| time.duration_since(end) <= CLOCK_SLACK)
     };
-    let of_run: Vec<_> = lines.iter().copied().filter(is_of_run).collect();
-    let farewell = status.last_end().map(|end| LogLine { text: end.message.clone(), ..LogLine::default() });
-    [of_run, lines, farewell.iter().collect()].iter().find_map(|lines| first_error(lines, case.view.catalog))
-}
-
-/// The containers of a pod share one network, so only one of them can listen on a port.
-fn port_clash<'a>(case: Case<'_, 'a>, effect: &Statement, error: Option<&Complaint>) -> Option<Fault<'a>> {
-    let ports: Vec<_> = case
-        .pod
-        .spec
-        .lasting_containers()
-        .flat_map(|its| its.ports.iter().map(move |port| (its, port)))
-        .collect();
-    let shared = ports.iter().enumerate().find_map(|(index, (first, port))| {
-        let is_same =
-            |its: &ContainerPort| (its.container_port, its.protocol) == (port.container_port, port.protocol);
-        let (second, _) =
-            ports[index..].iter().find(|(other, its)| other.name != first.name && is_same(its))?;
-        Some((*first, *second, port.container_port))
-    });
-    let line = error
-        .filter(|error| error.class == Class::PortInUse)
-        .map(|error| case.id().message("log", &error.text));
-    let why = match (shared, &line) {
-        (Some((first, second, port)), _) => {
-            let port = case.setting(first, "ports.containerPort", port);
-            say!(
-                "its containers {} and {} both listen on port {}",
-                case.container(first),
-                case.container(second),
-                port
-            )
-        }
-        (None, Some(line)) if case.pod.spec.lasting_containers().count() > 1 => {
-            let names =
-                Statement::join("{}, {}", case.pod.spec.lasting_containers().map(|its| case.container(its)));
-            say!("another of its containers ({}) already uses the port: {}", names, line)
-        }
-        (None, Some(line)) => say!("the port is already in use: {}", line),
-        (None, None) => return None,
-    };
-    let fault =
-        case.fault(CauseKind::Restarts, Certainty::Proven, say!("{} on a port conflict: {}", effect, why));
-    let logged = line.filter(|_| shared.is_some()).map(|line| say!("{} logs {}", case.id().titled(), line));
-    Some(case.edit(fault.proof(logged), "Give each container, sidecars included, a port of its own."))
+    let (since_start, farewell) = (&lines[since_start..], end.map(|end| end.message.lines()));
+    let of_run = &since_start[..since_start.partition_point(is_of_run)];
+    let farewell = Vec::from_iter(
+        farewell.into_iter().flatten().map(|text| LogLine { text: text.to_owned(), ..LogLine::default() }),
+    );
+    // A line with no time of its own, as in a stack trace, is stamped when it is collected, which may be later.
+    let first = first_error(of_run, catalog);
+    let later = || first_error(since_start, catalog).filter(|error| error.class != Class::Other);
+    (first.clone().filter(|error| error.class != Class::Other).or_else(later).or(first))
+        .or_else(|| first_error(&lines, catalog))
+        .or_else(|| first_error(&Vec::from_iter(&farewell), catalog))
 }

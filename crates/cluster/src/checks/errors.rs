@@ -2,12 +2,13 @@
 
 use inquest_core::CauseKind;
 
-use super::{addresses, databases, pods::Case};
+use super::{databases, dns, hidden, pods::Case};
 use crate::{
     fault::{Certainty, Fault},
-    logs::{Class, Complaint},
-    objects::Container,
+    logs::{Class, Complaint, is_about_database},
+    objects::{Container, Pod},
     statement::{Statement, say},
+    workload::Workload,
 };
 
 /// `effect` says what it does to the workload.
@@ -72,7 +73,12 @@ pub fn follow<'a>(
             ..own(Certainty::Proven, say!("its volume at {} is full", path))
         },
         (Class::Memory, _) => {
-            Fault { kind: CauseKind::Saturation, ..own(Certainty::Proven, say!("it runs out of memory")) }
+            let limit = container.resources.limits.get("memory");
+            let limit = limit.map(|limit| {
+                say!(", with a limit of {}", case.setting(container, "resources.limits.memory", limit))
+            });
+            let why = say!("it runs out of memory{}", limit.unwrap_or_default());
+            Fault { kind: CauseKind::Saturation, ..own(Certainty::Proven, why) }
         }
         (Class::Credentials, _) => databases::refused(
             workload,
@@ -82,9 +88,9 @@ pub fn follow<'a>(
             own(Certainty::Proven, say!("configuration that it needs is missing")),
             "Set what the error names.",
         ),
-        (Class::Connections | Class::ReadOnly, _) => databases::blame(view, workload, error)
+        (class, _) if class.is_databases_fault() => databases::blame(view, workload, error)
             .unwrap_or_else(|| own(Certainty::Lead, say!("a database outside the cluster turns it away"))),
-        (Class::Dns | Class::Unreachable, _) => unreachable(case, error, own),
+        (Class::Dns | Class::Unreachable, _) => unreachable(case, container, error, own),
         _ => {
             let headline = say!("{}, and its first error is {}", effect, line);
             case.waiting_for_dependencies(case.fault(CauseKind::Restarts, Certainty::Likely, headline))
@@ -94,6 +100,7 @@ pub fn follow<'a>(
 
 fn unreachable<'a>(
     case: Case<'_, 'a>,
+    container: &Container,
     error: &Complaint,
     own: impl Fn(Certainty, Statement) -> Fault<'a>,
 ) -> Fault<'a> {
@@ -104,29 +111,37 @@ fn unreachable<'a>(
     let written = workload.addresses.iter().find(|its| error.names(&its.address.host));
     if waits_for.is_empty() && written.is_none() {
         // Many clients do not say whom they called, and the address may be in a Secret.
-        let databases = view.in_namespace(workload.id.namespace).filter(|its| its.database().is_some());
+        let databases = view.in_namespace(workload.id.namespace).filter(|its| its.database.is_some());
         waits_for = view.dependencies(workload).into_iter().chain(databases.map(|its| its.id)).collect();
     }
-    let verb = if error.class == Class::Dns { say!("resolve in DNS") } else { say!("connect to") };
-    let stray = addresses::stray_port(view, workload).filter(|_| error.class != Class::Dns);
-    let has_database = view.in_namespace(workload.id.namespace).any(|its| its.database().is_some());
-    let is_mistyped = written.is_none() && stray.is_some() && has_database;
-    let whom = match (written, stray) {
-        (Some(its), _) => {
-            say!(
-                "the address {} in its env",
-                workload.id.setting(&format!("env.{}", its.variable), &its.address)
-            )
-        }
-        (None, Some(stray)) => say!("the port in its env, where {}", stray),
-        (None, None) => say!("a host or port that it needs"),
-    };
+    let is_dns = error.class == Class::Dns;
+    let stray = hidden::stray_port(view, workload).filter(|_| written.is_none() && !is_dns);
+    let has_database = view.in_namespace(workload.id.namespace).any(|its| its.database.is_some());
+    let is_mistyped =
+        stray.as_ref().is_some_and(|stray| stray.is_slip || has_database && is_about_database(&error.text));
     let is_outside =
         written.is_some_and(|its| view.service_meant(workload.id.namespace, &its.address.host).is_none());
-    let certainty = match is_outside && error.class != Class::Dns {
+    let was_early = waits_for.iter().any(|id| was_not_up(case, container, &view.workloads[id]));
+    let certainty = match is_outside && !is_dns || was_early {
+        _ if is_mistyped => Certainty::Proven,
         true => Certainty::Lead,
-        false if is_mistyped => Certainty::Proven,
         false => Certainty::Likely,
     };
+    let whom = match (written, stray) {
+        (Some(its), _) => say!("the address {}", its.setting(workload.id)),
+        (None, Some(stray)) => say!("the port in its env, where {}", stray.statement),
+        (None, None) if is_about_database(&error.text) => say!("the host and port of its database"),
+        (None, None) => say!("a host or port that it needs"),
+    };
+    let verb = if is_dns { say!("resolve in DNS") } else { say!("connect to") };
+    waits_for.extend(view.networking().into_iter().chain(dns::servers(view).into_iter().filter(|_| is_dns)));
     Fault { waits_for, ..own(certainty, say!("it cannot {} {}", verb, whom)) }
+}
+
+/// Whether what the container needs is down, or came up only after the run that failed had begun.
+fn was_not_up(case: Case, container: &Container, needed: &Workload) -> bool {
+    let status = case.pod.statuses().find(|status| status.name == container.name);
+    let began = status.and_then(|status| status.last_end()?.started_at);
+    let up = needed.live_pods().filter_map(Pod::ready_since).min();
+    needed.id != case.workload.id && (needed.is_down() || began.zip(up).is_some_and(|(began, up)| began < up))
 }

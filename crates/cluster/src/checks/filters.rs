@@ -47,7 +47,10 @@ fn selector<'a>(case: Case<'_, 'a>, nodes: &mut Vec<&'a Node>) -> Result<(), Box
                 "its nodeSelector wants {}, which no node has",
                 case.id().setting("nodeSelector", pairs(wanted))
             );
-            with_labels(case.edit(unschedulable(case, why), "Correct the nodeSelector, or label a node."))
+            with_labels(case.edit(
+                unschedulable(case, why).origin(pairs(wanted)),
+                "Correct the nodeSelector, or label a node.",
+            ))
         },
     )
 }
@@ -121,6 +124,7 @@ fn availability<'a>(case: Case<'_, 'a>, nodes: &mut Vec<&'a Node>) -> Result<(),
             node.setting("spec.unschedulable", "unschedulable: true")
         );
         unschedulable(case, why)
+            .origin(CORDON)
             .step("If its maintenance is over, uncordon the node.", node.kubectl("uncordon", &[]))
     })
 }
@@ -141,10 +145,13 @@ fn taints<'a>(case: Case<'_, 'a>, nodes: &mut Vec<&'a Node>) -> Result<(), Box<F
                 (left[0].id(), untolerated(case.pod, left[0]).map(Taint::to_string).unwrap_or_default());
             let why = say!(
                 "it has no toleration for the taint {} on {}, and every node that it may run on is tainted",
-                node.setting("spec.taints", taint),
+                node.setting("spec.taints", &taint),
                 node.named()
             );
-            case.edit(unschedulable(case, why), "Add a toleration, or remove the taint from the node.")
+            case.edit(
+                unschedulable(case, why).origin(taint),
+                "Add a toleration, or remove the taint from the node.",
+            )
         },
     )
 }

@@ -2,7 +2,7 @@
 
 use inquest_core::CauseKind;
 
-use super::pods::Case;
+use super::pods::{Case, STARTING_SECONDS};
 use crate::{
     fault::{Certainty, Fault},
     logs::{Class, class},
@@ -16,6 +16,9 @@ const NOT_FOUND: [&str; 5] =
     ["not found", "notfound", "manifest unknown", "name unknown", "repository does not exist"];
 const REFUSED: [&str; 7] =
     ["unauthorized", "forbidden", "denied", "authoriz", "authentication", "no basic auth", "credentials"];
+const CORRECT: &str = "Correct the image's name or tag, or push the image.";
+const AUTHORISE: &str = "Give the pod a valid imagePullSecret for the registry.";
+const REACH: &str = "Check the registry's address, and that the nodes can reach it.";
 
 pub fn check<'a>(
     case: Case<'_, 'a>,
@@ -29,17 +32,17 @@ pub fn check<'a>(
         .or(case.event("Failed", "Failed to pull"));
     let message = event.map_or(waiting.message.as_str(), |event| event.text());
     // The image's own name may hold any of the words that are looked for.
-    let (repository, _) = container.image.rsplit_once(':').unwrap_or((&container.image, ""));
-    let answer = message.replace(repository, "").to_lowercase();
+    let answer = message.replace(container.repository(), "").to_lowercase();
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| answer.contains(phrase));
     let secrets =
         Vec::from_iter(case.pod.spec.image_pull_secrets.iter().map(|secret| secret.name.as_str())).join(",");
     let lost_secret = case.event("FailedToRetrieveImagePullSecret", "");
     let pull_secrets = case.id().setting("imagePullSecrets", &secrets);
 
-    const CORRECT: &str = "Correct the image's name or tag, or push the image.";
-    const AUTHORISE: &str = "Give the pod a valid imagePullSecret for the registry.";
-    const REACH: &str = "Check the registry's address, and that the nodes can reach it.";
+    // The kubelet limits its own pulls, and tries again.
+    if has(&["pull qps exceeded"]) {
+        return None;
+    }
     let (why, fix) = match class(
         &answer[answer.ceil_char_boundary(answer.len().saturating_sub(500))..],
         case.view.catalog,
@@ -90,6 +93,11 @@ pub fn check<'a>(
     let said = (!message.is_empty()).then(|| {
         say!("the pull for {} fails with {}", case.id().titled(), case.id().message("event Failed", message))
     });
-    let fault = case.fault(CauseKind::Down, Certainty::Proven, headline);
+    // One pull that fails on the way is tried again within seconds.
+    let may_pass = fix == REACH && case.age_seconds() < STARTING_SECONDS;
+    let registry = container.image.split_once('/').map_or("", |(first, _)| first);
+    let fault = case
+        .fault(CauseKind::Down, if may_pass { Certainty::Lead } else { Certainty::Proven }, headline)
+        .origin(format!("{} {}", if fix == CORRECT { &container.image } else { registry }, why.pattern));
     Some(case.edit(fault.proof(said).proof(lost_secret.map(|event| case.reported(event))), fix))
 }

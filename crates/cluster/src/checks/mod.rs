@@ -3,6 +3,7 @@
 mod addresses;
 mod admission;
 mod autoscalers;
+mod callers;
 mod claims;
 mod control_plane;
 mod crashes;
@@ -11,11 +12,15 @@ mod dns;
 mod errors;
 mod exposure;
 mod filters;
+mod hidden;
 mod images;
+mod ingresses;
 mod jobs;
 mod neighbours;
 mod nodes;
 mod pods;
+mod policies;
+mod ports;
 mod probes;
 mod replicas;
 mod scheduling;
@@ -24,7 +29,7 @@ mod startup;
 
 use std::cmp::Reverse;
 
-pub use self::{autoscalers::target as autoscaled, control_plane::SYSTEM_NAMESPACE, pods::unwell};
+pub use self::{autoscalers::target as autoscaled, pods::unwell};
 
 use crate::{
     fault::{Certainty, Fault},
@@ -34,20 +39,26 @@ use crate::{
 
 /// One fault for each object to blame, without those that only follow from another.
 pub fn faults<'a>(view: &View<'a>) -> Vec<Fault<'a>> {
-    let callers = services::Callers::of(view);
+    let callers = callers::Callers::of(view);
     let mut found = nodes::check(view);
     for workload in view.workloads.values() {
         let mut own = pods::check(view, workload);
         own.extend(admission::check(view, workload));
         own.extend(addresses::check(view, workload, &callers));
+        own.extend(hidden::logged_port(view, workload));
+        own.extend(hidden::mistyped_port(view, workload));
         own.extend(dns::check(view, workload));
+        own.extend(policies::check(view, workload, &callers));
         own.extend(databases::check(view, workload));
         own.extend(replicas::check(view, workload, &callers));
         own.extend(jobs::check(view, workload));
         found.extend(own.into_iter().map(|fault| fault.harming([workload.id])));
     }
     found.extend(services::check(view, &callers));
+    found.extend(ingresses::check(view));
     found.extend(exposure::check(view));
+    found.extend(dns::of_cluster(view));
+    found.extend(control_plane::check(view));
     found.extend(autoscalers::check(view));
     let mut faults = without_consequences(view, found);
     faults = one_for_each_object(faults);

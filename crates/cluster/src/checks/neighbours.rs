@@ -116,7 +116,8 @@ pub fn resources<'a>(case: Case<'_, 'a>, nodes: &mut Vec<&'a Node>) -> Result<()
                     ),
                     roomiest.id().named()
                 );
-                let fault = Fault { kind: CauseKind::Saturation, ..unschedulable(case, why) };
+                let fault =
+                    Fault { kind: CauseKind::Saturation, ..unschedulable(case, why) }.origin(resource);
                 case.edit(fault, "Lower the request, or add a node.")
                     .step("See what holds the node's capacity.", roomiest.id().kubectl("describe", &[]))
             },

@@ -10,13 +10,19 @@ use crate::{
     view::View,
 };
 
+/// A node that has just joined is not ready until its network plugin has started.
+const JOINING_SECONDS: i64 = 300;
+
 pub fn check<'a>(view: &View<'a>) -> Vec<Fault<'a>> {
     view.cluster.nodes.iter().filter_map(|node| condition(view, node)).collect()
 }
 
 /// What the node's own conditions say is wrong. It harms the workloads with an unready pod there.
 pub fn condition<'a>(view: &View<'a>, node: &'a Node) -> Option<Fault<'a>> {
-    let id = node.id();
+    let (id, joined) = (node.id(), node.metadata.creation_timestamp);
+    if joined.is_some() && view.seconds_since(joined) < JOINING_SECONDS {
+        return None;
+    }
     let (condition, kind, headline) = match (node.not_ready(), node.pressure()) {
         (Some(ready), _) => {
             (ready, CauseKind::Down, say!("node {} is NotReady: {}", id.named(), why_not_ready(node, ready)))
@@ -90,8 +96,16 @@ pub fn evicted<'a>(case: Case<'_, 'a>) -> Fault<'a> {
     let certainty = if ready < wanted || evictions > 1 { Certainty::Proven } else { Certainty::Likely };
     if message.contains("limit") && !message.contains("low on resource") || case.pod.spec.node_name.is_empty()
     {
-        let headline =
-            say!("{} is evicted for using more ephemeral storage than its limit: {}", case.who(), said);
+        let limit = case.pod.spec.all_containers().find_map(|container| {
+            let limit = container
+                .resources
+                .limits
+                .get("ephemeral-storage")
+                .filter(|_| !message.contains("EmptyDir"))?;
+            Some(say!(" of {}", case.setting(container, "resources.limits.ephemeral-storage", limit)))
+        });
+        let why = say!("using more ephemeral storage than its limit{}", limit.unwrap_or_default());
+        let headline = say!("{} is evicted for {}: {}", case.who(), why, said);
         return case
             .edit(case.fault(CauseKind::Saturation, certainty, headline), "Raise the limit, or write less.");
     }
@@ -100,4 +114,25 @@ pub fn evicted<'a>(case: Case<'_, 'a>) -> Fault<'a> {
         say!("node {} is under pressure and has evicted pods of {}: {}", node.named(), case.who(), said);
     Fault::new(node, CauseKind::Saturation, certainty, headline)
         .step("See what fills the node.", node.kubectl("describe", &[]))
+}
+
+/// For a pod that its kubelet refused or ended. One that is tied to its node by name is refused again and again.
+pub fn rejected<'a>(case: Case<'_, 'a>, reason: &str) -> Fault<'a> {
+    let said = case.id().message("status.message", &format!("{reason}: {}", case.pod.status.message));
+    let Some(spec) =
+        case.workload.spec().filter(|spec| !spec.node_name.is_empty() && case.workload.is_down())
+    else {
+        return case.fault(
+            CauseKind::Down,
+            Certainty::Lead,
+            say!("a pod of {} has failed: {}", case.who(), said),
+        );
+    };
+    let node = case.workload.id.setting("nodeName", &spec.node_name);
+    let headline =
+        say!("{} cannot run on the node that its nodeName {} ties it to: {}", case.who(), node, said);
+    case.edit(
+        case.fault(CauseKind::Down, Certainty::Likely, headline),
+        "Remove the nodeName, or make room there.",
+    )
 }

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{crashes, images, nodes, probes, scheduling, startup};
 use crate::{
     fault::{Certainty, Fault},
+    logs::LogLine,
     objects::{Container, ContainerStatus, Event, Id, Kind, Pod, condition},
     statement::{Statement, say},
     view::View,
@@ -74,14 +75,7 @@ impl<'a> Case<'_, 'a> {
             "Evicted" => return Some(nodes::evicted(self).since(ended_at(self.view, pod))),
             _ if pod.spec.node_name.is_empty() && !pod.has_ended() => scheduling::check(self),
             "" => self.containers().or_else(|| startup::before_containers(self)),
-            reason => {
-                let why = self.id().message("status.message", &format!("{reason}: {}", pod.status.message));
-                Some(self.fault(
-                    CauseKind::Down,
-                    Certainty::Lead,
-                    say!("a pod of {} has failed: {}", self.who(), why),
-                ))
-            }
+            reason => Some(nodes::rejected(self, reason)),
         }?;
         let since = fault.since.or_else(|| self.trouble_began());
         Some(fault.since(since).step("See the pod's state and events.", self.id().kubectl("describe", &[])))
@@ -148,6 +142,19 @@ impl<'a> Case<'_, 'a> {
         self.view
             .events(Kind::Pod, &self.pod.metadata)
             .find(|event| event.reason == reason && event.message.contains(words))
+    }
+
+    /// Oldest first.
+    pub fn lines(self, container: &Container) -> Vec<&'a LogLine> {
+        let is = |given: &str, wanted: &str| given.is_empty() || given == wanted;
+        let is_its = |line: &&LogLine| is(&line.pod, self.id().name) && is(&line.container, &container.name);
+        self.view.lines(self.workload.id).iter().copied().filter(is_its).collect()
+    }
+
+    /// Whether an earlier pod is still on its way out, and so may hold a port, a volume or room that this one needs.
+    pub fn follows_another(self) -> bool {
+        let leaving = self.workload.pods.iter().filter_map(|pod| pod.metadata.deletion_timestamp);
+        leaving.max().is_some_and(|due| self.view.seconds_since(Some(due)) < STARTING_SECONDS)
     }
 
     /// What a component said about the pod, as a sentence of its own.

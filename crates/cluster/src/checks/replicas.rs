@@ -2,7 +2,7 @@
 
 use inquest_core::CauseKind;
 
-use super::services::Callers;
+use super::callers::Callers;
 use crate::{
     fault::{Certainty, Fault},
     objects::{Controller, Kind, condition},
@@ -96,6 +96,7 @@ fn stuck(controller: &Controller) -> Option<Fault<'_>> {
             id.message("conditions[Progressing].reason", &progress.reason)
         );
         Fault::new(id, CauseKind::Down, Certainty::Lead, headline)
+            .lasting()
             .step("See where it stands.", id.kubectl("rollout status", &["--watch=false"]))
     } else {
         return None;

@@ -12,10 +12,16 @@ use crate::{
 
 /// A healthy rollout may wait this long for an old pod to leave, or for a volume.
 const WAITING_SECONDS: i64 = 30;
+/// And this long for a node that is being added, or for the pods that it has preempted to leave.
+const MAKING_ROOM_SECONDS: i64 = 600;
 
 pub fn check<'a>(case: Case<'_, 'a>) -> Option<Fault<'a>> {
     let pod = case.pod;
-    if case.age_seconds() < WAITING_SECONDS {
+    // The Cluster Autoscaler's reason, and Karpenter's.
+    let has_room_coming =
+        ["TriggeredScaleUp", "Nominated"].iter().any(|reason| case.event(reason, "").is_some())
+            || !pod.status.nominated_node_name.is_empty();
+    if case.age_seconds() < if has_room_coming { MAKING_ROOM_SECONDS } else { WAITING_SECONDS } {
         return None;
     }
     if let Some(gate) = pod.spec.scheduling_gates.first() {
@@ -45,6 +51,10 @@ pub fn check<'a>(case: Case<'_, 'a>) -> Option<Fault<'a>> {
         .or_else(filtered)
         .or_else(|| insufficient(case, said?).or_else(|| spread(case, said?)))
     {
+        // What it lacks may be held by the pod that it replaces.
+        Some(fault) if case.follows_another() && case.age_seconds() < MAKING_ROOM_SECONDS => {
+            Some(fault.at_most(Certainty::Lead))
+        }
         Some(fault) => Some(
             fault
                 .proof(quoted.map(|quoted| say!("the scheduler says of {}: {}", case.id().titled(), quoted))),
@@ -69,7 +79,7 @@ fn insufficient<'a>(case: Case<'_, 'a>, said: &str) -> Option<Fault<'a>> {
         case.id().plain("resources.requests", resource),
         case.id().setting(&format!("resources.requests.{resource}"), wanted)
     );
-    let fault = Fault { kind: CauseKind::Saturation, ..unschedulable(case, why) };
+    let fault = Fault { kind: CauseKind::Saturation, ..unschedulable(case, why) }.origin(resource);
     Some(case.edit(fault, "Lower the request, or add a node."))
 }
 

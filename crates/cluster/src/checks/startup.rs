@@ -25,6 +25,12 @@ pub fn before_containers<'a>(case: Case<'_, 'a>) -> Option<Fault<'a>> {
     if has_run || case.pod.status.phase != "Pending" {
         return None;
     }
+    let node = &case.pod.spec.node_name;
+    let is_tied = case.workload.controller.is_some_and(|its| its.spec.template.spec.node_name == *node);
+    if is_tied && case.view.node(node).is_none() && case.view.cluster.has_all(Kind::Node, "") {
+        let why = say!("its nodeName is {}, and there is no such node", case.id().setting("nodeName", node));
+        return Some(case.edit(cannot_start(case, why), "Correct or remove the nodeName."));
+    }
     let reasons = ["FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "Pulling", "Pulled"];
     let events = case.view.events(Kind::Pod, &case.pod.metadata);
     // The kubelet pulls only once the mounts and the sandbox are there, so earlier warnings are then over.
@@ -54,13 +60,16 @@ pub fn before_containers<'a>(case: Case<'_, 'a>) -> Option<Fault<'a>> {
         let headline =
             say!("a pod of {} has a node but is still {}, and no event says why", case.who(), phase);
         return (case.age_seconds() >= CREATING_SECONDS)
-            .then(|| case.fault(CauseKind::Down, Certainty::Lead, headline));
+            .then(|| case.fault(CauseKind::Down, Certainty::Lead, headline).lasting());
     };
     let said = case.id().event(event);
     if event.reason != "FailedCreatePodSandBox" {
         let headline =
             say!("{} cannot start, as a volume cannot be attached or mounted: {}", case.who(), said);
-        return Some(case.fault(CauseKind::Down, Certainty::Proven, headline));
+        // A disk takes a while to move from the node of the pod before.
+        let is_moving = event.reason == "FailedAttachVolume" && case.age_seconds() < 2 * STARTING_SECONDS;
+        let certainty = if is_moving || case.follows_another() { Certainty::Lead } else { Certainty::Proven };
+        return Some(case.fault(CauseKind::Down, certainty, headline));
     }
     let node = case.id().sibling(Kind::Node, &case.pod.spec.node_name);
     let is_network =
@@ -93,7 +102,14 @@ pub fn container<'a>(
         return Some(crashes::out_of_memory(case, container, Certainty::Proven));
     }
     if let Some(fault) = missing_reference(case, message) {
-        return Some(fault.proof([say!("the kubelet says of {}: {}", case.id().titled(), said)]));
+        // An operator may make a Secret a moment after the pod that needs it.
+        let most =
+            if case.age_seconds() < STARTING_SECONDS / 2 { Certainty::Lead } else { Certainty::Proven };
+        return Some(fault.at_most(most).proof([say!(
+            "the kubelet says of {}: {}",
+            case.id().titled(),
+            said
+        )]));
     }
     let why = match message {
         _ if message.contains("runAsNonRoot") => {
@@ -137,7 +153,8 @@ fn missing_reference<'a>(case: Case<'_, 'a>, message: &str) -> Option<Fault<'a>>
         (Some(key), None) => say!("it mounts the key {}, which is missing from its {}", key, kind),
         (None, missing) => say!("it refers to the {} {}, which does not exist", kind, name(missing?)),
     };
-    let fault =
-        cannot_start(case, why).step("See which ones exist.", kubectl(case.id().namespace, &["get", list]));
+    let fault = cannot_start(case, why)
+        .origin(format!("{} {}", case.id().namespace, &found[0]))
+        .step("See which ones exist.", kubectl(case.id().namespace, &["get", list]));
     Some(case.edit(fault, "Create what is missing, or correct the reference."))
 }

@@ -6,6 +6,7 @@ use super::{Condition, Kind, Metadata, Object, PodSpec, Quantities, Reference};
 
 pub type Controller = Object<ControllerSpec, ControllerStatus>;
 pub type Autoscaler = Object<AutoscalerSpec, AutoscalerStatus>;
+pub type Lease = Object<LeaseSpec, super::Nothing>;
 pub type Quota = Object<super::Nothing, QuotaStatus>;
 
 parts! {
@@ -55,6 +56,10 @@ parts! {
     pub struct AutoscalerStatus {
         pub current_replicas: u32,
         pub conditions: Vec<Condition>,
+    }
+
+    pub struct LeaseSpec {
+        pub renew_time: Option<Timestamp>,
     }
 
     pub struct QuotaStatus {

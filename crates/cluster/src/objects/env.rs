@@ -18,14 +18,19 @@ const HOST_WORDS: &[&str] =
 const SECRET_WORDS: &[&str] = &["PASS", "PWD", "SECRET", "TOKEN", "KEY", "CREDENTIAL"];
 /// Longer values are files, not addresses.
 const MAX_ADDRESS_BYTES: usize = 2000;
+/// Of a file in a ConfigMap.
+const MAX_FILE_ADDRESSES: usize = 100;
 
-/// Tells whether a value changed, without keeping it. It is never shown.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Digest(u64);
+/// Tells whether a value changed, and which ports it mentions, without keeping it. It is never shown.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Digest {
+    hash: u64,
+    pub ports: Vec<u16>,
+}
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Value {
-    digest: Digest,
+    pub digest: Digest,
     pub addresses: Vec<Address>,
     /// Set where the variable is named as a port.
     pub port: Option<u16>,
@@ -82,10 +87,15 @@ impl Value {
     fn of(name: &str, text: &str) -> Self {
         let name = name.to_ascii_uppercase();
         let words: Vec<&str> = name.split(['_', '.', '-']).collect();
-        let hidden = Self { digest: Digest::of(text), ..Self::default() };
-        if text.len() > MAX_ADDRESS_BYTES
-            || SECRET_WORDS.iter().any(|word| words.last().is_some_and(|last| last.contains(word)))
-        {
+        let mut hidden = Self { digest: Digest::of(text), ..Self::default() };
+        if SECRET_WORDS.iter().any(|word| words.last().is_some_and(|last| last.contains(word))) {
+            hidden.digest.ports.clear();
+            return hidden;
+        }
+        if text.trim_end().contains('\n') {
+            return Self { addresses: addresses_in_file(text), ..hidden };
+        }
+        if text.len() > MAX_ADDRESS_BYTES {
             return hidden;
         }
         if words.last().is_some_and(|last| last.ends_with("PORT"))
@@ -107,6 +117,14 @@ impl Value {
         };
         Self { addresses, ..hidden }
     }
+}
+
+/// The hosts of its URLs, outside comments.
+fn addresses_in_file(text: &str) -> Vec<Address> {
+    let lines = text.lines().map(str::trim_start).filter(|line| !line.starts_with(['#', ';', '/']));
+    let urls = lines.filter_map(|line| Some(line.split_once("://")?.1));
+    let hosts = urls.filter_map(|rest| authority(rest).split(['"', '\'', ',', '<']).next());
+    hosts.filter_map(Address::parse).take(MAX_FILE_ADDRESSES).collect()
 }
 
 /// A password may hold `/` or `?` unescaped, so all up to the last `@` is dropped first.
@@ -131,16 +149,20 @@ impl Address {
 }
 
 impl Digest {
-    fn of(value: impl Hash) -> Self {
+    fn of(text: &str) -> Self {
+        static PORT: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?i-u)(port[= ]|:)\d{2,5}\b").expect("the pattern is fixed"));
         let mut hasher = DefaultHasher::new();
-        value.hash(&mut hasher);
-        Self(hasher.finish())
+        text.hash(&mut hasher);
+        let mentions = PORT.find_iter(&text[..text.floor_char_boundary(MAX_ADDRESS_BYTES)]);
+        let ports = mentions.filter_map(|found| found.as_str().rsplit(['=', ' ', ':']).next()?.parse().ok());
+        Self { hash: hasher.finish(), ports: ports.collect() }
     }
 }
 
 impl<'de> Deserialize<'de> for Digest {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Ok(Self::of(Vec::<String>::deserialize(input)?))
+        Ok(Self::of(&Vec::<String>::deserialize(input)?.join(" ")))
     }
 }
 
@@ -201,6 +223,7 @@ mod tests {
             ("API_KEY", "https://abc", "(hidden)"),
             ("GREETING", "hello", "(hidden)"),
             ("START", "10:30", "(hidden)"),
+            ("app.yaml", "# http://old\nurl: 'pg://app:x@db:5432'\nkey: abc", "db:5432"),
         ] {
             assert_eq!(Value::of(name, text).to_string(), kept, "{name}");
         }

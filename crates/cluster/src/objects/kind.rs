@@ -15,12 +15,17 @@ pub enum Kind {
     CronJob,
     HorizontalPodAutoscaler,
     Service,
+    EndpointSlice,
+    /// Only in files: EndpointSlices have replaced it.
+    Endpoints,
     Ingress,
+    NetworkPolicy,
     ConfigMap,
     ServiceAccount,
     ResourceQuota,
     PersistentVolumeClaim,
     Event,
+    Lease,
     Node,
     PersistentVolume,
     StorageClass,
@@ -34,7 +39,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const READ: [Self; 22] = [
+    pub const READ: [Self; 26] = [
         Self::Pod,
         Self::Deployment,
         Self::ReplicaSet,
@@ -45,12 +50,16 @@ impl Kind {
         Self::CronJob,
         Self::HorizontalPodAutoscaler,
         Self::Service,
+        Self::EndpointSlice,
+        Self::Endpoints,
         Self::Ingress,
+        Self::NetworkPolicy,
         Self::ConfigMap,
         Self::ServiceAccount,
         Self::ResourceQuota,
         Self::PersistentVolumeClaim,
         Self::Event,
+        Self::Lease,
         Self::Node,
         Self::PersistentVolume,
         Self::StorageClass,
@@ -83,6 +92,15 @@ impl Kind {
         !matches!(self, Self::Node | Self::PersistentVolume | Self::StorageClass | Self::Namespace)
     }
 
+    /// Whether a live cluster is asked for it in this namespace. An empty one stands for all.
+    pub fn is_listed_in(self, namespace: &str) -> bool {
+        match self {
+            Self::Endpoints => false,
+            Self::Lease => namespace.is_empty() || namespace == super::SYSTEM_NAMESPACE,
+            _ => self.is_namespaced() && !self.is_gitops(),
+        }
+    }
+
     /// Most clusters have none of these.
     pub fn is_gitops(self) -> bool {
         matches!(self, Self::Application | Self::Kustomization | Self::HelmRelease)
@@ -110,6 +128,10 @@ impl Kind {
             }
             Self::Service => ("Service", "v1", "services"),
             Self::Ingress => ("Ingress", "networking.k8s.io/v1", "ingresses"),
+            Self::EndpointSlice => ("EndpointSlice", "discovery.k8s.io/v1", "endpointslices"),
+            Self::Endpoints => ("Endpoints", "v1", "endpoints"),
+            Self::NetworkPolicy => ("NetworkPolicy", "networking.k8s.io/v1", "networkpolicies"),
+            Self::Lease => ("Lease", "coordination.k8s.io/v1", "leases"),
             Self::ConfigMap => ("ConfigMap", "v1", "configmaps"),
             Self::ServiceAccount => ("ServiceAccount", "v1", "serviceaccounts"),
             Self::ResourceQuota => ("ResourceQuota", "v1", "resourcequotas"),

@@ -11,6 +11,7 @@ macro_rules! parts {
     )*};
 }
 
+mod container;
 mod controller;
 mod env;
 mod event;
@@ -20,6 +21,7 @@ mod meta;
 mod network;
 mod node;
 mod pod;
+mod policy;
 mod quantity;
 mod read;
 mod selector;
@@ -30,9 +32,11 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 pub use self::{
-    controller::*, env::*, event::*, gitops::*, kind::*, meta::*, network::*, node::*, pod::*, quantity::*,
-    read::*, selector::*, storage::*,
+    container::*, controller::*, env::*, event::*, gitops::*, kind::*, meta::*, network::*, node::*, pod::*,
+    policy::*, quantity::*, read::*, selector::*, storage::*,
 };
+
+pub const SYSTEM_NAMESPACE: &str = "kube-system";
 
 /// The objects of one cluster, as far as they were read.
 #[derive(Debug, Default)]
@@ -42,7 +46,9 @@ pub struct Cluster {
     pub(crate) revisions: Vec<ControllerRevision>,
     pub(crate) autoscalers: Vec<Autoscaler>,
     pub(crate) services: Vec<Service>,
+    pub(crate) endpoints: Vec<Endpoints>,
     pub(crate) ingresses: Vec<Ingress>,
+    pub(crate) policies: Vec<NetworkPolicy>,
     pub(crate) config_maps: Vec<ConfigMap>,
     pub(crate) service_accounts: Vec<Object<Nothing, Nothing>>,
     pub(crate) quotas: Vec<Quota>,
@@ -51,6 +57,7 @@ pub struct Cluster {
     pub(crate) storage_classes: Vec<StorageClass>,
     pub(crate) nodes: Vec<Node>,
     pub(crate) events: Vec<Event>,
+    pub(crate) leases: Vec<Lease>,
     pub(crate) releases: Vec<Release>,
     /// Each kind and namespace that was read, and those of which a part is missing.
     listed: BTreeSet<(Kind, String)>,
@@ -113,6 +120,7 @@ impl Cluster {
             .chain(of_nodes)
             .chain(of_controllers)
             .chain(self.events.iter().map(Event::last))
+            .chain(self.leases.iter().map(|lease| lease.spec.renew_time))
             .flatten()
             .max()
     }

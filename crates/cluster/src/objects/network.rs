@@ -1,6 +1,6 @@
-//! Services and Ingresses.
+//! Services, their endpoints, and Ingresses.
 
-use super::{Labels, Nothing, Object, Port, Protocol};
+use super::{Labels, Metadata, Nothing, Object, Port, Protocol};
 
 pub type Service = Object<ServiceSpec, Nothing>;
 pub type Ingress = Object<IngressSpec, Nothing>;
@@ -19,6 +19,13 @@ parts! {
         pub port: u16,
         pub target_port: Option<Port>,
         pub protocol: Protocol,
+    }
+
+    /// An EndpointSlice, or the older Endpoints.
+    pub struct Endpoints {
+        pub metadata: Metadata,
+        pub endpoints: Vec<Nothing>,
+        pub subsets: Vec<Nothing>,
     }
 
     pub struct IngressSpec {
@@ -57,6 +64,14 @@ impl Service {
     /// Whether its name leads to a virtual address. Otherwise callers reach any port, listed or not.
     pub fn is_proxied(&self) -> bool {
         self.spec.cluster_ip != "None" && self.spec.r#type != "ExternalName"
+    }
+}
+
+impl Endpoints {
+    pub fn serve(&self, service: &Service) -> bool {
+        let name = self.metadata.labels.get("kubernetes.io/service-name").unwrap_or(&self.metadata.name);
+        (name, &self.metadata.namespace) == (&service.metadata.name, &service.metadata.namespace)
+            && !(self.endpoints.is_empty() && self.subsets.is_empty())
     }
 }
 

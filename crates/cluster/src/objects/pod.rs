@@ -1,12 +1,9 @@
-//! Pods and their containers.
-
-use std::fmt;
+//! Pods, and the state of their containers.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Affinity, Condition, Digest, EnvSource, EnvVar, Labels, Nothing, Object, Quantities, SpreadConstraint,
+    Affinity, Condition, Container, ContainerPort, Labels, Object, SecurityContext, SpreadConstraint,
     Toleration, Volume, condition,
 };
 
@@ -29,6 +26,7 @@ parts! {
         pub host_network: bool,
         pub dns_policy: String,
         pub dns_config: DnsConfig,
+        pub host_aliases: Vec<HostAlias>,
         pub security_context: SecurityContext,
     }
 
@@ -40,70 +38,16 @@ parts! {
         pub nameservers: Vec<String>,
     }
 
-    pub struct SecurityContext {
-        pub run_as_user: Option<i64>,
-        pub read_only_root_filesystem: bool,
-    }
-
-    pub struct Container {
-        pub name: String,
-        pub image: String,
-        #[serde(skip_serializing)]
-        pub command: Digest,
-        #[serde(skip_serializing)]
-        pub args: Digest,
-        pub env: Vec<EnvVar>,
-        pub env_from: Vec<EnvSource>,
-        pub ports: Vec<ContainerPort>,
-        pub resources: Resources,
-        pub volume_mounts: Vec<VolumeMount>,
-        pub liveness_probe: Option<Box<Probe>>,
-        pub readiness_probe: Option<Box<Probe>>,
-        pub startup_probe: Option<Box<Probe>>,
-        pub security_context: SecurityContext,
-        /// `Always` makes an init container a sidecar.
-        pub restart_policy: String,
-    }
-
-    pub struct ContainerPort {
-        pub name: String,
-        pub container_port: u16,
-        pub host_port: Option<u16>,
-        pub protocol: Protocol,
-    }
-
-    pub struct Resources {
-        pub requests: Quantities,
-        pub limits: Quantities,
-    }
-
-    pub struct VolumeMount {
-        pub name: String,
-        pub mount_path: String,
-        pub read_only: bool,
-    }
-
-    pub struct Probe {
-        pub http_get: Option<ProbeTarget>,
-        pub tcp_socket: Option<ProbeTarget>,
-        pub grpc: Option<ProbeTarget>,
-        pub exec: Option<Nothing>,
-        pub initial_delay_seconds: u32,
-        pub period_seconds: Option<u32>,
-        pub timeout_seconds: Option<u32>,
-        pub failure_threshold: Option<u32>,
-    }
-
-    pub struct ProbeTarget {
-        pub port: Option<Port>,
-        pub path: String,
-        pub scheme: String,
+    pub struct HostAlias {
+        pub ip: String,
+        pub hostnames: Vec<String>,
     }
 
     pub struct PodStatus {
         pub phase: String,
         pub reason: String,
         pub message: String,
+        pub nominated_node_name: String,
         pub conditions: Vec<Condition>,
         pub container_statuses: Vec<ContainerStatus>,
         pub init_container_statuses: Vec<ContainerStatus>,
@@ -133,25 +77,15 @@ parts! {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
-#[serde(untagged)]
-pub enum Port {
-    Number(u16),
-    Name(String),
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "UPPERCASE")]
-pub enum Protocol {
-    #[default]
-    Tcp,
-    Udp,
-    Sctp,
-}
-
 impl Pod {
     pub fn is_ready(&self) -> bool {
         condition(&self.status.conditions, "Ready").is_some_and(Condition::is_true)
+    }
+
+    /// When it last became ready or, where that is not recorded, when its containers last started.
+    pub fn ready_since(&self) -> Option<Timestamp> {
+        let ready = condition(&self.status.conditions, "Ready").filter(|its| its.is_true())?;
+        ready.last_transition_time.or_else(|| self.statuses().filter_map(ContainerStatus::started_at).max())
     }
 
     pub fn has_ended(&self) -> bool {
@@ -189,28 +123,6 @@ impl PodSpec {
     }
 }
 
-impl Container {
-    pub fn probes(&self) -> impl Iterator<Item = &Probe> {
-        [&self.startup_probe, &self.liveness_probe, &self.readiness_probe]
-            .into_iter()
-            .filter_map(Option::as_deref)
-    }
-}
-
-impl Probe {
-    /// The field that says how it probes, and what it calls.
-    pub fn target(&self) -> Option<(&'static str, &ProbeTarget)> {
-        let handlers = [("httpGet", &self.http_get), ("tcpSocket", &self.tcp_socket), ("grpc", &self.grpc)];
-        handlers.into_iter().find_map(|(field, target)| Some((field, target.as_ref()?)))
-    }
-
-    /// How long a container that never answers has until the probe gives up. The defaults are the API's.
-    pub fn allowed_seconds(&self) -> u32 {
-        let retries = self.failure_threshold.unwrap_or(3).saturating_mul(self.period_seconds.unwrap_or(10));
-        self.initial_delay_seconds.saturating_add(retries)
-    }
-}
-
 impl ContainerStatus {
     pub fn started_at(&self) -> Option<Timestamp> {
         self.state.running.as_ref()?.started_at
@@ -223,33 +135,5 @@ impl ContainerStatus {
 
     pub fn waiting_reason(&self) -> &str {
         self.state.waiting.as_ref().map_or("", |waiting| &waiting.reason)
-    }
-}
-
-impl Port {
-    pub fn is(&self, declared: &ContainerPort) -> bool {
-        match self {
-            Self::Number(number) => *number == declared.container_port,
-            Self::Name(name) => *name == declared.name,
-        }
-    }
-}
-
-impl fmt::Display for Port {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(out),
-            Self::Name(name) => name.fmt(out),
-        }
-    }
-}
-
-impl fmt::Display for Protocol {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Tcp => "TCP",
-            Self::Udp => "UDP",
-            Self::Sctp => "SCTP",
-        })
     }
 }

@@ -1,7 +1,7 @@
 //! From JSON to objects: a list from kubectl, a page from the API, or one object.
 
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::{Cluster, Kind, Object};
 
@@ -26,8 +26,14 @@ struct Header<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Place {
-    namespace: String,
+    namespace: Option<String>,
     r#continue: Option<String>,
+}
+
+impl Header<'_> {
+    fn namespace(&self) -> &str {
+        self.metadata.namespace.as_deref().unwrap_or_default()
+    }
 }
 
 impl Cluster {
@@ -45,11 +51,14 @@ impl Cluster {
                         if header.kind.is_empty() {
                             header.kind = document.kind.trim_end_matches("List").to_owned();
                         }
-                        self.add(&header, item.get());
+                        if let Some(kind) = self.add(&header, item.get()) {
+                            self.mark_listed(kind, header.namespace());
+                        }
                     }
                 }
                 None if document.kind.is_empty() => return Err(ReadError::NoObjects),
-                None => self.add(&document, &text[start..documents.byte_offset()]),
+                // One object says nothing about the others of its kind.
+                None => _ = self.add(&document, &text[start..documents.byte_offset()]),
             }
             start = documents.byte_offset();
             next_page = document.metadata.r#continue.take().filter(|token| !token.is_empty());
@@ -57,20 +66,18 @@ impl Cluster {
         if start == 0 { Err(ReadError::NoObjects) } else { Ok(next_page) }
     }
 
-    fn add(&mut self, header: &Header, text: &str) {
-        let Some(kind) = Kind::named(&header.kind).filter(|kind| kind.is_in(&header.api_version)) else {
-            return;
-        };
-        let namespace = &header.metadata.namespace;
-        self.mark_listed(kind, namespace);
+    /// Gives its kind, if that is one that is read.
+    fn add(&mut self, header: &Header, text: &str) -> Option<Kind> {
+        let kind = Kind::named(&header.kind).filter(|kind| kind.is_in(&header.api_version))?;
         // The error is not passed on, since it may quote a value that should be hidden.
-        if self.parse(kind, text).is_err() {
-            self.mark_incomplete(kind, namespace);
+        if self.parse(kind, text).or_else(|_| self.parse(kind, &without_nulls(text)?)).is_err() {
+            self.mark_incomplete(kind, header.namespace());
             let gap = format!("some {} could not be read", kind.resource());
             if !self.gaps.contains(&gap) {
                 self.gaps.push(gap);
             }
         }
+        Some(kind)
     }
 
     fn parse(&mut self, kind: Kind, text: &str) -> serde_json::Result<()> {
@@ -87,6 +94,9 @@ impl Cluster {
             Kind::ControllerRevision => self.revisions.push(serde_json::from_str(text)?),
             Kind::HorizontalPodAutoscaler => self.autoscalers.push(object(kind, text)?),
             Kind::Service => self.services.push(object(kind, text)?),
+            Kind::EndpointSlice | Kind::Endpoints => self.endpoints.push(serde_json::from_str(text)?),
+            Kind::NetworkPolicy => self.policies.push(object(kind, text)?),
+            Kind::Lease => self.leases.push(object(kind, text)?),
             Kind::Ingress => self.ingresses.push(object(kind, text)?),
             Kind::ConfigMap => self.config_maps.push(serde_json::from_str(text)?),
             Kind::ServiceAccount => self.service_accounts.push(object(kind, text)?),
@@ -103,6 +113,23 @@ impl Cluster {
         }
         Ok(())
     }
+}
+
+/// Go writes some empty lists as `null`, and other clients write every absent field so.
+fn without_nulls(text: &str) -> serde_json::Result<String> {
+    fn strip(value: &mut Value) {
+        match value {
+            Value::Object(fields) => {
+                fields.retain(|_, field| !field.is_null());
+                fields.values_mut().for_each(strip);
+            }
+            Value::Array(items) => items.iter_mut().for_each(strip),
+            _ => {}
+        }
+    }
+    let mut value = serde_json::from_str(text)?;
+    strip(&mut value);
+    Ok(value.to_string())
 }
 
 fn object<Spec, Status>(kind: Kind, text: &str) -> serde_json::Result<Object<Spec, Status>>

@@ -80,7 +80,7 @@ fn start_up_noise_is_no_cause() {
         .blames_nobody();
 }
 
-fn crash(lines: &[&str]) -> Scene {
+pub fn crash(lines: &[&str]) -> Scene {
     Scene::new().crashing("api", "Error", 1).logs("api", lines)
 }
 
@@ -151,28 +151,50 @@ fn two_containers_cannot_share_a_port() {
 }
 
 #[test]
-fn an_error_is_followed_to_whoever_is_at_fault() {
-    crash(&["FATAL password authentication failed for user \"api\""])
-        .blames("api", "credentials are refused");
-    crash(&["FATAL: sorry, too many clients already"]).blames("db", "run out of connections");
-    let refused = || crash(&["FATAL dial tcp db:5432: connection refused"]);
-    refused().crashing("db", "OOMKilled", 137).blames("db", "OOMKilled");
-    refused()
-        .patch("Service", "db", json!({"spec": {"selector": {"app": "postgres"}}}))
-        .blames("db", "matches no pod");
-    refused().blames("api", "cannot connect to the address `db:5432`");
+fn a_sidecar_that_holds_the_port_does_not_hide_the_clash_by_answering_the_probe() {
+    let on_9000 = |name: &str| json!({"name": name, "ports": [{"containerPort": 9000}]});
+    let end = json!({"terminated": {"exitCode": 1, "startedAt": ago(200), "finishedAt": ago(100)}});
+    let again = json!([{"name": "main", "ready": true, "restartCount": 1, "state": {"running": {"startedAt": ago(90)}}, "lastState": end}]);
+    Scene::new()
+        .spec("api", json!({"containers": [on_9000("main"), on_9000("proxy")]}))
+        .patch("Pod", "api-1-a", json!({"status": {"containerStatuses": again}}))
+        .blames("api", "port conflict");
 }
 
 #[test]
-fn a_database_is_found_where_its_address_is_in_a_secret() {
-    let hidden =
-        |scene: Scene| scene.container("api", json!({"env": [], "envFrom": [{"secretRef": {"name": "db"}}]}));
-    let read_only = ["ERROR SQLException: cannot execute INSERT in a read-only transaction"; 3];
-    hidden(Scene::new().app("cache", 6379, json!([])).logs("api", &read_only)).blames("db", "is read-only");
-    let unlinked = || hidden(crash(&["ERROR Communications link failure"]));
-    unlinked().waiting("db", "ErrImagePull", "not found").blames("db", "cannot pull");
-    unlinked()
-        .container("api", json!({"env": [{"name": "DB_PORT", "value": "5433"}]}))
-        .blames("api", "DB_PORT is `5433`, which no Service has");
-    Scene::new().logs("web", &["ERROR request failed: 401 Unauthorized"; 9]).blames_nobody();
+fn the_log_tells_where_and_how_a_container_listens() {
+    let refused = |line: &str| {
+        Scene::new()
+            .unready("api", 200)
+            .event("Pod", "api-1-a", "Unhealthy", "Readiness probe failed: connect: connection refused")
+            .logs("api", &[line])
+    };
+    refused("INFO Tomcat started on port(s): 8081 (http)")
+        .blames("api", "calls port `9000`, and the container listens elsewhere");
+    refused("Running on http://127.0.0.1:9000").blames("api", "only on loopback");
+    refused("listening on :9000").blames_nobody();
+    refused("job started at 10:30").blames_nobody();
+    refused("IllegalArgumentException: Invalid character found in method name [PRI]")
+        .container("api", json!({"readinessProbe": {"tcpSocket": null, "grpc": {"port": 9000}}}))
+        .blames("api", "does not speak gRPC");
+}
+
+#[test]
+fn a_liveness_probe_is_too_early_if_readiness_waits_longer() {
+    let probe = json!({"tcpSocket": {"port": 9000}});
+    killed(probe, "connection refused")
+        .container("api", json!({"readinessProbe": {"initialDelaySeconds": 90}}))
+        .logs("api", &["ERROR cannot export spans: timed out"])
+        .blames("api", "too early");
+}
+
+#[test]
+fn a_run_may_end_with_no_stack_trace() {
+    crash(&["starting", "/entry.sh: line 3: serve: not found"]).blames("api", "serve: not found");
+    crash(&["Exception in thread \"main\" java.lang.OutOfMemoryError: Java heap space"])
+        .blames("api", "limit of `64Mi`");
+    Scene::new().crashing("api", "Completed", 0).blames("api", "should keep running");
+    crash(&[])
+        .event("Pod", "api-1-a", "FailedPostStartHook", "PostStartHook failed")
+        .blames("api", "postStart hook");
 }

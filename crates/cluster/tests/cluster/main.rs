@@ -1,5 +1,8 @@
 mod changes;
 mod containers;
+mod databases;
+mod healthy;
+mod isolation;
 mod network;
 mod placement;
 mod ranking;

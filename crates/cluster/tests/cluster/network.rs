@@ -120,3 +120,57 @@ fn an_ingress_is_compared_with_the_services() {
     routing("web", 80).blames("door", "port `80` of Service web");
     routing("web", 8080).blames_nobody();
 }
+
+#[test]
+fn a_service_with_no_selector_needs_endpoints_from_elsewhere() {
+    let slice = |service: &str| {
+        let labels = json!({"kubernetes.io/service-name": service});
+        let slice = json!({"metadata": {"labels": labels}, "endpoints": [{"addresses": ["10.1.0.4"]}]});
+        Scene::new().patch("Service", "api", json!({"spec": {"selector": null}})).add(
+            "EndpointSlice",
+            "slice",
+            slice,
+        )
+    };
+    slice("web").blames("api", "has no endpoints: its selector is `(none)`");
+    slice("api").blames_nobody();
+    service(json!({"selector": null})).blames_nobody();
+}
+
+#[test]
+fn an_address_in_a_mounted_file_is_named_with_its_config_map() {
+    let conf = "# proxy_pass http://old:1;\nlocation / {\n  proxy_pass http://api:9001;\n}\n";
+    let mounted = Scene::new()
+        .add("ConfigMap", "routes", json!({"data": {"site.conf": conf}}))
+        .container("web", json!({"env": []}))
+        .spec("web", json!({"volumes": [{"name": "conf", "configMap": {"name": "routes"}}]}));
+    mounted.blames_nobody();
+    let found = mounted
+        .logs("web", &["[error] connect() to 10.0.0.7:9001 failed: Connection refused"])
+        .blames("web", "ConfigMap routes: site.conf has `api:9001`");
+    assert_eq!(found.commands[0], "kubectl --namespace=shop edit configmap/routes");
+}
+
+#[test]
+fn a_name_can_fail_outside_the_cluster_or_be_overridden() {
+    calling("https://api.example.test")
+        .logs("web", &["error: lookup api.example.test: no such host"; 3])
+        .blames("web", "API_URL is `api.example.test`, and that name does not resolve");
+    Scene::new()
+        .spec("web", json!({"hostAliases": [{"ip": "192.0.2.9", "hostnames": ["api"]}]}))
+        .blames("web", "hostAliases have `192.0.2.9 api`");
+    let resolver = |address: &str| {
+        service(json!({"clusterIP": "10.96.4.2"}))
+            .spec("web", json!({"dnsPolicy": "None", "dnsConfig": {"nameservers": [address]}}))
+    };
+    resolver("192.0.2.1").blames("web", "nameserver `192.0.2.1`");
+    resolver("10.96.0.10").blames_nobody();
+    resolver("169.254.20.10").blames_nobody();
+}
+
+#[test]
+fn several_names_that_exist_and_do_not_resolve_point_at_the_clusters_dns() {
+    let one = || Scene::new().logs("api", &["error: lookup db: i/o timeout, no such host"; 3]);
+    one().logs("web", &["error: lookup api: no such host"; 3]).blames("kube-dns", "does not answer");
+    one().logs("web", &["error: api says lookup db: no such host"; 3]).blames_nobody();
+}

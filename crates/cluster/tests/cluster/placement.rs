@@ -175,3 +175,24 @@ fn work_that_nobody_picks_up_points_at_the_control_plane() {
         .add("Deployment", "new", json!({"metadata": {"generation": 1}}))
         .blames("kube-controller-manager", "no controller has seen it");
 }
+
+#[test]
+fn a_lease_that_is_not_renewed_shows_a_stopped_component() {
+    let renewed = |seconds: i64| {
+        let lease = json!({"metadata": {"namespace": "kube-system"}, "spec": {"renewTime": ago(seconds)}});
+        Scene::new().remove("Pod", "api-1-a").add("Lease", "kube-controller-manager", lease)
+    };
+    renewed(300).blames("kube-controller-manager", "its lease was last renewed");
+    renewed(2).blames_nobody();
+}
+
+#[test]
+fn a_node_name_bypasses_the_scheduler() {
+    let tied = |node: &str| Scene::new().spec("api", json!({"nodeName": node}));
+    tied("n9")
+        .status("api", json!({"phase": "Pending", "containerStatuses": null}))
+        .blames("api", "nodeName is `n9`, and there is no such node");
+    tied("n2")
+        .status("api", json!({"phase": "Failed", "reason": "OutOfcpu"}))
+        .blames("api", "nodeName `n2` ties it to");
+}

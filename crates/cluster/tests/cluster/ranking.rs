@@ -77,3 +77,20 @@ fn an_object_that_cannot_be_read_is_a_gap_and_other_json_is_refused() {
     assert!(cluster.gaps == ["some pods could not be read"] && !cluster.has_all(Kind::Pod, "shop"));
     assert!(["", "[1]", "{}", "kind: List"].iter().all(|text| cluster.add_json(text).is_err()));
 }
+
+#[test]
+fn workloads_that_one_thing_stops_are_one_cause_told_from_the_subject() {
+    let unreachable =
+        |scene: Scene, app: &str| scene.waiting(app, "ErrImagePull", "dial tcp 10.0.0.9:443: i/o timeout");
+    let scene = ["api", "db", "web"].into_iter().fold(Scene::new(), unreachable);
+    scene.blames("api", "the registry cannot be reached. The same stops db, web");
+    scene.about(Entity::service("web")).blames("web", "The same stops api, db");
+}
+
+#[test]
+fn a_null_is_an_absent_field_and_one_object_is_not_a_whole_list() {
+    let mut cluster = Cluster::default();
+    let pod = json!({"kind": "Pod", "metadata": {"name": "a", "namespace": "shop", "labels": null}, "spec": {"volumes": null}});
+    cluster.add_json(&pod.to_string()).unwrap();
+    assert!(cluster.gaps.is_empty() && !cluster.is_empty() && !cluster.has_all(Kind::Pod, "shop"));
+}

@@ -121,3 +121,18 @@ fn only_a_jobs_latest_run_counts() {
             "spec": {"nodeName": "n1", "containers": [{"name": "main"}]}, "status": {"phase": "Failed", "containerStatuses": ended}}))
         .blames("export", "permission denied for table orders");
 }
+
+#[test]
+fn after_two_bad_rollouts_the_way_back_is_to_the_revision_that_serves() {
+    let scene = rolling(
+        120,
+        json!({"image": "registry.test/api:3"}),
+        json!({"waiting": {"reason": "ErrImagePull", "message": "not found"}}),
+    );
+    let revision = |number: &str| json!({"metadata": {"annotations": {"deployment.kubernetes.io/revision": number}, "ownerReferences": [{"kind": "Deployment", "name": "api"}]}});
+    let found = scene
+        .patch("ReplicaSet", "api-2", revision("3"))
+        .add("ReplicaSet", "api-0", revision("2"))
+        .blames("api", "revision 3, which changed image from `registry.test/api:1`");
+    assert!(found.commands[0].ends_with("--to-revision=1"));
+}

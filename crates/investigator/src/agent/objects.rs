@@ -14,7 +14,7 @@ use crate::sentence::message;
 
 pub const NAME: &str = "objects";
 const KINDS: &str = "Pod Deployment ReplicaSet StatefulSet DaemonSet Job CronJob HorizontalPodAutoscaler Service Ingress \
-                     ResourceQuota PersistentVolumeClaim PersistentVolume Node Event";
+                     NetworkPolicy ResourceQuota PersistentVolumeClaim PersistentVolume Node Event";
 const MAX_OBJECTS: usize = 30;
 
 #[derive(Debug, Clone, PartialEq)]

@@ -13,6 +13,7 @@ use super::{
 const MAX_SUSPECTS: usize = 5;
 const MAX_UNRELATED: usize = 5;
 const MAX_STEPS: usize = 5;
+const OF_LOAD: [CauseKind; 3] = [CauseKind::Saturation, CauseKind::Slow, CauseKind::Backlog];
 
 pub async fn join<'a>(
     session: &Session,
@@ -28,7 +29,15 @@ pub async fn join<'a>(
         );
         lead(session, view, &candidates, report).await;
     } else {
-        for candidate in candidates.into_iter().filter(|its| its.fault.certainty > Certainty::Lead).rev() {
+        // An autoscaler at its limit is only a lead, until the sweep finds that very workload overloaded.
+        let is_overloaded = report.cause().is_some_and(|cause| OF_LOAD.contains(&cause.kind));
+        let is_worth_telling = |its: &Candidate| {
+            its.fault.certainty > Certainty::Lead
+                || is_overloaded
+                    && its.relation == Relation::Located
+                    && its.fault.kind == CauseKind::Saturation
+        };
+        for candidate in candidates.into_iter().filter(is_worth_telling).rev() {
             match candidate.relation {
                 Relation::Located => support(tell(session, &candidate.fault).await, report),
                 Relation::Subject | Relation::Dependency => unrelated.insert(0, candidate.fault),
@@ -64,6 +73,10 @@ fn outranks_sweep(first: &Candidate, report: &Report) -> bool {
             }
         };
     };
+    // A cause with no symptom rests on logs alone, which are loudest at the victims.
+    if report.symptom.is_none() {
+        return is_named || first.fault.certainty >= Certainty::Likely && is_listed(first.probability);
+    }
     // A replica that cannot start does not explain a flag's errors, or a slow query.
     let may_be_of_pods = matches!(
         cause.kind,
@@ -71,7 +84,6 @@ fn outranks_sweep(first: &Candidate, report: &Report) -> bool {
     ) || cause.kind == first.fault.kind;
     is_named
         && match first.relation {
-            _ if report.symptom.is_none() => true,
             Relation::Located => first.is_outage || may_be_of_pods,
             Relation::Dependency => {
                 first.is_outage

@@ -2,7 +2,8 @@
 
 use super::Failing;
 use crate::{
-    objects::{Container, Pod, Port, Probe},
+    logs::{gets_other_protocol, listeners},
+    objects::{Container, Port, Probe},
     statement::{Statement, say},
 };
 
@@ -55,45 +56,48 @@ impl Failing<'_, '_> {
             }
             _ if has(&["statuscode"]) => None,
             _ => self.wrong_port().or_else(|| {
-                // A port that takes TCP and drops an HTTP request speaks something else.
-                let is_dropped = handler == "httpGet" && has(&[": eof", "connection reset"]);
-                let is_other = |other: &Probe| {
-                    other.http_get.is_none() && other.target().is_some_and(|(_, its)| its.port == target.port)
-                };
-                (is_dropped && self.container.probes().any(is_other)).then(|| {
-                    say!(
-                        "uses the wrong protocol: it is an {} probe, and port {} does not speak HTTP",
-                        kind,
-                        port
-                    )
-                })
+                let spoken = self.other_protocol(handler, &said)?;
+                Some(say!(
+                    "uses the wrong protocol: its handler is {}, and port {} does not speak {}",
+                    kind,
+                    port,
+                    spoken
+                ))
             }),
+        }
+    }
+
+    /// The probe's protocol, where its port takes the connection and there is a sign that it speaks another.
+    fn other_protocol(&self, handler: &str, said: &str) -> Option<Statement> {
+        let port = self.probe.target()?.1.port.as_ref()?;
+        let others = self
+            .container
+            .probes()
+            .filter_map(Probe::target)
+            .filter(|(_, its)| its.port.as_ref() == Some(port));
+        let others: Vec<_> = others.map(|(its, _)| its).filter(|its| *its != handler).collect();
+        match handler {
+            "httpGet" => {
+                let is_dropped = said.contains(": eof") || said.contains("connection reset");
+                (is_dropped && !others.is_empty()).then(|| say!("HTTP"))
+            }
+            // The kubelet words every failure to connect alike, so only the server can tell.
+            "grpc" => (self.event.is_some() && gets_other_protocol(&self.case.lines(self.container)))
+                .then(|| say!("gRPC")),
+            _ => None,
         }
     }
 
     pub fn wrong_port(&self) -> Option<Statement> {
         let (handler, target) = self.probe.target()?;
         let (port, declared) = (target.port.as_ref()?, &self.container.ports);
-        let is_same =
-            |its: &Container| its.image == self.container.image && self.role.of(its) == Some(self.probe);
-        let passes_in = |pod: &&Pod| {
-            let is_well = |its: &Container| {
-                pod.statuses()
-                    .any(|status| status.name == its.name && status.ready && status.restart_count == 0)
-            };
-            pod.spec.all_containers().any(|its| is_same(its) && is_well(its))
-        };
-        // Ports need not be declared. One that the environment names, or where the probe passes in another pod, is real.
-        let is_in_env = self
-            .container
-            .env
-            .iter()
-            .filter_map(|its| its.value.as_ref()?.port)
-            .any(|its| Port::Number(its) == *port);
-        if declared.is_empty() || is_in_env || self.case.pod.spec.ports().any(|its| port.is(its)) {
+        if declared.is_empty() || self.case.pod.spec.ports().any(|its| port.is(its)) {
             return None;
         }
-        if self.case.view.cluster.pods.iter().any(|pod| passes_in(&pod)) {
+        // Ports need not be declared. One that its settings or its log name, or where the probe passes, is real.
+        let is_logged =
+            listeners(&self.case.lines(self.container)).iter().any(|its| Port::Number(its.port) == *port);
+        if is_logged || self.container.mentions(port) || self.passes_elsewhere() {
             return None;
         }
         let listening = Vec::from_iter(declared.iter().map(|its| its.container_port.to_string())).join(",");
@@ -102,5 +106,47 @@ impl Failing<'_, '_> {
             self.setting(&format!("{handler}.port"), port),
             self.case.setting(self.container, "ports.containerPort", listening)
         ))
+    }
+
+    /// Whether a container of this image, in any version, is ready and has the same probe.
+    fn passes_elsewhere(&self) -> bool {
+        let is_same = |its: &Container| {
+            its.repository() == self.container.repository()
+                && self.role.of(its).and_then(Probe::target) == self.probe.target()
+        };
+        self.case.view.cluster.pods.iter().filter(|pod| pod.id() != self.case.id()).any(|pod| {
+            let is_well = |its: &Container| {
+                pod.statuses()
+                    .any(|status| status.name == its.name && status.ready && status.restart_count == 0)
+            };
+            pod.spec.all_containers().any(|its| is_same(its) && is_well(its))
+        })
+    }
+
+    /// For a probe that has been refused for long: where the program's own log says that it listens.
+    pub fn listens_elsewhere(&self) -> Option<Statement> {
+        let (handler, target) =
+            self.probe.target().filter(|_| self.event.is_none_or(|its| its.message.contains("refused")))?;
+        let called = match target.port.as_ref()? {
+            Port::Number(number) => *number,
+            named => self.container.ports.iter().find(|its| named.is(its))?.container_port,
+        };
+        let (port, found) =
+            (self.setting(&format!("{handler}.port"), called), listeners(&self.case.lines(self.container)));
+        let on_port: Vec<_> = found.iter().filter(|its| its.port == called).collect();
+        let said = |line| self.case.id().message("log", line);
+        match on_port.first() {
+            None => Some(say!(
+                "calls port {}, and the container listens elsewhere: {}",
+                port,
+                said(found.last()?.line)
+            )),
+            Some(first) if on_port.iter().all(|its| its.is_loopback) => Some(say!(
+                "calls port {} from outside, and the container listens only on loopback: {}",
+                port,
+                said(first.line)
+            )),
+            Some(_) => None,
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     fault::{Certainty, Fault},
-    logs::Class,
+    logs::{Class, Complaint, LogLine},
     objects::{Container, ContainerStatus, Event, Kind, Probe},
     statement::{Statement, say},
 };
@@ -58,24 +58,27 @@ pub fn killed<'a>(
     if let Some(why) = failing.mistake() {
         return Some(failing.fault(CauseKind::Restarts, Certainty::Proven, &effect, why));
     }
+    if let Some(why) = failing.listens_elsewhere().filter(|_| kills > 1 && !failing.is_hasty()) {
+        return Some(failing.fault(CauseKind::Restarts, Certainty::Likely, &effect, why));
+    }
     if let Some(fault) = failing.blocked(status, &effect).filter(|fault| fault.certainty > Certainty::Lead) {
         return Some(fault);
     }
-    let (probe, allowed) = (failing.probe, failing.probe.allowed_seconds());
+    let (probe, allowed, is_hasty) = (failing.probe, failing.probe.allowed_seconds(), failing.is_hasty());
     let lived =
         status.last_end().and_then(|end| Some(end.finished_at?.duration_since(end.started_at?).as_secs()));
     let never_started = lived.is_none_or(|lived| lived <= i64::from(allowed) + STARTING_SECONDS);
     let is_first = kills < 2 && status.restart_count < 2;
     let certainty = match status.ready {
-        false if is_first && allowed <= HASTY_SECONDS => Certainty::Likely,
+        false if is_first && is_hasty => Certainty::Likely,
         false if is_first => Certainty::Lead,
         true if is_first => return None,
-        false if allowed <= HASTY_SECONDS => Certainty::Proven,
-        true if allowed > HASTY_SECONDS && never_started => return None,
-        true if allowed > HASTY_SECONDS => Certainty::Lead,
+        false if is_hasty => Certainty::Proven,
+        true if !is_hasty && never_started => return None,
+        true if !is_hasty => Certainty::Lead,
         _ => Certainty::Likely,
     };
-    let why = if never_started || allowed <= HASTY_SECONDS {
+    let why = if never_started || is_hasty {
         say!(
             "fires too early and kills it before it has started: its timing is initialDelaySeconds {}, periodSeconds {} and failureThreshold {}",
             failing.setting("initialDelaySeconds", probe.initial_delay_seconds),
@@ -107,8 +110,16 @@ pub fn not_ready<'a>(
     let failing_for =
         case.view.seconds_since(running.started_at) - i64::from(failing.probe.initial_delay_seconds);
     let effect = say!("{} is not ready", case.who());
-    if let Some(why) = failing.mistake().filter(|_| failing_for >= STARTING_SECONDS / 2) {
-        return Some(failing.fault(CauseKind::Down, Certainty::Proven, &effect, why));
+    if let Some(why) = failing.mistake() {
+        // A program may answer wrongly while it starts. One that was given time to start has less excuse.
+        let has_had_time =
+            case.view.seconds_since(running.started_at) >= STARTING_SECONDS && failing.event.is_some();
+        let certainty = match failing_for >= STARTING_SECONDS / 2 {
+            true => Certainty::Proven,
+            false if has_had_time => Certainty::Likely,
+            false => return None,
+        };
+        return Some(failing.fault(CauseKind::Down, certainty, &effect, why));
     }
     if failing_for < STARTING_SECONDS {
         return None;
@@ -116,11 +127,18 @@ pub fn not_ready<'a>(
     if let Some(fault) = failing.blocked(status, &effect) {
         return Some(fault);
     }
+    if let Some(why) = failing.listens_elsewhere().filter(|_| failing_for >= 2 * STARTING_SECONDS) {
+        return Some(failing.fault(CauseKind::Down, Certainty::Likely, &effect, why));
+    }
     if failing_for < SLOW_START_SECONDS.max(grace.into()) {
         return None;
     }
     let why = failing.event.map_or(say!("fails"), |event| say!("fails with {}", case.id().event(event)));
-    Some(case.waiting_for_dependencies(failing.fault(CauseKind::Down, Certainty::Lead, &effect, why)))
+    Some(
+        case.waiting_for_dependencies(
+            failing.fault(CauseKind::Down, Certainty::Lead, &effect, why).lasting(),
+        ),
+    )
 }
 
 /// An init container that never ends is usually waiting for something else.
@@ -136,7 +154,7 @@ fn stuck_init<'a>(
     let effect = say!("{} is stuck in its init container {}", case.who(), case.container(container));
     Some(match crashes::error(case, container, status) {
         Some(error) => errors::follow(case, container, &effect, &error),
-        None => case.waiting_for_dependencies(case.fault(CauseKind::Down, Certainty::Lead, effect)),
+        None => case.waiting_for_dependencies(case.fault(CauseKind::Down, Certainty::Lead, effect).lasting()),
     })
 }
 
@@ -183,14 +201,28 @@ impl<'v, 'a> Failing<'v, 'a> {
         self.case.edit(self.case.fault(kind, certainty, headline).proof(reported), "Correct the probe.")
     }
 
-    /// Where the program logs why it cannot come up, the probe only reports that.
+    /// Whether it kills sooner than programs start, or than the readiness probe expects this one to.
+    fn is_hasty(&self) -> bool {
+        let waits =
+            self.container.readiness_probe.as_ref().filter(|_| self.container.startup_probe.is_none());
+        let needed = waits.map_or(0, |probe| probe.initial_delay_seconds).max(HASTY_SECONDS);
+        !matches!(self.role, Role::Readiness) && self.probe.allowed_seconds() <= needed
+    }
+
+    /// Where the program logs why it cannot come up, or a probe's command prints it, the probe only reports that.
     fn blocked(&self, status: &'a ContainerStatus, effect: &Statement) -> Option<Fault<'a>> {
-        let error = crashes::error(self.case, self.container, status)
-            .filter(|error| error.class != Class::Other && !status.ready)?;
-        let is_hasty = self.probe.allowed_seconds() <= HASTY_SECONDS && !matches!(self.role, Role::Readiness);
+        let printed = self.event.map(|event| LogLine { text: event.text().to_owned(), ..LogLine::default() });
+        let printed = printed.map(|line| Complaint::of(&line, self.case.view.catalog));
+        let logged =
+            || crashes::error(self.case, self.container, status).filter(|error| error.class != Class::Other);
+        let error = printed.filter(|error| error.class.is_databases_fault()).or_else(logged);
+        let error = error.filter(|_| !status.ready && !self.is_hasty())?;
         let fault = errors::follow(self.case, self.container, effect, &error);
         let is_starting = self.case.age_seconds() < SLOW_START_SECONDS && error.is_about_reaching();
-        let certainty = if is_starting { Certainty::Lead } else { fault.certainty };
-        (!is_hasty).then_some(Fault { certainty, ..fault })
+        Some(if is_starting && fault.certainty < Certainty::Proven {
+            fault.at_most(Certainty::Lead)
+        } else {
+            fault
+        })
     }
 }
