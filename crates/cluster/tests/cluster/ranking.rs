@@ -30,8 +30,12 @@ fn the_subjects_own_fault_comes_before_a_dependencys() {
 
 #[test]
 fn old_trouble_does_not_explain_a_new_alert_and_two_new_faults_name_neither() {
-    let old =
-        || broken("mail").patch("Pod", "mail-1-a", json!({"metadata": {"creationTimestamp": ago(90_000)}}));
+    let old = || {
+        let mut scene =
+            broken("mail").patch("Pod", "mail-1-a", json!({"metadata": {"creationTimestamp": ago(90_000)}}));
+        scene.get("Pod", "mail-1-a")["status"]["containerStatuses"][0]["restartCount"] = json!(300);
+        scene
+    };
     old().blames_nobody();
     old().about(Entity::service("mail")).blames("mail", "OOMKilled");
     old().waiting("web", "ErrImagePull", "not found").blames("web", "cannot pull");

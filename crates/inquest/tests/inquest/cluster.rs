@@ -126,7 +126,7 @@ fn healthy_objects_give_no_cause_and_do_not_prove_health() {
 fn a_bad_file_is_refused_and_by_hand_a_name_is_still_a_name() {
     let home = home_with(&Scene::new(), "basket", &["basket:1"], ready());
     home.run("investigate --otlp traces.jsonl --cluster prod --json --service web")
-        .expect(0, r#""cluster": "prod""#);
+        .expect(0, r#""cluster":"prod""#);
     home.run("investigate --cluster clutser.json").expect(2, "cannot read clutser.json");
     for (content, error) in [("kind: List", "not JSON from `kubectl"), (r#"{"items": []}"#, "holds no pods")]
     {

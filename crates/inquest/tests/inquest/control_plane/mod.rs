@@ -103,7 +103,7 @@ fn a_bad_rollout_is_named_rolled_back_and_seen_to_recover() {
         server.post(&format!("/api/proposals/{}/approve", proposal["id"].as_str().unwrap()), &Value::Null);
     assert_eq!(answer(approve.bearer_auth("hers")).0, 200);
     settle(&plane, 2);
-    server.incident_with("/proposals/0/state", "recovered");
+    server.incident_with("/proposals/0/recovery/state", "recovered");
     assert_eq!(
         deployment(&plane)["spec"]["template"]["spec"]["containers"][0]["image"],
         "registry.test/cart:2"
