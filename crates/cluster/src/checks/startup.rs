@@ -48,7 +48,7 @@ pub fn before_containers<'a>(case: Case<'_, 'a>) -> Option<Fault<'a>> {
         .iter()
         .find_map(|event| Some(missing_reference(case, event.text())?.proof([case.reported(event)])))
     {
-        return Some(fault).filter(|_| case.age_seconds() >= STARTING_SECONDS / 2);
+        return (case.age_seconds() >= STARTING_SECONDS / 2).then_some(fault);
     }
     let is_summary = |text: &str| text.starts_with("Unable to attach or mount volumes");
     let Some(event) = warnings
