@@ -36,9 +36,10 @@ pub struct Changes {
     /// Returns once they are on disk. It may block.
     pub record: Record,
     /// The services whose code is in the repository with this web page.
-    pub services: Box<dyn Fn(&str) -> Vec<String> + Send + Sync>,
+    pub services: Services,
 }
 
+pub type Services = Box<dyn Fn(&str) -> Vec<String> + Send + Sync>;
 pub type Record = Arc<dyn Fn(&[ReportedChange]) -> io::Result<()> + Send + Sync>;
 
 #[derive(Deserialize)]
