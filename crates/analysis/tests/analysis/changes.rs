@@ -25,6 +25,7 @@ fn suspects(changed: &str, when: i64) -> Vec<Suspicion> {
         service: changed.into(),
         kind: ChangeKind::Other,
         detail: "new settings".into(),
+        url: None,
     };
     let subject = Subject { service: Some("gate".into()), at: at(0), ..Subject::default() };
     let observed = Observed {
