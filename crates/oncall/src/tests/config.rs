@@ -50,7 +50,8 @@ fn a_built_in_roll_back_needs_a_blamed_revision_in_its_own_namespace() {
         "{ACTION}kubernetes = {{ fix = 'roll-back', namespace = 'shop', kubeconfig = 'k' }}"
     ));
     let offered = |target: &str, namespace: &str| {
-        let mut report = report(Answer::Blames("checkout"), &Subject::from(&alert("A", START)));
+        let mut report =
+            Report::clone(&report(Answer::Blames("checkout"), &Subject::from(&alert("A", START))));
         report.suspects[0].targets = vec!["v2".into(), target.into()];
         report.subject.scope.namespace = Some(namespace.into());
         config.proposals(&report).pop().map(|action| action.command)
