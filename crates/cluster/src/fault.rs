@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::{
     objects::{Id, Kind},
-    statement::Statement,
+    statement::{Statement, say},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,6 +61,14 @@ impl Certainty {
 }
 
 impl<'a> Fault<'a> {
+    /// Has the headline say where it is, unless that is the alert's own namespace.
+    pub(crate) fn seen_from(mut self, namespace: Option<&str>) -> Self {
+        if !self.object.namespace.is_empty() && namespace.is_some_and(|its| its != self.object.namespace) {
+            self.headline = say!("in namespace {}, {}", self.object.of_namespace().named(), self.headline);
+        }
+        self
+    }
+
     pub(crate) fn new(object: Id<'a>, kind: CauseKind, certainty: Certainty, headline: Statement) -> Self {
         Self {
             object,

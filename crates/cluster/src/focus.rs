@@ -15,6 +15,8 @@ const OBJECT_LABELS: [(&str, Kind); 3] = [
     ("persistentvolumeclaim", Kind::PersistentVolumeClaim),
     ("ingress", Kind::Ingress),
 ];
+/// An alert about a quota is about its whole namespace.
+const QUOTA_LABEL: &str = "resourcequota";
 const NAME_LABELS: [&str; 3] = ["app.kubernetes.io/name", "app", "k8s-app"];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -37,7 +39,7 @@ impl<'a> Focus<'a> {
         }
         let mut entities: Vec<_> =
             subject.entities.iter().filter(|entity| entity.kind != EntityKind::Namespace).collect();
-        if entities.is_empty() && objects.is_empty() {
+        if entities.is_empty() && objects.is_empty() || subject.labels.contains_key(QUOTA_LABEL) {
             return Self::All(namespace.map(str::to_owned));
         }
         // A pod names one workload, where many containers may be called `app`.

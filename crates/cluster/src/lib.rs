@@ -10,6 +10,7 @@ mod describe;
 mod fault;
 mod focus;
 mod logs;
+mod needs;
 mod objects;
 mod rank;
 mod rollouts;

@@ -11,6 +11,7 @@ use crate::{
     checks,
     fault::{Certainty, Fault},
     focus::{Focus, objects_of},
+    needs::Needs,
     objects::Id,
     statement::{Statement, say},
     view::View,
@@ -57,6 +58,8 @@ pub struct Candidate<'a> {
     pub is_outage: bool,
     /// Whether the alert names an object that it harms.
     pub is_named: bool,
+    /// From the object to blame, through its callers, to the subject. Empty where they are one, or none is named.
+    pub path: Vec<Id<'a>>,
     pub probability: f64,
 }
 
@@ -64,7 +67,7 @@ pub struct Candidate<'a> {
 pub struct Diagnosis<'a> {
     /// Likeliest first.
     pub candidates: Vec<Candidate<'a>>,
-    /// Faults with no path to the subject.
+    /// Faults with no path to the subject, those in its namespace first.
     pub unrelated: Vec<Fault<'a>>,
 }
 
@@ -78,19 +81,25 @@ pub fn diagnose<'a>(view: &View<'a>, focus: &Focus<'a>, hints: Hints) -> Diagnos
         }
     };
     let located = hints.cause.map(|cause| objects_of(view, cause, namespace)).unwrap_or_default();
-    let needed = dependencies(view, subjects.union(&located).copied().collect(), hints.calls);
-    let needed_by_located = dependencies(view, located.clone(), hints.calls);
+    let needed = Needs::of(view, &subjects, hints.calls);
+    let needed_by_located = Needs::of(view, &located, hints.calls);
+    let is_needed = |id: &Id<'a>| needed.contains(*id) || needed_by_located.contains(*id);
 
     let mut diagnosis = Diagnosis::default();
-    for mut fault in checks::faults(view) {
+    // Where the alert names no namespace and there are several, every headline says its own.
+    let own = namespace.or((view.namespaces.len() > 1).then_some(""));
+    for mut fault in checks::faults(view).into_iter().map(|fault| fault.seen_from(own)) {
         let relation = match &fault.harmed {
             harmed if !harmed.is_disjoint(&located) => Relation::Located,
             // An alert about a whole namespace says nothing of how a fault bears on the sweep's cause.
-            harmed if matches!(focus, Focus::All(_)) && !harmed.is_disjoint(&needed_by_located) => {
+            harmed
+                if matches!(focus, Focus::All(_))
+                    && harmed.iter().any(|id| needed_by_located.contains(*id)) =>
+            {
                 Relation::Dependency
             }
             harmed if harmed.iter().any(|id| focus.contains(*id)) => Relation::Subject,
-            harmed if !harmed.is_disjoint(&needed) => Relation::Dependency,
+            harmed if harmed.iter().any(is_needed) => Relation::Dependency,
             _ => {
                 diagnosis.unrelated.extend((fault.certainty > Certainty::Lead).then_some(fault));
                 continue;
@@ -101,10 +110,17 @@ pub fn diagnose<'a>(view: &View<'a>, focus: &Focus<'a>, hints: Hints) -> Diagnos
             fault.certainty = Certainty::Proven;
         }
         let is_out = |id: &Id| fault.cuts_off || view.workloads.get(id).is_some_and(|its| its.is_down());
-        let (is_outage, is_named) =
-            (fault.harmed.intersection(&needed).any(is_out), fault.harmed.iter().any(is_named));
-        diagnosis.candidates.push(Candidate { fault, relation, is_outage, is_named, probability: 0.0 });
+        let is_outage = fault.harmed.iter().any(|id| is_needed(id) && is_out(id));
+        let is_named = fault.harmed.iter().any(is_named);
+        let path = match focus {
+            Focus::Objects(_) => needed.path(fault.object, &fault.harmed),
+            Focus::All(_) => Vec::new(),
+        };
+        diagnosis.candidates.push(Candidate { fault, relation, is_outage, is_named, path, probability: 0.0 });
     }
+    diagnosis
+        .unrelated
+        .sort_by_key(|fault| (Some(fault.object.namespace) != namespace, Reverse(fault.certainty)));
     diagnosis.candidates = one_for_each_origin(diagnosis.candidates);
     weigh(view, &mut diagnosis.candidates);
     diagnosis
@@ -170,30 +186,4 @@ fn odds(view: &View, candidate: &Candidate) -> f64 {
     let is_apart =
         fault.since.is_some_and(|since| view.alert.duration_since(since).as_secs().abs() > APART_SECONDS);
     if is_apart && !is_named { odds * APART } else { odds }
-}
-
-/// All that the given workloads need, directly or not.
-fn dependencies<'a>(view: &View<'a>, mut found: BTreeSet<Id<'a>>, calls: &[Call]) -> BTreeSet<Id<'a>> {
-    let mut waiting: Vec<Id> = found.iter().copied().collect();
-    while let Some(id) = waiting.pop() {
-        let Some(workload) = view.workloads.get(&id) else { continue };
-        let traced = calls
-            .iter()
-            .filter(|call| call.caller == id.name)
-            .flat_map(|call| objects_of(view, &call.callee(), Some(id.namespace)));
-        let services = view.services_used(workload);
-        // A Service that selects nothing still means the workload of its name.
-        let empty = services.iter().filter(|service| view.backends(**service).is_empty());
-        let meant = empty.flat_map(|service| objects_of(view, &service.entity(), Some(service.namespace)));
-        let needed: Vec<_> = view
-            .dependencies(workload)
-            .into_iter()
-            .chain(meant)
-            .chain(services.iter().copied())
-            .chain(traced)
-            .chain(view.networking().into_iter().filter(|_| !services.is_empty()))
-            .collect();
-        waiting.extend(needed.into_iter().filter(|id| found.insert(*id)));
-    }
-    found
 }

@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use crate::{
     checks,
     focus::{Focus, objects_of},
-    objects::{Cluster, Id, Kind, SYSTEM_NAMESPACE},
+    logs::{self, Class},
+    objects::{Cluster, Id, Kind, Pod, SYSTEM_NAMESPACE},
     rollouts,
     statement::{Statement, say},
     view::View,
@@ -17,6 +18,10 @@ use crate::{
 
 /// Beyond these, more pods of one workload say the same.
 const PODS_A_WORKLOAD: usize = 2;
+/// Few namespaces have none of these.
+const BASIC_KINDS: [Kind; 4] = [Kind::Pod, Kind::Service, Kind::Event, Kind::Node];
+/// How long the API keeps an event, by default.
+const EVENT_SECONDS: i64 = 3600;
 
 /// One container whose logs may tell something.
 #[derive(Debug, Clone, PartialEq)]
@@ -142,6 +147,37 @@ impl<'a> View<'a> {
             id.plain("wanted pods", wanted),
             whose
         ))
+    }
+
+    /// Whether this error is of a failure to connect, although every pod of the entity that it is blamed on is well.
+    pub fn is_belied(&self, entity: &Entity, namespace: Option<&str>, error: &str) -> bool {
+        let objects = objects_of(self, entity, namespace);
+        let mut workloads = objects.iter().filter_map(|id| self.workloads.get(id)).peekable();
+        matches!(logs::class(error, self.catalog), Class::Dns | Class::Unreachable)
+            && workloads.peek().is_some()
+            && workloads.all(|its| !its.is_down() && checks::unwell(self, its).next().is_none())
+    }
+
+    /// What a diagnosis of the subject would have read, and is not there.
+    pub fn gaps(&self, focus: &Focus<'a>) -> Vec<String> {
+        let workloads = || self.workloads.values().filter(|its| focus.contains(its.id));
+        let Some(namespace) = workloads().next().map(|its| its.id.namespace) else { return Vec::new() };
+        // A live cluster says for itself what it could not read.
+        let is_absent =
+            |kind: &Kind| self.cluster.read_at.is_none() && !self.cluster.has_all(*kind, namespace);
+        let absent = Vec::from_iter(BASIC_KINDS.into_iter().filter(is_absent).map(Kind::resource));
+        let mut gaps = Vec::from_iter(
+            (!absent.is_empty())
+                .then(|| format!("the file has no {}, so they were not checked", absent.join(" or "))),
+        );
+        let is_silent = |pod: &&Pod| {
+            self.seconds_since(pod.metadata.creation_timestamp) > EVENT_SECONDS
+                && self.events(Kind::Pod, &pod.metadata).next().is_none()
+        };
+        let silent = workloads().flat_map(|its| checks::unwell(self, its)).find(is_silent);
+        let silent = silent.filter(|_| !is_absent(&Kind::Event));
+        gaps.extend(silent.map(|pod| format!("the events of pod {} have expired", pod.metadata.name)));
+        gaps
     }
 
     /// The latest rollout of an entity's workload, if it changed anything.

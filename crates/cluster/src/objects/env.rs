@@ -86,29 +86,28 @@ parts! {
 impl Value {
     fn of(name: &str, text: &str) -> Self {
         let name = name.to_ascii_uppercase();
-        let words: Vec<&str> = name.split(['_', '.', '-']).collect();
+        let last = name.rsplit(['_', '.', '-']).next().unwrap_or_default();
         let mut hidden = Self { digest: Digest::of(text), ..Self::default() };
-        if SECRET_WORDS.iter().any(|word| words.last().is_some_and(|last| last.contains(word))) {
+        if SECRET_WORDS.iter().any(|word| last.contains(word)) {
             hidden.digest.ports.clear();
             return hidden;
         }
         if text.trim_end().contains('\n') {
             return Self { addresses: addresses_in_file(text), ..hidden };
         }
-        if text.len() > MAX_ADDRESS_BYTES {
-            return hidden;
-        }
-        if words.last().is_some_and(|last| last.ends_with("PORT"))
+        if last.ends_with("PORT")
             && let Ok(port) = text.parse()
         {
             return Self { port: Some(port), ..hidden };
         }
-        let is_named_as_host =
-            words.last().is_some_and(|last| HOST_WORDS.contains(last) || last.ends_with("HOST"));
-        let may_be_secret = SECRET_WORDS.iter().any(|word| name.contains(word)) || name.contains("AUTH");
+        let is_named_as_host = HOST_WORDS.contains(&last) || last.ends_with("HOST");
+        if text.len() > MAX_ADDRESS_BYTES || !is_named_as_host && !text.contains(':') {
+            return hidden;
+        }
+        let may_be_secret = || SECRET_WORDS.iter().any(|word| name.contains(word)) || name.contains("AUTH");
         let addresses = match text.split_once("://") {
             Some((_, rest)) => authority(rest).split(',').filter_map(Address::parse).collect(),
-            None if may_be_secret && !is_named_as_host => Vec::new(),
+            None if !is_named_as_host && may_be_secret() => Vec::new(),
             None => {
                 let all: Option<Vec<_>> = text.split(',').map(Address::parse).collect();
                 all.filter(|all| is_named_as_host || all.iter().all(|its| its.port.is_some()))

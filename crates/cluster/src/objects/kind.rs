@@ -70,9 +70,11 @@ impl Kind {
 
     /// From `Pod`, `pod` or `pods`.
     pub fn named(name: &str) -> Option<Self> {
+        // Every object's owner is looked up, so the usual spelling is tried first.
+        let exact = Self::READ.into_iter().find(|kind| kind.name() == name);
         let is_it =
             |kind: &Self| [kind.name(), kind.resource()].iter().any(|its| its.eq_ignore_ascii_case(name));
-        Self::READ.into_iter().find(is_it)
+        exact.or_else(|| Self::READ.into_iter().find(is_it))
     }
 
     pub fn name(self) -> &'static str {

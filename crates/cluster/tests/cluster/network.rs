@@ -100,7 +100,7 @@ fn a_name_that_does_not_resolve_is_traced_to_its_reason() {
         .iter_mut()
         .filter(is_dns)
         .for_each(|object| object["metadata"]["namespace"] = json!("kube-system"));
-    system.blames("kube-dns", "OOMKilled");
+    system.blames("kube-dns", "in namespace kube-system, kube-dns is OOMKilled");
     Scene::new()
         .crashing("web", "Error", 1)
         .logs("web", &["nginx: [emerg] host not found in upstream \"backend\" in /etc/nginx/nginx.conf:9"])

@@ -1,6 +1,7 @@
 //! What the alert is about, and what is read from a list.
 
-use inquest_cluster::{Cluster, Kind};
+use inquest_catalog::Catalog;
+use inquest_cluster::{Cluster, Focus, Kind, View};
 use inquest_core::{Entity, EntityKind};
 use serde_json::json;
 
@@ -12,7 +13,14 @@ fn broken(app: &str) -> Scene {
 
 #[test]
 fn a_cause_needs_a_path_to_the_subject() {
-    broken("db").about(Entity::service("web")).blames("db", "OOMKilled");
+    assert_eq!(
+        broken("db").about(Entity::service("web")).blames("db", "OOMKilled").path,
+        ["db", "api", "web"]
+    );
+    let silent = json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}});
+    let on_n2 =
+        Scene::new().spec("api", json!({"nodeName": "n2"})).unready("api", 9).patch("Node", "n2", silent);
+    assert_eq!(on_n2.about(Entity::service("web")).blames("n2", "kubelet").path, ["n2", "api", "web"]);
     broken("api").about(Entity::new(EntityKind::Instance, "api-1-gone")).blames("api", "OOMKilled");
     for (fault, subject) in [("mail", "web"), ("web", "db"), ("api", "elsewhere")] {
         let (found, unrelated) = broken(fault).about(Entity::service(subject)).diagnose();
@@ -97,4 +105,28 @@ fn a_null_is_an_absent_field_and_one_object_is_not_a_whole_list() {
     let pod = json!({"kind": "Pod", "metadata": {"name": "a", "namespace": "shop", "labels": null}, "spec": {"volumes": null}});
     cluster.add_json(&pod.to_string()).unwrap();
     assert!(cluster.gaps.is_empty() && !cluster.is_empty() && !cluster.has_all(Kind::Pod, "shop"));
+}
+
+#[test]
+fn a_kind_that_the_file_lacks_and_events_that_have_expired_are_gaps() {
+    let gaps = |scene: Scene| {
+        let (cluster, catalog) = (scene.cluster(), Catalog::built_in());
+        let view = View::new(&cluster, &catalog, ago(0));
+        view.gaps(&Focus::of(&view, &scene.subject))
+    };
+    let old = || broken("api").patch("Pod", "api-1-a", json!({"metadata": {"creationTimestamp": ago(9000)}}));
+    assert_eq!(gaps(old()), ["the file has no events, so they were not checked"]);
+    assert_eq!(gaps(old().event("Pod", "web-1-a", "Pulled", "")), ["the events of pod api-1-a have expired"]);
+}
+
+#[test]
+fn a_failure_to_connect_is_belied_by_pods_that_are_well() {
+    let is_belied = |scene: Scene, name: &str, error: &str| {
+        let (cluster, catalog) = (scene.cluster(), Catalog::built_in());
+        View::new(&cluster, &catalog, ago(0)).is_belied(&Entity::service(name), None, error)
+    };
+    assert!(is_belied(Scene::new(), "api", "connection refused"));
+    assert!(!is_belied(Scene::new(), "api", "division by zero"));
+    assert!(!is_belied(broken("api"), "api", "connection refused"));
+    assert!(!is_belied(Scene::new(), "elsewhere", "connection refused"));
 }

@@ -27,6 +27,7 @@ pub struct Found {
     pub probability: f64,
     pub headline: String,
     pub commands: Vec<String>,
+    pub path: Vec<String>,
 }
 
 impl Scene {
@@ -188,6 +189,7 @@ impl Scene {
         let found = diagnosis.candidates.into_iter().map(|candidate| Found {
             name: candidate.fault.entity.name,
             kind: candidate.fault.kind,
+            path: candidate.path.iter().map(|id| id.name.to_owned()).collect(),
             probability: candidate.probability,
             headline: candidate.fault.headline.to_string(),
             commands: candidate.fault.steps.into_iter().filter_map(|step| step.command).collect(),

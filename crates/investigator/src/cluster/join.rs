@@ -1,18 +1,21 @@
 //! Enters the cluster's faults in the report, beside what the sweep found.
 
-use inquest_analysis::rank::{Basis, Link, Sight, decide, is_listed};
+use inquest_analysis::rank::{Sight, decide, is_listed};
 use inquest_cluster::{Candidate, Certainty, Diagnosis, Fault, Focus, Id, Kind, Relation, View};
-use inquest_core::{CauseKind, Claim, Outcome, Report, Role, Suspect, Template, revision_target};
+use inquest_core::{CauseKind, Claim, Outcome, Report, Role, Suspect, revision_target};
 use inquest_sources::Session;
 
 use super::{
     claims::{Told, claims, suspect, tell},
-    recovery,
+    precedence::{basis, outranks_sweep},
+    recovery, summary,
 };
 
 const MAX_SUSPECTS: usize = 5;
 const MAX_UNRELATED: usize = 5;
 const MAX_STEPS: usize = 5;
+/// What is left of a probability that the objects speak against. It is set so that none is still named.
+const BELIED: f64 = 0.5;
 const OF_LOAD: [CauseKind; 3] = [CauseKind::Saturation, CauseKind::Slow, CauseKind::Backlog];
 
 pub async fn join<'a>(
@@ -43,6 +46,7 @@ pub async fn join<'a>(
                 Relation::Subject | Relation::Dependency => unrelated.insert(0, candidate.fault),
             }
         }
+        doubt_logs(view, report);
         add_rollout(session, view, report).await;
         add_standing(session, view, focus, report).await;
     }
@@ -56,63 +60,24 @@ pub async fn join<'a>(
     report.next_steps.truncate(MAX_STEPS);
 }
 
-fn basis(candidate: &Candidate) -> Basis {
-    Basis::Ranked { probability: candidate.probability, link: Link::Path }
-}
-
-fn outranks_sweep(first: &Candidate, report: &Report) -> bool {
-    let is_named = decide(Some(basis(first)), Sight::Abnormal).0 == Outcome::CauseFound;
-    let is_proven = is_named && first.fault.certainty == Certainty::Proven;
-    let Some(cause) = report.cause() else {
-        let swept = report.suspects.first().and_then(|suspect| suspect.probability);
-        return match report.outcome {
-            Outcome::NoAnomaly => is_proven && first.relation == Relation::Subject,
-            _ => {
-                is_named
-                    || is_listed(first.probability) && swept.is_none_or(|swept| swept < first.probability)
-            }
-        };
-    };
-    // A cause with no symptom rests on logs alone, which are loudest at the victims.
-    if report.symptom.is_none() {
-        return is_named || first.fault.certainty >= Certainty::Likely && is_listed(first.probability);
-    }
-    // A replica that cannot start does not explain a flag's errors, or a slow query.
-    let may_be_of_pods = matches!(
-        cause.kind,
-        CauseKind::Down | CauseKind::Restarts | CauseKind::Saturation | CauseKind::Instance
-    ) || cause.kind == first.fault.kind;
-    is_named
-        && match first.relation {
-            Relation::Located => first.is_outage || may_be_of_pods,
-            Relation::Dependency => {
-                first.is_outage
-                    && !matches!(cause.kind, CauseKind::Flag | CauseKind::Deploy | CauseKind::Tenant)
-            }
-            Relation::Subject => is_proven && first.is_named,
-        }
-}
-
 /// Puts the cluster's candidates first. The sweep's suspects keep what probability is left.
 async fn lead<'a>(session: &Session, view: &View<'a>, candidates: &[Candidate<'a>], report: &mut Report) {
     let first = &candidates[0];
     let located = report.cause().is_some() && first.relation != Relation::Subject;
-    let swept_summary =
-        report.summary_template.take().filter(|_| located).map(|template| (report.summary.clone(), template));
+    let swept_summary = summary::take(report).filter(|_| located);
+    // The sweep's way to the subject, and its advice, hold only where the fault is in what it found.
+    if !report.cause().is_some_and(|cause| cause.entity.name == first.fault.entity.name) {
+        report.next_steps.clear();
+    }
     let mut swept = std::mem::take(&mut report.suspects);
     (report.outcome, report.confidence) = decide(Some(basis(first)), Sight::Abnormal);
 
     for (rank, candidate) in candidates.iter().enumerate() {
         let Told { mut suspect, claims, steps } = tell(session, &candidate.fault).await;
         if rank == 0 {
-            let opening = if report.outcome == Outcome::CauseFound {
-                ""
-            } else {
-                "No cause is certain; this is the best lead. "
-            };
-            (report.summary, report.summary_template) =
-                (opening.to_owned(), Some(Template { pattern: opening.to_owned(), slots: Vec::new() }));
-            extend_summary(report, &claims[0].text, claims[0].template.as_ref());
+            let is_named = report.outcome == Outcome::CauseFound;
+            summary::begin(report, if is_named { "" } else { "No cause is certain; this is the best lead." });
+            summary::extend(report, &claims[0].text, claims[0].template.as_ref());
             report.next_steps.splice(0..0, steps);
         }
         suspect.claims = add(report, claims);
@@ -125,9 +90,7 @@ async fn lead<'a>(session: &Session, view: &View<'a>, candidates: &[Candidate<'a
         }
         report.suspects.push(suspect);
     }
-    if let Some((text, template)) = swept_summary {
-        extend_summary(report, &text, Some(&template));
-    }
+    summary::put_back(report, swept_summary);
     let left = 1.0 - candidates.iter().map(|its| its.probability).sum::<f64>();
     for (rank, suspect) in swept.into_iter().enumerate() {
         let probability = suspect.probability.map(|probability| rounded(probability * left));
@@ -144,9 +107,28 @@ async fn lead<'a>(session: &Session, view: &View<'a>, candidates: &[Candidate<'a
         .retain(|other| other.entity != first.fault.entity || other.kind == CauseKind::Secret);
 }
 
+/// Logs alone blame a service that could not be reached. If all its pods are well, the fault lies on the way there.
+fn doubt_logs(view: &View, report: &mut Report) {
+    let Some(cause) = report.cause().filter(|_| report.symptom.is_none()) else { return };
+    let namespace = report.subject.scope.namespace.as_deref();
+    if !view.is_belied(&cause.entity, namespace, &report.summary) {
+        return;
+    }
+    (report.outcome, report.confidence) = decide(None, Sight::Abnormal);
+    for probability in report.suspects.iter_mut().filter_map(|suspect| suspect.probability.as_mut()) {
+        *probability = rounded(*probability * BELIED);
+    }
+    let swept = summary::take(report);
+    summary::begin(
+        report,
+        "No cause is certain: calls fail to connect although the pods are ready, so check the network.",
+    );
+    summary::put_back(report, swept);
+}
+
 /// The sweep's cause stands, and the objects have something to add about it.
 fn support(Told { claims, steps, .. }: Told, report: &mut Report) {
-    extend_summary(report, &claims[0].text, claims[0].template.as_ref());
+    summary::extend(report, &claims[0].text, claims[0].template.as_ref());
     let added = add(report, claims);
     report.suspects[0].claims.extend(added);
     report.next_steps.extend(steps);
@@ -163,7 +145,7 @@ async fn add_rollout(session: &Session, view: &View<'_>, report: &mut Report) {
     let is_blamed = cause.kind == CauseKind::Deploy;
     let claims = claims(session, "revisions", rollout.workload, &[&rollout.statement], Role::Cause).await;
     if is_blamed {
-        extend_summary(report, &claims[0].text, claims[0].template.as_ref());
+        summary::extend(report, &claims[0].text, claims[0].template.as_ref());
         report.next_steps.insert(0, rollout.undo);
         report.suspects[0].targets.push(revision_target(rollout.revision));
     }
@@ -178,10 +160,11 @@ async fn add_standing<'a>(session: &Session, view: &View<'a>, focus: &Focus<'a>,
     let claims = claims(session, "readiness", about, &[&standing], Role::RuledOut).await;
     if report.outcome == Outcome::CannotMeasure {
         (report.outcome, report.confidence) = decide(None, Sight::Incomplete);
-        let opening = "The cluster's objects show no cause, and the alert's own measure cannot be seen.";
-        (report.summary, report.summary_template) =
-            (opening.to_owned(), Some(Template { pattern: opening.to_owned(), slots: Vec::new() }));
-        extend_summary(report, &claims[0].text, claims[0].template.as_ref());
+        summary::begin(
+            report,
+            "The cluster's objects show no cause, and the alert's own measure cannot be seen.",
+        );
+        summary::extend(report, &claims[0].text, claims[0].template.as_ref());
     }
     add(report, claims);
 }
@@ -190,14 +173,6 @@ async fn add_standing<'a>(session: &Session, view: &View<'a>, focus: &Focus<'a>,
 fn aside(session: &Session, fault: &Fault) -> Suspect {
     let detail = crate::sentence::message(&session.redactor().text(&fault.headline.to_string()));
     Suspect { detail, ..suspect(fault) }
-}
-
-fn extend_summary(report: &mut Report, text: &str, more: Option<&Template>) {
-    let (Some(template), Some(more)) = (&mut report.summary_template, more) else { return };
-    let space = if report.summary.is_empty() || report.summary.ends_with(' ') { "" } else { " " };
-    report.summary += &format!("{space}{text}");
-    template.pattern += &format!("{space}{}", more.pattern);
-    template.slots.extend(more.slots.iter().cloned());
 }
 
 /// The claims' indexes.

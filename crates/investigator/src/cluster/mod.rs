@@ -3,7 +3,9 @@
 mod claims;
 mod join;
 mod logs;
+mod precedence;
 pub mod recovery;
+mod summary;
 
 use inquest_catalog::Catalog;
 use inquest_cluster::{Focus, Hints, View, diagnose};
@@ -37,6 +39,7 @@ pub async fn check(session: &Session, catalog: &Catalog, report: &mut Report) {
             date(view.now)
         ));
     }
+    report.gaps.extend(view.gaps(&focus).iter().map(|gap| format!("kubernetes: {gap}")));
     if focus == Focus::Objects(Default::default()) {
         let name = report.subject.entities.first().map_or("the alert's subject", |entity| &entity.name);
         report.gaps.push(format!("kubernetes: no object that was read goes by the name {name}"));
