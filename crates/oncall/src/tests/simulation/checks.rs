@@ -30,6 +30,7 @@ pub struct Books {
     /// With how often the incident had reopened by then.
     pub ran: Vec<(ProposalId, String, u32)>,
     pub damaged: Vec<IncidentId>,
+    pub episodes_set_aside: Vec<damage::Episode>,
     pub clock_jumps: Vec<i64>,
     /// Why a transaction failed on a working disk.
     pub refused: Option<String>,
@@ -129,7 +130,7 @@ fn alerts(world: &mut World) -> Result<(), String> {
             let journal = world.journal();
             let is_left = open && journal.is_set_aside(id).unwrap() && !damage::has_stranded_alerts(journal);
             require!(
-                !is_left || damage::may_stay_behind(journal, alert, id),
+                !is_left || damage::may_stay_behind(journal, alert, id, &world.books.episodes_set_aside),
                 "{} is left in {id}",
                 alert.fingerprint
             );

@@ -28,13 +28,22 @@ pub fn has_stranded_alerts(journal: &Journal) -> bool {
     exists(journal, "SELECT 1 FROM set_aside WHERE stranded", [])
 }
 
+/// An alert's identity and start, as the journal keeps them.
+pub type Episode = (String, i64);
+
+pub fn episodes(journal: &Journal, id: IncidentId) -> Vec<Episode> {
+    let sql = "SELECT identity, starts_at FROM alerts WHERE incident = ?";
+    let mut select = journal.connection().prepare_cached(sql).unwrap();
+    select.query_map([id], |row| row.try_into()).unwrap().map(Result::unwrap).collect()
+}
+
 /// Whether a firing alert may rightly stay in an incident that is set aside: it is unreadable, or has moved once.
-pub fn may_stay_behind(journal: &Journal, alert: &Alert, id: IncidentId) -> bool {
-    let sql = "SELECT 1 FROM alerts JOIN set_aside USING (incident)
-               WHERE identity = ?1 AND starts_at = ?2 GROUP BY identity HAVING count(*) > 1
-               OR max(incident = ?3 AND instr(alert, char(1)))";
-    let identity = format!("{:?} {}", alert.sender, alert.fingerprint);
-    exists(journal, sql, (identity, alert.starts_at.as_microsecond(), id))
+/// `set_aside` are the episodes of all such incidents, since retention may have removed the first by now.
+pub fn may_stay_behind(journal: &Journal, alert: &Alert, id: IncidentId, set_aside: &[Episode]) -> bool {
+    let episode = (format!("{:?} {}", alert.sender, alert.fingerprint), alert.starts_at.as_microsecond());
+    let sql = "SELECT 1 FROM alerts WHERE identity = ? AND starts_at = ? AND incident = ? AND instr(alert, char(1))";
+    set_aside.iter().filter(|its| **its == episode).count() > 1
+        || exists(journal, sql, (episode.0, episode.1, id))
 }
 
 fn exists(journal: &Journal, sql: &str, params: impl Params) -> bool {

@@ -74,6 +74,12 @@ fn the_promises_hold_under_every_seed() {
     assert!(reached.values().all(|seeds| *seeds > 0), "the seeds prove nothing about a situation");
 }
 
+/// An alert's two incidents are both damaged, and retention then removes the first.
+#[test]
+fn the_promises_hold_under_a_rare_seed() {
+    run(9923, None, Journal::in_memory()).1.unwrap();
+}
+
 #[test]
 fn a_seed_replays_identically() {
     // The ledger's head stands for every entry, with its time.

@@ -17,7 +17,7 @@ use super::{
     events::{Event, Fate, Luck},
 };
 use crate::{
-    engine::{Done, Engine, Job, Look, deliver},
+    engine::{Committed, Done, Engine, Job, Look, deliver},
     journal::{Journal, Result},
     state::{Attempt, Record},
     tests::fixtures::{self, Answer, ROLL_BACK, START, secs},
@@ -270,7 +270,10 @@ impl World {
         if let (Err(error), false) = (&committed, fate == Fate::DiskFails) {
             self.books.refused = Some(error.to_string());
         }
-        let jobs = committed.ok()?.jobs;
+        let Committed { jobs, set_aside, .. } = committed.ok()?;
+        for Damage { incident, .. } in set_aside {
+            self.books.episodes_set_aside.extend(damage::episodes(&self.engine.journal, incident));
+        }
         let records = checks::records(self.journal());
         let before = std::mem::replace(&mut self.records, records);
         self.books.note_removals(before, &self.records, &self.engine.journal, self.true_time);
