@@ -38,6 +38,10 @@ pub fn plan(scenario: &Scenario, random: &mut Random) -> Vec<Injection> {
             near_onset(random),
         ));
     }
+    if random.chance(0.15) {
+        let host = Target::Host(random.count(0, scenario.system.hosts.len() - 1));
+        injections.push(Injection::new(host, Effect::Cpu(random.magnitude(0.05, 0.3)), near_onset(random)));
+    }
     if random.chance(0.12) {
         let healthy = timeline.onset - timeline.traced_from;
         let start = timeline.traced_from + healthy * random.between(0.2, 0.55);

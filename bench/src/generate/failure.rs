@@ -22,6 +22,7 @@ pub enum Failure {
     Unavailable,
     Certificate,
     DiskFull,
+    Descriptors,
 }
 
 pub const EXCEPTIONS: [(&str, &str); 6] = [
@@ -43,7 +44,7 @@ impl Failure {
             Self::RateLimited => Some(429),
             Self::Overloaded | Self::Unavailable => Some(503),
             Self::Exception(_) | Self::Downstream | Self::BadData => Some(500),
-            Self::PoolTimeout | Self::LockTimeout | Self::DiskFull => Some(500),
+            Self::PoolTimeout | Self::LockTimeout | Self::DiskFull | Self::Descriptors => Some(500),
         }
     }
 
@@ -76,7 +77,6 @@ impl Failure {
             Self::BadData => ("ValidationError", "missing field 'amount'"),
             Self::Timeout => ("TimeoutError", "deadline exceeded"),
             Self::Refused => ("ConnectionError", "connection refused"),
-
             Self::Overloaded => ("RejectedExecutionException", "all workers are busy"),
             Self::PoolTimeout => ("PoolTimeout", "timed out waiting for a connection from the pool"),
             Self::LockTimeout => ("QueryCanceled", "canceling statement due to lock timeout"),
@@ -84,6 +84,7 @@ impl Failure {
             Self::RateLimited => ("RateLimitError", "too many requests"),
             Self::Unavailable => ("ServiceUnavailable", "service unavailable"),
             Self::Certificate => ("SSLError", "certificate verify failed: certificate has expired"),
+            Self::Descriptors => ("OSError", "Too many open files"),
             Self::DiskFull => ("OSError", "No space left on device"),
         }
     }

@@ -1,6 +1,6 @@
 //! One change to how a part of the system behaves. Faults, decoys and noise are all made of these.
 
-use super::failure::Failure;
+use super::{failure::Failure, system::Endpoint};
 
 #[derive(Debug, Clone)]
 pub struct Injection {
@@ -71,7 +71,9 @@ pub enum Effect {
         patience: Option<f64>,
     },
     /// A cache misses.
-    Emptied,
+    Emptied {
+        evicts: bool,
+    },
     WrongCredentials {
         callee: usize,
     },
@@ -97,6 +99,11 @@ pub enum Effect {
     TenantSurge {
         extra: f64,
         entry: usize,
+    },
+    /// So many more requests a second go straight to one endpoint, as from a backfill.
+    Batch {
+        rate: f64,
+        endpoint: Endpoint,
     },
     /// As `Work`, for that tenant's requests only.
     TenantWork(f64),

@@ -117,9 +117,11 @@ impl Generated {
         if !faults.iter().all(|fault| signals.iter().any(|text| text.contains(&fault.entity))) {
             return None;
         }
+        // Where there are two faults, each name stands for one of them.
+        let program = faults.first().filter(|_| faults.len() == 1).and_then(|fault| fault.program.clone());
         let truth = Truth {
             object_kind: None,
-            root_cause_services: faults.iter().map(|fault| fault.entity.clone()).collect(),
+            root_cause_services: faults.iter().map(|fault| fault.entity.clone()).chain(program).collect(),
             fault: match faults.as_slice() {
                 [] => "none".to_owned(),
                 [fault] => fault.mechanism.name(),

@@ -58,3 +58,8 @@ pub fn suffix(length: usize, random: &mut Random) -> String {
 fn word(words: &'static str, random: &mut Random) -> &'static str {
     random.choose(words.split(' ')).expect("the list has words")
 }
+
+/// The program on a host that is no part of the system, and now and then takes CPU.
+pub fn batch_program(host: usize) -> String {
+    format!("cron{host}")
+}

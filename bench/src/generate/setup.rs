@@ -10,6 +10,8 @@ pub struct Setup {
     pub containers: Option<ContainerMetrics>,
     /// Exporters for hosts, databases, caches, queues and Kubernetes.
     pub exporters: bool,
+    /// With those, process-exporter shows the programs that are no part of the system.
+    pub processes: bool,
     /// Request metrics also say who called whom.
     pub edges: bool,
     /// A sidecar measures each service, so its latency includes its network.
@@ -96,6 +98,7 @@ impl Setup {
         let anonymous = (metrics && random.chance(0.25)).then(|| random.bits());
         let gauges = matches!(requests, Some(Cloud | Recorded));
         let plain = spans == Some(Spans::Bare) || gauges;
+        let exporters = metrics && requests != Some(Cloud) && random.chance(if plain { 0.15 } else { 0.65 });
         Self {
             spans,
             logs: random.chance(if spans.is_none() {
@@ -107,7 +110,8 @@ impl Setup {
             }),
             requests,
             containers,
-            exporters: metrics && requests != Some(Cloud) && random.chance(if plain { 0.15 } else { 0.65 }),
+            exporters,
+            processes: exporters && random.chance(0.6),
             edges: requests == Some(Mesh) || random.chance(if requests == Some(Cloud) { 0.15 } else { 0.5 }),
             sidecars: requests == Some(Recorded) && random.chance(0.6),
             counts_failures: requests != Some(Recorded) || random.chance(0.8),

@@ -62,7 +62,11 @@ pub fn shows(fault: &Fault, scenario: &Scenario, history: &History) -> bool {
             Mechanism::WrongBody | Mechanism::ProducerDeploy => view.misleads_others(),
             Mechanism::CpuHog | Mechanism::CpuLimit | Mechanism::MemoryLeak => view.in_resources(),
             Mechanism::DiskIoHog => view.grows(|usage| usage.disk_io),
-            Mechanism::CacheEmptied => view.burdens_a_database(),
+            Mechanism::ProducerSurge => (0..scenario.system.components.len()).any(|queue| {
+                scenario.system.components[queue].consumer.is_some()
+                    && is_backlogged(queue, scenario.timeline.fired, scenario, history)
+            }),
+            Mechanism::CacheEmptied | Mechanism::CacheEvicting => view.burdens_a_database(),
             _ => view.in_traces() || view.in_request_metrics() || view.in_availability(),
         }
     })

@@ -25,6 +25,8 @@ pub struct Diagnosis {
     pub has_second_cause: bool,
     /// Trouble that is not about the alert.
     pub also_happening: Vec<Suspicion>,
+    /// Everything that changed, whoever is to blame.
+    pub findings: Vec<Finding>,
     pub changes: Vec<Change>,
     /// Nothing changed within the window, because much was failing from its start.
     pub failing_throughout: bool,
@@ -90,6 +92,7 @@ pub fn diagnose(telemetry: &Telemetry, model: &Model) -> Diagnosis {
         ended,
         entries,
         contest,
+        findings,
     }
 }
 

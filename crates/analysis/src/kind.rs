@@ -6,6 +6,7 @@ use inquest_core::CauseKind;
 use crate::{
     Telemetry,
     detect::{Finding, Movement, Sign, Site},
+    graph::EntityId,
     tracks::{Track, TrackId},
 };
 
@@ -43,6 +44,16 @@ impl<'a> Telemetry<'a> {
             Sign::Metric(shift) if shift.movement == Movement::Ended => CauseKind::Down,
             Sign::Metric(shift) => kind_of_track(&self.tracks[shift.track]),
         }
+    }
+
+    /// The host of which a finding shows more taken, by a program that has no part in the requests.
+    pub fn host_taken(&self, finding: &Finding) -> Option<EntityId> {
+        let track = self.track(finding).filter(|track| track.role() == Role::Used)?;
+        // Where no calls are known at all, any program may serve the subject.
+        let is_outsider = !self.graph.has_traffic(track.owner)
+            && self.target.id().is_none_or(|id| self.graph.has_traffic(id))
+            && !self.requests.nodes.is_empty();
+        track.host.filter(|_| is_outsider && !self.requests.traces_service(track.owner))
     }
 
     /// Whether a finding shows the kind of trouble that the alert is about.
@@ -104,6 +115,6 @@ fn kind_of_track(track: &Track) -> CauseKind {
         Role::Restarts | Role::Started => CauseKind::Restarts,
         Role::Expires => CauseKind::Expiry,
         Role::LastSuccess => CauseKind::Overdue,
-        Role::Unknown | Role::Capacity | Role::Ignored => CauseKind::Abnormal,
+        Role::Unknown | Role::Capacity | Role::Sent | Role::Taken | Role::Ignored => CauseKind::Abnormal,
     }
 }

@@ -1,5 +1,7 @@
 //! Everything that was observed, in the form that the detectors read. Times are seconds from the alert.
 
+use std::borrow::Cow;
+
 use inquest_catalog::{Catalog, Concern, Labels, Meaning, Role};
 use inquest_core::{Entity, EntityKind, MetricSeries, Sample, Statistic, Subject, TimeRange};
 use jiff::Timestamp;
@@ -7,6 +9,7 @@ use jiff::Timestamp;
 use crate::{
     conventions::Business,
     detect::{Change, Line, WARNING},
+    exception::Exception,
     graph::{EntityId, Graph},
     onset::Onset,
     requests::{NodeId, Reading, Requests, SampleKind},
@@ -14,8 +17,33 @@ use crate::{
     tracks::{self, Track, TrackId, mentioned},
 };
 
+/// OTLP's severity number for ERROR.
+const ERROR: u8 = 17;
 /// Exporters batch, so data younger than this may still be on its way.
 pub const USUAL_LAG_SECONDS: f64 = 30.0;
+
+/// One sampled log record.
+#[derive(Debug, Clone, Copy)]
+pub struct Logged<'a> {
+    pub time: Timestamp,
+    pub service: &'a str,
+    pub severity: u8,
+    pub body: &'a str,
+    pub exception: Exception<'a>,
+}
+
+impl<'a> Logged<'a> {
+    /// The body, and the exception that it was logged with.
+    pub fn text(&self) -> Cow<'a, str> {
+        let is_said = self.exception.is_empty()
+            || !self.exception.message.is_empty() && self.body.contains(self.exception.message);
+        if is_said { self.body.into() } else { format!("{}: {}", self.body, self.exception).into() }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity >= ERROR
+    }
+}
 
 /// What the backends gave.
 pub struct Observed<'a> {
@@ -30,8 +58,7 @@ pub struct Observed<'a> {
     pub series: Vec<&'a MetricSeries>,
     /// The same series before the window.
     pub earlier_series: Vec<&'a MetricSeries>,
-    /// The time, service, severity and body of each sampled log record.
-    pub lines: Vec<(Timestamp, &'a str, u8, &'a str)>,
+    pub lines: Vec<Logged<'a>>,
     /// What the alert's rule watches, and the same as a series.
     pub measure: Option<(&'a Measure, &'a MetricSeries)>,
     pub recorded_changes: &'a [inquest_core::Change],
@@ -79,16 +106,15 @@ impl<'a> Telemetry<'a> {
             Requests::new(&observed.samples, Reading { alert, business, catalog, concern }, &mut graph);
         let mut tracks =
             tracks::tracks(&observed.series, &observed.earlier_series, alert, catalog, &mut graph);
-        let mut lines: Vec<Line> = (observed.lines.iter().filter(|(_, service, ..)| !service.is_empty()))
-            .map(|&(time, service, severity, body)| Line {
-                time: seconds(time),
-                source: graph.add(&Entity::service(service)),
-                severity,
-                body,
+        let mut lines: Vec<Line> = (observed.lines.iter().filter(|record| !record.service.is_empty()))
+            .map(|&record| Line {
+                time: seconds(record.time),
+                source: graph.add(&Entity::service(record.service)),
+                record,
             })
             .collect();
-        lines.sort_by(|a, b| a.time.total_cmp(&b.time).then(a.body.cmp(b.body)));
-        lines.dedup_by(|a, b| (a.time, a.body) == (b.time, b.body));
+        lines.sort_by(|a, b| a.time.total_cmp(&b.time).then(a.record.body.cmp(b.record.body)));
+        lines.dedup_by(|a, b| (a.time, a.record.body) == (b.time, b.record.body));
 
         let target = target(subject, observed.measure.is_some(), &mut graph);
         let measure = observed.measure.and_then(|(measure, series)| {
@@ -203,7 +229,8 @@ fn measure_meaning(measure: &Measure, concern: Concern, owner: EntityKind, catal
 fn logged(lines: &[Line], requests: &Requests) -> (f64, f64) {
     let (first, last) =
         (lines.first().map_or(0.0, |line| line.time), lines.last().map_or(0.0, |line| line.time));
-    let quiet_since = requests.traces.first().filter(|_| lines.iter().all(|line| line.severity >= WARNING));
+    let quiet_since =
+        requests.traces.first().filter(|_| lines.iter().all(|line| line.record.severity >= WARNING));
     let first = quiet_since.map_or(first, |trace| trace.start.min(first));
     (first, requests.traces.last().map_or(last, |trace| trace.start.max(last)))
 }

@@ -34,6 +34,10 @@ impl<'a> Track<'a> {
         self.meaning.role
     }
 
+    pub fn labels(&self) -> Labels<'a> {
+        labels(self.series)
+    }
+
     /// Tracks of one kind measure the same thing in the same unit.
     pub fn kind(&self) -> (&'a str, Statistic, Role) {
         (&self.series.name, self.series.statistic, self.role())

@@ -59,10 +59,13 @@ pub fn check(report: &mut Report) {
         (report.outcome, report.confidence) = (Outcome::Inconclusive, Confidence::Low);
     }
     if !stands || summary_fault.is_some() {
+        // They are filled with the same names as the summary.
+        report.next_steps.clear();
         (report.summary, report.summary_template) = (plain_summary(report), None);
     }
     if report.cause().is_none() || report.disputed {
         report.actions.clear();
+        report.chain.clear();
     }
 }
 

@@ -1,5 +1,7 @@
 //! What an error message says went wrong, and whose fault that is.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use crate::{
@@ -26,6 +28,21 @@ pub struct ErrorClass {
     pub unreachable: bool,
     /// Matched against the message's words, joined by `_`.
     phrases: Patterns,
+    /// For each detail, the words that come just before it in a message.
+    #[serde(default)]
+    details: BTreeMap<String, Vec<String>>,
+}
+
+impl ErrorClass {
+    /// The details that a message gives, such as the table in `permission denied for table orders`.
+    pub fn details<'m>(&self, message: &'m str) -> impl Iterator<Item = (&str, &'m str)> {
+        self.details.iter().filter_map(move |(detail, openings)| {
+            let rest = openings.iter().find_map(|opening| message.split_once(opening.as_str()))?.1;
+            let word = rest.split_whitespace().next()?.trim_matches(|end: char| !end.is_alphanumeric());
+            let value = word.split(['"', '\'']).next().filter(|value| !value.is_empty())?;
+            Some((detail.as_str(), value))
+        })
+    }
 }
 
 impl Catalog {

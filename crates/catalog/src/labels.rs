@@ -30,6 +30,8 @@ pub struct Keys {
     caller: Patterns,
     callee: Patterns,
     probes: Patterns,
+    /// The labels of a series that give each detail of a report.
+    details: BTreeMap<String, Vec<String>>,
     /// Endings that turn a thing's name into its exporter's.
     exporter_endings: Vec<String>,
 }
@@ -49,6 +51,8 @@ struct Naming {
 #[serde(deny_unknown_fields)]
 pub struct Exporter {
     pub(crate) metrics: Patterns,
+    /// What it reports on, as `db.system.name` spells it.
+    pub(crate) product: Option<String>,
     /// Its usual `job`, which tells it where there is no metric name to go by.
     #[serde(default)]
     jobs: Patterns,
@@ -73,6 +77,9 @@ impl Keys {
         self.caller.extend(more.caller);
         self.callee.extend(more.callee);
         self.probes.extend(more.probes);
+        more.details
+            .into_iter()
+            .for_each(|(detail, keys)| self.details.entry(detail).or_default().extend(keys));
         self.exporter_endings.extend(more.exporter_endings);
     }
 }
@@ -150,6 +157,12 @@ impl Catalog {
     pub fn ends<'a>(&self, labels: &Labels<'a>) -> [Vec<&'a str>; 2] {
         [&self.labels.caller, &self.labels.callee]
             .map(|keys| labels.iter().filter(|(key, _)| keys.fit(key)).map(|(_, value)| value).collect())
+    }
+
+    /// The details that a series' labels give, such as its mount.
+    pub fn details<'a>(&self, labels: &Labels<'a>) -> Vec<(&str, &'a str)> {
+        let details = self.labels.details.iter();
+        details.filter_map(|(detail, keys)| Some((detail.as_str(), labels.first(keys)?))).collect()
     }
 
     /// Whether a span's name is that of a health check or a scrape.

@@ -1,13 +1,15 @@
 //! What Inquest knows of the world, as data: which labels name which entities, and what metrics, alerts and
-//! error messages mean.
+//! error messages mean, and what to say and do about them.
 //!
 //! Invariant: no I/O. No other crate has a list of entity labels or of metric names.
 
 mod alerts;
 mod errors;
 mod labels;
+mod mechanisms;
 mod metrics;
 mod text;
+mod wording;
 
 use std::sync::{Arc, LazyLock};
 
@@ -17,8 +19,10 @@ pub use self::{
     alerts::Concern,
     errors::ErrorClass,
     labels::{Labels, host_of, is_address},
+    mechanisms::{Mechanism, Side, Situation, Step},
     metrics::{Limit, Meaning, Metric, Role},
     text::words,
+    wording::{Blanks, Piece, Wording},
 };
 
 const BUILT_IN: &[&str] = &[
@@ -32,6 +36,11 @@ const BUILT_IN: &[&str] = &[
     include_str!("../data/metrics/runtimes.toml"),
     include_str!("../data/words.toml"),
     include_str!("../data/errors.toml"),
+    include_str!("../data/mechanisms/changes.toml"),
+    include_str!("../data/mechanisms/callers.toml"),
+    include_str!("../data/mechanisms/work.toml"),
+    include_str!("../data/mechanisms/callees.toml"),
+    include_str!("../data/mechanisms/processes.toml"),
 ];
 
 /// In each list the first entry that fits wins, and the user's entries come first.
@@ -47,6 +56,8 @@ pub struct Catalog {
     alerts: Vec<alerts::Entry>,
     #[serde(rename = "error")]
     errors: Vec<ErrorClass>,
+    #[serde(rename = "mechanism")]
+    mechanisms: Vec<Mechanism>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -68,12 +79,13 @@ impl Catalog {
     pub fn extended(toml: &str) -> Result<Self, CatalogError> {
         let mut catalog: Self = toml::from_str(toml)?;
         for file in BUILT_IN {
-            let Self { labels, exporters, metrics, alerts, errors } = toml::from_str(file)?;
+            let Self { labels, exporters, metrics, alerts, errors, mechanisms } = toml::from_str(file)?;
             catalog.labels.extend(labels);
             catalog.exporters.extend(exporters);
             catalog.metrics.extend(metrics);
             catalog.alerts.extend(alerts);
             catalog.errors.extend(errors);
+            catalog.mechanisms.extend(mechanisms);
         }
         if catalog.metrics.iter().any(metrics::Entry::fits_everything) {
             return Err(CatalogError::FitsEverything);

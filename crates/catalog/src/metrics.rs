@@ -32,6 +32,9 @@ pub enum Role {
     Up,
     /// Requests handled.
     Load,
+    /// Messages put in a queue, and messages taken from it. A gauge with either role is a running total.
+    Sent,
+    Taken,
     /// Lookups that a cache could not answer.
     Misses,
     /// Restarts or kills, counted.
@@ -132,6 +135,11 @@ impl Metric<'_> {
             None if self.is_of_scrape => self.catalog.scraped(labels),
             None => self.catalog.entities(labels),
         }
+    }
+
+    /// What its exporter reports on, such as `postgresql`.
+    pub fn product(&self) -> Option<&str> {
+        self.exporter?.product.as_deref()
     }
 
     /// Whether an exporter reports it, so that only each series' own labels say whose it is.

@@ -23,6 +23,9 @@ pub struct Report {
     /// Trouble with no path to the alert's subject, and secrets seen in logs. It never gets a fix.
     #[serde(default)]
     pub also_happening: Vec<Suspect>,
+    /// From the cause to the alert's subject. Empty unless a cause is named, and is another than the subject.
+    #[serde(default)]
+    pub chain: Vec<Hop>,
     #[serde(default)]
     pub next_steps: Vec<NextStep>,
     pub claims: Vec<Claim>,
@@ -87,6 +90,14 @@ pub enum Checked {
     Nothing,
     FiguresByCode,
     FiguresByCodeAndReasoningByModel,
+}
+
+/// One entity on the way from the cause to the alert.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Hop {
+    pub entity: Entity,
+    /// A word or two, such as `slow`. Empty where none was seen.
+    pub trouble: String,
 }
 
 /// Something for a person to do. Inquest never runs the command.

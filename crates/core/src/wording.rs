@@ -79,6 +79,12 @@ pub fn reasons(suspect: &Suspect) -> Option<String> {
     (!reasons.is_empty()).then(|| reasons.join("; "))
 }
 
+/// Such as `mail.example slow → notifier behind → emails grows`.
+pub fn chain(report: &Report) -> Option<String> {
+    let hops = report.chain.iter().map(|hop| format!("{} {}", hop.entity, hop.trouble).trim_end().to_owned());
+    hops.reduce(|chain, hop| format!("{chain} → {hop}"))
+}
+
 /// Such as `failed requests at checkout: 0.4% → 38% (threshold 5%)`.
 pub fn symptom(symptom: &Symptom) -> String {
     let level = |value| level(value, symptom.unit);
@@ -134,6 +140,21 @@ pub fn kind(kind: CauseKind) -> &'static str {
         CauseKind::Expiry => "certificate runs out",
         CauseKind::Overdue => "job is overdue",
         CauseKind::Abnormal => "unusual measure",
+    }
+}
+
+/// A word for the chain from cause to alert.
+pub fn trouble(kind: CauseKind, of: EntityKind) -> &'static str {
+    match kind {
+        CauseKind::Backlog if of == EntityKind::Queue => "grows",
+        CauseKind::Backlog => "behind",
+        CauseKind::Slow | CauseKind::Network => "slow",
+        CauseKind::Errors | CauseKind::Dependency => "failing",
+        CauseKind::Down => "down",
+        CauseKind::Saturation => "saturated",
+        CauseKind::Restarts => "restarts",
+        CauseKind::Overdue => "overdue",
+        _ => "",
     }
 }
 

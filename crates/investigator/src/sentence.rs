@@ -64,6 +64,10 @@ impl Sentence {
         self
     }
 
+    pub fn cited(&self) -> impl Iterator<Item = EvidenceId> {
+        self.evidence.iter().copied()
+    }
+
     pub fn claim(self, role: Role) -> Claim {
         let Self { text, template, figures, mut evidence } = self.capitalised();
         evidence.sort();
@@ -78,6 +82,12 @@ impl Sentence {
             ..Self::default()
         }
     }
+}
+
+/// Fixed words from the catalog, and never text from telemetry.
+pub fn words(text: &str) -> Sentence {
+    let template = Template { pattern: text.to_owned(), slots: Vec::new() };
+    Sentence { text: text.to_owned(), template, ..Sentence::default() }
 }
 
 pub fn name(name: &str) -> Sentence {

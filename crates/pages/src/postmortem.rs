@@ -34,6 +34,10 @@ pub fn write(incident: &Incident) -> String {
             report.claims.iter().filter(|claim| wanted(claim)).map(cited).collect()
         };
         section(
+            "From the cause to the alert",
+            wording::chain(report).iter().map(|chain| text(chain)).collect(),
+        );
+        section(
             "Findings",
             claims(&|claim| claim.verdict == Verdict::Supported && claim.role != Role::RuledOut),
         );

@@ -176,6 +176,8 @@ fn answer(incident: &Incident, report: &Report) -> Vec<Line> {
         let opening = opening.ours(", ").text(&wording::trust(report)).ours(":* ");
         let answer = opening.text(&wording::suspect(cause)).ours("\n").text(&report.summary);
         let answer =
+            wording::chain(report).iter().fold(answer, |line, chain| line.ours("\n*Chain:* ").text(chain));
+        let answer =
             wording::reasons(cause).iter().fold(answer, |line, why| line.ours("\n*Why:* ").text(why));
         lines.push(
             report.suspects.iter().take(MAX_ITEMS).skip(1).fold(answer, |line, suspect| {

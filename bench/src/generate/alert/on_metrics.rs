@@ -3,6 +3,7 @@
 use super::Rule;
 use crate::generate::{
     Scenario,
+    fault::Mechanism,
     injection::Target,
     setup::ContainerMetrics,
     simulation::{History, Usage},
@@ -54,8 +55,9 @@ pub fn rules(scenario: &Scenario, history: &History) -> Vec<Rule> {
                 [("consumergroup", system.components[worker].name.as_str()), ("topic", &component.name)];
             let expression =
                 format!("sum by (consumergroup, topic) ({}) > 7", name("kafka_consumergroup_lag"));
-            let is_affected =
-                (0..system.components.len()).any(|each| is_faulty(each) && system.depends_on(worker, each));
+            let is_flooded = faults.iter().any(|fault| fault.mechanism == Mechanism::ProducerSurge);
+            let is_affected = (0..system.components.len())
+                .any(|each| is_faulty(each) && (system.depends_on(worker, each) || is_flooded));
             let fires = symptom::is_backlogged(index, timeline.fired, scenario, history);
             add(
                 fires,

@@ -72,7 +72,7 @@ pub fn rules(scenario: &Scenario, history: &History, random: &mut Random) -> Opt
         Mechanism::CpuHog | Mechanism::EarlyReturn | Mechanism::SwallowedException | Mechanism::WrongBody => {
             true
         }
-        Mechanism::DiskFilling | Mechanism::ProducerDeploy => false,
+        Mechanism::DiskFilling | Mechanism::ProducerDeploy | Mechanism::ProducerSurge => false,
         _ => random.chance(REPORTED_ANYWAY),
     };
     if depends(front) && (at_front.any() || is_reported) {

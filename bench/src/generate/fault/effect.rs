@@ -2,13 +2,16 @@
 
 use super::{
     Mechanism,
-    plan::{Planner, callees},
+    plan::{Planner, callees, worker_calling},
 };
 use crate::generate::{
     failure::{EXCEPTIONS, Failure},
     injection::{Effect, Reaction},
-    system::{Endpoint, Role},
+    system::{Component, Endpoint, Role, Step},
 };
+
+/// The most requests that a batch adds, as a multiple of the usual.
+const MAX_BATCH: f64 = 4.0;
 
 impl Planner<'_> {
     pub(super) fn effect(&mut self, mechanism: Mechanism) -> Option<Effect> {
@@ -66,7 +69,15 @@ impl Planner<'_> {
                 Effect::Lock { patience: self.random.chance(0.5).then(|| self.random.magnitude(0.5, 5.0)) }
             }
             DatabaseConnections => Effect::PoolLeak(1.0 - traits.pool * self.random.between(0.05, 0.7)),
-            CacheEmptied => Effect::Emptied,
+            CacheEmptied => Effect::Emptied { evicts: false },
+            CacheEvicting => {
+                self.injection.share = self.random.between(0.4, 0.9);
+                Effect::Emptied { evicts: true }
+            }
+            DescriptorLeak => {
+                self.injection.ramp = until_alert * self.random.between(0.0, 0.5);
+                Effect::Fail(Failure::Descriptors)
+            }
             WrongCredentials => Effect::WrongCredentials { callee: self.callee()?.component },
             ProviderFailing => {
                 self.narrow(0.0, 0.4);
@@ -80,10 +91,29 @@ impl Planner<'_> {
                     failure => Effect::Fail(failure),
                 }
             }
-            ConsumerSlow => {
-                let slots = (component.concurrency * component.instances.len()) as f64;
-                let between_messages = slots / (self.scenario.timeline.rate * component.visits());
-                Effect::Delay(between_messages * self.random.magnitude(1.0, 4.0))
+            ConsumerSlow => Effect::Delay(self.time_to_spare(component) * self.random.magnitude(1.0, 4.0)),
+            ConsumerWaits => {
+                let worker = worker_calling(self.system, self.component)?;
+                Effect::Delay(self.time_to_spare(worker) * self.random.magnitude(1.0, 4.0))
+            }
+            ConsumerStuck => {
+                self.injection.ramp = 0.0;
+                Effect::Delay(self.scenario.timeline.end)
+            }
+            ProducerSurge => {
+                let is_queue =
+                    |step: &Step| self.system.components[step.callee.component].role == Role::Queue;
+                let mut operations = component.operations.iter().enumerate();
+                let (operation, step) = operations.find_map(|(index, each)| {
+                    Some((index, each.steps.iter().find(|step| is_queue(step))?))
+                })?;
+                let worker =
+                    &self.system.components[self.system.components[step.callee.component].consumer?];
+                let capacity = (worker.concurrency * worker.instances.len()) as f64 / worker.usual_time();
+                let rate = capacity * self.random.magnitude(1.2, 3.0) / step.chance;
+                // A case must stay small.
+                (rate < MAX_BATCH * self.scenario.timeline.rate).then_some(())?;
+                Effect::Batch { rate, endpoint: Endpoint { component: self.component, operation } }
             }
             RepeatedCalls => {
                 Effect::Repeat { callee: self.callee()?.component, times: self.random.count(5, 25) }
@@ -123,6 +153,11 @@ impl Planner<'_> {
         if self.random.chance(some_requests) {
             self.injection.share = self.random.magnitude(0.08, 0.8);
         }
+    }
+
+    /// The longest that a worker can take over a message, and keep up.
+    fn time_to_spare(&self, worker: &Component) -> f64 {
+        (worker.concurrency * worker.instances.len()) as f64 / (self.scenario.timeline.rate * worker.visits())
     }
 
     fn slowness(&mut self) -> Effect {

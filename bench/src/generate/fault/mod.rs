@@ -14,6 +14,8 @@ pub struct Fault {
     pub mechanism: Mechanism,
     /// The name that a right answer gives.
     pub entity: String,
+    /// The program that takes a host's CPU, which is as right an answer as the host.
+    pub program: Option<String>,
     /// The components that it acts on directly.
     pub components: Vec<usize>,
     pub description: String,
@@ -47,15 +49,21 @@ pub enum Mechanism {
     DatabaseConnections,
     CacheDown,
     CacheEmptied,
+    CacheEvicting,
     WrongCredentials,
     ProviderFailing,
     ProviderSlow,
     ConsumerStopped,
     ConsumerSlow,
+    ConsumerStuck,
+    /// Something that a consumer calls is slow.
+    ConsumerWaits,
     ProducerDeploy,
+    ProducerSurge,
     RepeatedCalls,
     RetryStorm,
     PoolLeak,
+    DescriptorLeak,
     NoisyTenant,
 }
 
@@ -96,15 +104,20 @@ impl Mechanism {
             (given(stores, 1.5), DatabaseConnections),
             (given(stores, 2.0), CacheDown),
             (given(setup.exporters, 2.5), CacheEmptied),
+            (given(setup.exporters, 1.5), CacheEvicting),
             (given(full, 2.5), WrongCredentials),
             (given(setup.names_dependencies(), 3.0), ProviderFailing),
             (given(setup.names_dependencies(), 2.5), ProviderSlow),
             (given(queues, 2.5), ConsumerStopped),
             (given(queues, 2.5), ConsumerSlow),
             (given(full && setup.versions, 2.0), ProducerDeploy),
+            (given(queues, 1.5), ConsumerStuck),
+            (given(full, 3.0), ConsumerWaits),
+            (given(full && setup.exporters, 2.5), ProducerSurge),
             (given(traced, 2.5), RepeatedCalls),
             (given(full, 2.0), RetryStorm),
             (given(!setup.is_cloud(), 2.0), PoolLeak),
+            (given(full, 1.0), DescriptorLeak),
             (given(full, 2.0), NoisyTenant),
         ])
     }
@@ -116,16 +129,17 @@ impl Mechanism {
             DatabaseSlow | DatabaseDown | DatabaseLock | DatabaseConnections | PoolLeak => {
                 Some(Role::Database)
             }
-            CacheDown | CacheEmptied => Some(Role::Cache),
+            CacheDown | CacheEmptied | CacheEvicting => Some(Role::Cache),
             ProviderFailing | ProviderSlow => Some(Role::Provider),
-            ConsumerStopped | ConsumerSlow | ProducerDeploy => Some(Role::Worker),
+            ConsumerStopped | ConsumerSlow | ConsumerStuck | ConsumerWaits | ProducerDeploy
+            | ProducerSurge => Some(Role::Worker),
             _ => None,
         }
     }
 
-    /// A disk that is not yet full harms no caller, nor does a bad message.
+    /// A disk that is not yet full harms no caller, nor do bad or many messages.
     pub fn can_share_an_alert(self) -> bool {
-        !matches!(self, Self::DiskFilling | Self::ProducerDeploy)
+        !matches!(self, Self::DiskFilling | Self::ProducerDeploy | Self::ProducerSurge)
     }
 
     /// In snake case.

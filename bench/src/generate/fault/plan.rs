@@ -29,12 +29,13 @@ pub fn plan(
 ) -> Option<(Fault, Vec<Injection>)> {
     use Mechanism::*;
     let Scenario { system, timeline, .. } = scenario;
-    let fits = |component: &Component| {
+    let fits = |index: usize, component: &Component| {
         let calls =
             |role| callees(system, component).any(|callee| system.components[callee.component].role == role);
         let has_code = matches!(component.role, Role::Service | Role::Worker);
         match mechanism {
-            ProducerDeploy => calls(Role::Queue),
+            ConsumerWaits => component.role != Role::Queue && worker_calling(system, index).is_some(),
+            ProducerDeploy | ProducerSurge => calls(Role::Queue),
             PoolLeak => calls(Role::Database),
             BadInstance => has_code && component.instances.len() > 1,
             RepeatedCalls | RetryStorm | WrongCredentials => {
@@ -46,11 +47,9 @@ pub fn plan(
     };
     let requests = timeline.rate * (timeline.end - timeline.onset);
     let candidates = system.components.iter().enumerate();
-    let (component, _) =
-        random
-            .choose(candidates.filter(|(_, each)| {
-                !each.unrelated && each.visits() * requests >= MIN_CALLS && fits(each)
-            }))?;
+    let (component, _) = random.choose(candidates.filter(|(index, each)| {
+        !each.unrelated && each.visits() * requests >= MIN_CALLS && fits(*index, each)
+    }))?;
     // A second fault begins a little after the first.
     let lag = scenario.faults.len() as f64 * random.between(0.0, 0.4) * (timeline.fired - timeline.onset);
     plan_at(mechanism, component, timeline.onset + lag, scenario, random)
@@ -80,12 +79,23 @@ pub fn plan_at(
     let description = format!(
         "{mechanism:?} in {entity}: {effect:?}, share {share:.2}, ramp {ramp:.0} s, operation {operation:?}, change {change:?}"
     );
-    Some((Fault { mechanism, entity, components: components.collect(), description }, injections))
+    let program = match injections[0] {
+        Injection { target: Target::Host(host), effect: Effect::Cpu(_), .. } if scenario.setup.processes => {
+            Some(names::batch_program(host))
+        }
+        _ => None,
+    };
+    Some((Fault { mechanism, entity, program, components: components.collect(), description }, injections))
 }
 
 pub fn callees<'a>(system: &'a System, component: &'a Component) -> impl Iterator<Item = Endpoint> + 'a {
     let steps = component.operations.iter().flat_map(|operation| &operation.steps);
     steps.map(|step| step.callee).filter(|callee| system.operation(*callee).visits > 0.0)
+}
+
+pub fn worker_calling(system: &System, component: usize) -> Option<&Component> {
+    let mut workers = system.components.iter().filter(|each| each.role == Role::Worker);
+    workers.find(|worker| callees(system, worker).any(|callee| callee.component == component))
 }
 
 impl Planner<'_> {

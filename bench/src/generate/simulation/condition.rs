@@ -94,7 +94,7 @@ impl Simulation<'_> {
                 Effect::WrongBody(reaction) => condition.wrong_body = Some(reaction),
                 Effect::EarlyReturn { logged } => condition.early_return = Some(logged),
                 Effect::WrongMessage => condition.wrong_message = true,
-                Effect::Emptied => condition.emptied = true,
+                Effect::Emptied { .. } => condition.emptied = true,
                 Effect::Lock { patience } => {
                     condition.delay += patience.unwrap_or_else(|| LOCK_WAIT * self.random.unit());
                     condition.failure = patience.map(|_| Failure::LockTimeout);

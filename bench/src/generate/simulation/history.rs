@@ -96,6 +96,8 @@ pub struct Usage {
 pub struct HostUsage {
     /// Demand, which may exceed 1.
     pub cpu: f64,
+    /// The part of it that is from outside the system.
+    pub batch_cpu: f64,
     pub memory: f64,
     /// Share of the space that was free at the start and is now taken.
     pub disk_filled: f64,

@@ -99,11 +99,19 @@ impl Simulation<'_> {
                 _ => {}
             }
         }
-        let extra = tenants.map_or(0.0, |(extra, _)| extra);
+        // Every instance has the injection, and the first stands for all.
+        let batch = injections.iter().find_map(|each| match each.effect {
+            Effect::Batch { rate, endpoint } if each.is_active(from) => Some((rate, endpoint)),
+            _ => None,
+        });
+        let tenants = tenants.map(|(extra, entry)| (extra, entry, NOISY_TENANT));
+        let tenants =
+            tenants.or(batch.map(|(rate, endpoint)| (rate, endpoint, self.random.count(0, TENANTS - 1))));
+        let extra = tenants.map_or(0.0, |(extra, ..)| extra);
         let mut time = from + self.random.exponential(1.0 / (rate + extra));
         while time < to && self.history.calls.len() < MAX_CALLS {
             let (entry, tenant) = match tenants {
-                Some((_, entry)) if self.random.chance(extra / (rate + extra)) => (entry, NOISY_TENANT),
+                Some((_, entry, tenant)) if self.random.chance(extra / (rate + extra)) => (entry, tenant),
                 _ => (self.random.weighted(&self.system.entries), self.random.count(0, TENANTS - 1)),
             };
             self.send_request(entry, tenant, time);

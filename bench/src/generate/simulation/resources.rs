@@ -99,13 +99,17 @@ impl Simulation<'_> {
         }
         for (usage, (sum, count)) in self.hosts.iter_mut().zip(hosts) {
             let share = HOST_COMMITMENT / count.max(3.0);
-            *usage =
-                HostUsage { cpu: 0.02 + sum.cpu * share, memory: 0.1 + sum.memory * share, disk_filled: 0.0 };
+            *usage = HostUsage {
+                cpu: 0.02 + sum.cpu * share,
+                memory: 0.1 + sum.memory * share,
+                ..HostUsage::default()
+            };
         }
         for injection in &self.scenario.injections {
             match (injection.target, injection.effect) {
                 (Target::Host(host), Effect::Cpu(cpu)) => {
-                    self.hosts[host].cpu += cpu * injection.strength(now)
+                    self.hosts[host].cpu += cpu * injection.strength(now);
+                    self.hosts[host].batch_cpu += cpu * injection.strength(now);
                 }
                 (Target::Host(host), Effect::DiskFill(fill)) => {
                     self.hosts[host].disk_filled += fill * injection.strength(now)

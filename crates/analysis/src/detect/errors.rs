@@ -9,10 +9,14 @@ use crate::{
     graph::EntityId,
     requests::{Name, NodeId, Requests, Work},
     stats::{Rise, Share, mode},
+    template::template,
 };
 
 /// With no history to compare, a service that fails this share of its requests is not called normal.
 pub const FAILING_SHARE: f64 = 0.2;
+
+/// The failures of one finding whose messages are read.
+const MAX_MESSAGES: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Origin {
@@ -59,8 +63,7 @@ fn origins(requests: &Requests, nodes: &[NodeId], test: fn(&Votes) -> Option<Ris
             }
             Origin::Call { caller, callee } => (callee, Site::Outside { caller }),
         };
-        let messages: Vec<String> = hits().map(|id| requests.message(id)).collect();
-        let sign = Sign::Errors { site, message: mode(&messages).cloned().unwrap_or_default() };
+        let sign = Sign::Errors { site, message: commonest_message(requests, hits().collect()) };
         let mut finding = Finding::of_votes(entity, sign, rise, votes, tally.groups.len());
         if let Origin::Call { caller, callee } = *origin {
             finding.pointers[0].others = other_calls(&tally, *origin, &rise, |_, to| to == callee);
@@ -74,6 +77,16 @@ fn origins(requests: &Requests, nodes: &[NodeId], test: fn(&Votes) -> Option<Ris
         last_callee(requests, id).filter(|_| matches!(finding.site(), Some(Site::Own { .. })))
     });
     findings
+}
+
+/// One of the messages that are commonest once their ids and addresses are masked.
+fn commonest_message(requests: &Requests, failed: Vec<NodeId>) -> String {
+    let spread = failed.iter().step_by(failed.len().div_ceil(MAX_MESSAGES).max(1));
+    let messages: Vec<String> = spread.map(|id| requests.message(*id)).collect();
+    let templates: Vec<String> = messages.iter().map(|message| template(message)).collect();
+    let commonest = mode(&templates);
+    let alike = messages.iter().zip(&templates).filter(|(_, template)| Some(*template) == commonest);
+    mode(alike.map(|(message, _)| message)).cloned().unwrap_or_default()
 }
 
 /// Of the other calls that `picks` takes by their caller and callee, how many began to fail too.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Finding, Sign};
 use crate::{
+    Logged,
     graph::EntityId,
     stats::{Rise, Share, among_ticks, rise},
     template::{secret_kind, template},
@@ -19,15 +20,15 @@ pub struct Line<'a> {
     /// Seconds from the alert.
     pub time: f64,
     pub source: EntityId,
-    pub severity: u8,
-    pub body: &'a str,
+    pub record: Logged<'a>,
 }
 
 impl Line<'_> {
     pub fn is_alarming(&self) -> bool {
-        let says = |word: &&str| self.body.contains(*word);
-        self.severity >= WARNING
-            || self.severity == 0 && ["ERROR", "rror", "xception", "ailed", "panic", "FATAL"].iter().any(says)
+        let Logged { severity, body, .. } = self.record;
+        let says = |word: &&str| body.contains(*word);
+        severity >= WARNING
+            || severity == 0 && ["ERROR", "rror", "xception", "ailed", "panic", "FATAL"].iter().any(says)
     }
 }
 
@@ -35,13 +36,13 @@ impl Line<'_> {
 pub fn logs(lines: &[Line], logged: (f64, f64), any_secret: bool) -> Vec<Finding> {
     let mut groups: BTreeMap<_, Vec<&Line>> = BTreeMap::new();
     for line in lines.iter().filter(|line| line.time <= logged.1) {
-        let secret = secret_kind(line.body);
+        let secret = secret_kind(line.record.body);
         if secret.is_some() {
-            groups.entry((line.source, template(line.body), secret)).or_default().push(line);
+            groups.entry((line.source, template(line.record.body), secret)).or_default().push(line);
         }
         // An error line that holds a secret is still an error line.
         if line.is_alarming() {
-            groups.entry((line.source, template(line.body), None)).or_default().push(line);
+            groups.entry((line.source, template(line.record.body), None)).or_default().push(line);
         }
     }
     let mut findings = Vec::new();
@@ -56,8 +57,7 @@ pub fn logs(lines: &[Line], logged: (f64, f64), any_secret: bool) -> Vec<Finding
         let rate =
             |share: Share, extra: f64| (share.hits as f64 + extra) / (share.total - share.hits).max(1) as f64;
         let doublings = (rate(rise.after, 0.0) / rate(rise.before, 1.0)).log2().clamp(0.0, MAX_DOUBLINGS);
-        let example = lines[lines.len() - 1].body.to_owned();
-
+        let example = lines[lines.len() - 1].record.text().into_owned();
         let sign =
             Sign::Log { template: template.clone(), example, secret: secret.map(str::to_owned), times, rise };
         findings.push(Finding { doublings, ..Finding::of_rise(*source, sign, &rise, groups.len()) });

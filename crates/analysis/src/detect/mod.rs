@@ -21,6 +21,7 @@ pub use finding::{Finding, NamedStep, Part, Pointer, Sampled, Sign, Site};
 use inquest_catalog::Concern;
 pub use latency::TIME_FLOOR_MS;
 pub use logs::{Line, WARNING};
+pub use mentions::mentioned_in;
 pub use metrics::{alert_measure, metrics, standing};
 pub use shifts::{Movement, Shift};
 pub use tally::{Tally, Vote};
@@ -80,8 +81,8 @@ pub fn findings(telemetry: &Telemetry, until: Option<f64>) -> Vec<Finding> {
         .filter(|finding| matches!(finding.sign, Sign::Silent) && finding.is_clear())
         .map(Finding::entity)
         .collect();
-    findings.extend(
-        metrics::ended(telemetry).filter(|ended| until.is_none() && !silent.contains(&ended.entity())),
-    );
+    if until.is_none() {
+        findings.extend(metrics::ended(telemetry).filter(|ended| !silent.contains(&ended.entity())));
+    }
     findings
 }

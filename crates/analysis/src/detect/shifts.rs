@@ -90,6 +90,8 @@ impl View {
                 | Role::Expires
                 | Role::LastSuccess
                 | Role::Capacity
+                | Role::Sent
+                | Role::Taken
                 | Role::Ignored,
                 _,
             ) => [None, None],

@@ -74,6 +74,19 @@ impl Graph {
         self.into[to.0 as usize].iter().filter(move |edge| edge.0 == relation).map(|edge| edge.1)
     }
 
+    /// The other databases that a cache's callers use.
+    pub fn databases_beside(&self, cache: EntityId) -> impl Iterator<Item = EntityId> {
+        let callees =
+            self.sources(cache, Relation::Calls).flat_map(|caller| self.targets(caller, Relation::Calls));
+        callees.filter(move |callee| *callee != cache && self.kind(*callee) == EntityKind::Database)
+    }
+
+    /// Whether it calls, is called, or sends or takes messages.
+    pub fn has_traffic(&self, id: EntityId) -> bool {
+        let mut edges = self.out[id.0 as usize].iter().chain(&self.into[id.0 as usize]);
+        edges.any(|(relation, _)| !matches!(relation, Relation::RunsOn | Relation::PartOf))
+    }
+
     /// What an entity needs in order to work. A queue that `is_watched` needs those who empty it, and any other is
     /// only a way to those who fill it.
     pub fn dependencies(&self, id: EntityId, is_watched: bool) -> impl Iterator<Item = EntityId> {
@@ -91,15 +104,11 @@ impl Graph {
             let is_passable = self.kind(id) != EntityKind::Zone || subjects.contains(&id);
             self.neighbours(id).filter(|_| is_passable).collect()
         });
-        let has_traffic = |id: EntityId| {
-            let mut edges = self.out[id.0 as usize].iter().chain(&self.into[id.0 as usize]);
-            edges.any(|(relation, _)| !matches!(relation, Relation::RunsOn | Relation::PartOf))
-        };
-        let is_mapped = subjects.iter().any(|subject| has_traffic(*subject));
+        let is_mapped = subjects.iter().any(|subject| self.has_traffic(*subject));
         let reaches: Vec<Reach> = (self.ids())
             .map(|id| match id.0 as usize {
                 index if needed[index] || subjects.is_empty() => Reach::Dependency,
-                _ if !is_mapped || !has_traffic(id) => Reach::Unknown,
+                _ if !is_mapped || !self.has_traffic(id) => Reach::Unknown,
                 index if joined[index] => Reach::Neighbour,
                 _ => Reach::Unconnected,
             })

@@ -55,6 +55,8 @@ pub struct Context<'c> {
     /// The calls that a series measures, by caller and callee.
     pub(super) measured_calls: HashSet<(EntityId, EntityId)>,
     pub(super) missing_caches: Vec<&'c Finding>,
+    /// The findings in a queue that fills because more arrives.
+    pub(super) surges: HashSet<usize>,
     /// The findings that a host or a zone may account for.
     pub(super) placed: HashSet<usize>,
     reach: Box<dyn Fn(EntityId) -> Reach + 'c>,
@@ -85,6 +87,8 @@ impl<'c> Context<'c> {
         telemetry
             .series()
             .for_each(|(_, track)| *siblings.entry((track.owner, track.role())).or_default() += 1);
+        let is_surge = |index: &usize| telemetry.flow(&findings[*index]).is_some_and(|flow| flow.is_surge());
+        let surges = (0..findings.len()).filter(is_surge).collect();
         let leads = leads(telemetry, findings, &cohorts);
         let is_shared = |lead: &&Lead| {
             let marks_it = |cohort| place_of(telemetry, cohort) == Some(lead.pointer.entity);
@@ -94,6 +98,7 @@ impl<'c> Context<'c> {
             |finding: &&Finding| telemetry.track(finding).is_some_and(|track| track.role() == Role::Misses);
         let mut context = Self {
             siblings,
+            surges,
             is_unconfirmed: false,
             measured_calls: telemetry
                 .series()

@@ -89,6 +89,9 @@ features! {
     Corroborated "corroborated" For "other kinds of evidence point at it too",
     ShortAndSuffering "short_and_suffering" For "it ran short of a resource, and its requests suffered",
     FollowsLoad "follows_load" Against "more traffic accounts for it",
+    SendsMore "sends_more" For "it sends far more messages than before",
+    Crowds "crowds" For "it takes more of a host whose services suffer",
+    LoadsDatabase "loads_database" For "a database behind it suffers",
     WorkFell "work_fell" Against "it does less work than before, as a victim would",
 
     Caller "caller" Against "it only made the calls",

@@ -9,6 +9,7 @@ use crate::{
     Telemetry,
     conventions::Meaning,
     detect::{Cohort, Finding, Part, Pointer, cohorts},
+    flow::has_surged,
     graph::{EntityId, Relation},
     stats::Share,
 };
@@ -49,6 +50,18 @@ pub fn leads(telemetry: &Telemetry, findings: &[Finding], cohorts: &[Vec<Cohort>
     let mut leads = Vec::new();
     for (index, finding) in findings.iter().enumerate() {
         let mut pointers = finding.pointers.clone();
+        // The producer that fills a queue may be another than the one whose messages were seen to wait.
+        let producers = telemetry
+            .queue_of(finding)
+            .into_iter()
+            .flat_map(|queue| telemetry.graph.sources(queue, Relation::PublishesTo));
+        for producer in
+            producers.filter(|producer| telemetry.sending(*producer, finding).is_some_and(has_surged))
+        {
+            if pointers.iter().all(|pointer| pointer.entity != producer) {
+                pointers.push(Pointer::new(producer, Part::Caller));
+            }
+        }
         for service in cohorts[index].iter().filter(|cohort| cohort.is_change()).filter_map(Cohort::service) {
             if pointers.iter().all(|pointer| pointer.entity != service) {
                 pointers.push(Pointer::new(service, Part::Elsewhere));

@@ -233,7 +233,7 @@ impl Context<'_> {
                 f64::from(is_harm && telemetry.is_about_requests() && !telemetry.fits(finding)),
             ),
             (Feature::OneOfMany, f64::from(is_subject && !is_alone)),
-            (Feature::OffPath, f64::from(self.reach(entity) == Reach::Neighbour)),
+            (Feature::OffPath, f64::from(self.reach(entity) == Reach::Neighbour && !self.floods(lead))),
         ]
     }
 

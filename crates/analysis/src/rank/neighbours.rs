@@ -7,6 +7,7 @@ use inquest_core::EntityKind;
 use super::{Context, Feature, Features, Lead, harm, measure::MAX_LOG};
 use crate::{
     detect::{Finding, Part, Sign},
+    flow::has_surged,
     graph::{EntityId, Relation},
     stats::Share,
 };
@@ -54,6 +55,7 @@ impl Context<'_> {
             .filter(|[before, _]| *before > 0.0);
         let more_work = work.map_or(0.0, |[before, after]| (after / before).log2().clamp(-MAX_LOG, MAX_LOG));
         let may_follow = matches!(evidence, Feature::Resource | Feature::Backlog | Feature::Misses);
+        let is_flooded = lead.pointer.part == Part::Site && self.surges.contains(&lead.finding);
         let has_fallen = kinds.contains(&Feature::UnknownFell) || more_work < -FELL;
         let explained = match lead.pointer.part {
             Part::Elsewhere | Part::Place => 0.0,
@@ -77,7 +79,17 @@ impl Context<'_> {
             (Feature::ShortAndSuffering, f64::from(is_short && HARM.iter().any(|kind| kinds.contains(kind)))),
             (
                 Feature::FollowsLoad,
-                if may_follow { (more_work / finding.doublings).clamp(0.0, 1.0) } else { 0.0 },
+                if may_follow {
+                    (more_work / finding.doublings).clamp(0.0, 1.0)
+                } else {
+                    f64::from(is_flooded)
+                },
+            ),
+            (Feature::SendsMore, f64::from(self.floods(lead))),
+            (Feature::Crowds, (self.crowded_by(lead) as f64).ln_1p()),
+            (
+                Feature::LoadsDatabase,
+                f64::from(evidence == Feature::Misses && self.loads_a_database(finding)),
             ),
             (
                 Feature::WorkFell,
@@ -134,16 +146,33 @@ impl Context<'_> {
 
     /// A cache that stops answering sends its load to the database behind it.
     fn is_behind_missing_cache(&self, entity: EntityId, finding: &Finding) -> bool {
-        let graph = &self.telemetry.graph;
-        let shares_a_caller = |cache| {
-            graph
-                .sources(entity, Relation::Calls)
-                .any(|caller| graph.targets(caller, Relation::Calls).any(|callee| callee == cache))
+        let is_in_front = |misses: &&Finding| {
+            misses.coincides(finding)
+                && self.telemetry.graph.databases_beside(misses.entity()).any(|it| it == entity)
         };
-        graph.kind(entity) == EntityKind::Database
-            && self.missing_caches.iter().any(|misses| {
-                misses.entity() != entity && misses.coincides(finding) && shares_a_caller(misses.entity())
-            })
+        self.missing_caches.iter().any(is_in_front)
+    }
+
+    fn loads_a_database(&self, misses: &Finding) -> bool {
+        let mut databases = self.telemetry.graph.databases_beside(misses.entity());
+        databases.any(|database| self.alongside(database, misses).any(Finding::is_clear))
+    }
+
+    /// Whether the lead is on a producer whose messages surged, into a queue that they now fill.
+    pub(super) fn floods(&self, lead: &Lead) -> bool {
+        lead.pointer.part == Part::Caller
+            && self.surges.contains(&lead.finding)
+            && self
+                .telemetry
+                .sending(lead.pointer.entity, &self.findings[lead.finding])
+                .is_some_and(has_surged)
+    }
+
+    /// How many services suffer on the host of which a program that serves no one takes more.
+    fn crowded_by(&self, lead: &Lead) -> usize {
+        let Some(host) = self.telemetry.host_taken(&self.findings[lead.finding]) else { return 0 };
+        let tenants = self.telemetry.graph.sources(host, Relation::RunsOn);
+        tenants.filter(|tenant| lead.pointer.part == Part::Site && self.sufferers.contains(tenant)).count()
     }
 
     /// Of the entity's other calls or callers, how many suffer alike. Where the detector could not tell how many are

@@ -11,7 +11,7 @@ use foldhash::{HashSet, fast::RandomState};
 use indexmap::IndexSet;
 use inquest_core::{Cell, Sample, Span};
 
-use crate::{conventions::Meaning, graph::EntityId};
+use crate::{conventions::Meaning, exception::Exception, graph::EntityId};
 
 /// How far up a failing span's message is looked for, which keeps the work linear in a deep trace.
 const MAX_CLIMBED: usize = 8;
@@ -133,6 +133,10 @@ impl<'a> Requests<'a> {
         std::iter::successors(self.nodes[node].parent, |id| self.nodes[*id].parent)
     }
 
+    pub fn traces_service(&self, service: EntityId) -> bool {
+        self.nodes.iter().any(|node| node.service == service)
+    }
+
     pub fn request(&self, node: NodeId) -> &Request<'a> {
         &self.traces[self.nodes[node].trace]
     }
@@ -181,14 +185,24 @@ impl<'a> Requests<'a> {
     pub fn message(&self, node: NodeId) -> String {
         let said = |node: NodeId| {
             let span = self.nodes[node].span;
-            let mut events = span.events.iter();
-            let exception = || {
-                events.find_map(|event| {
-                    let part = |meaning| self.value(node, &event.attributes, meaning)?.text();
-                    part(Meaning::ExceptionMessage).or_else(|| part(Meaning::ExceptionType))
-                })
+            let mut thrown = span.events.iter().map(|event| {
+                let part = |meaning| {
+                    self.value(node, &event.attributes, meaning).and_then(Cell::text).unwrap_or_default()
+                };
+                let [kind, message, stack] =
+                    [Meaning::ExceptionType, Meaning::ExceptionMessage, Meaning::ExceptionStack].map(part);
+                Exception { kind, message, stack }
+            });
+            let thrown = thrown.find(|thrown| !thrown.is_empty()).unwrap_or_default();
+            let exception = match self.sample(node).text(span.message) {
+                "" => thrown,
+                status if status.contains(thrown.message.trim()) => {
+                    Exception { kind: "", message: status, ..thrown }
+                }
+                // A status such as `Internal Server Error` hides what was thrown.
+                status => return Some(format!("{status}: {thrown}")),
             };
-            Some(self.sample(node).text(span.message)).filter(|text| !text.is_empty()).or_else(exception)
+            (!exception.is_empty()).then(|| exception.to_string())
         };
         let around = || {
             let ours =
@@ -196,9 +210,9 @@ impl<'a> Requests<'a> {
             ours.take(MAX_CLIMBED).find_map(said)
         };
         match (said(node), self.status(node).filter(|status| *status >= 400)) {
-            (Some(text), _) => text.to_owned(),
+            (Some(text), _) => text,
             (None, Some(status)) => format!("HTTP {status}"),
-            (None, None) => around().unwrap_or_default().to_owned(),
+            (None, None) => around().unwrap_or_default(),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use inquest_analysis::{
-    Observed, SampleKind, Telemetry,
+    Exception, Logged, Observed, SampleKind, Telemetry,
     conventions::Business,
     detect::{self, Finding, Sign, Site, WARNING},
     stats::climb,
@@ -85,7 +85,14 @@ fn alarms(noise: Noise, seed: u64) -> BTreeSet<&'static str> {
         for body in WARNINGS {
             let mut source = Source::new(noise, seeds);
             let times = (START..END).filter(|time| source.happens(0.05, *time as f64));
-            lines.extend(times.map(|time| (at(time), service, WARNING, body)));
+            let exception = Exception::default();
+            lines.extend(times.map(|time| Logged {
+                time: at(time),
+                service,
+                severity: WARNING,
+                body,
+                exception,
+            }));
         }
     }
     let (subject, catalog) = (Subject::default(), Catalog::built_in());

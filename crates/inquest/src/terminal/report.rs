@@ -90,6 +90,9 @@ fn facts(page: &mut Page, report: &Report) {
     if let Some(onset) = report.onset {
         page.fact("Since", &since(onset, subject.at));
     }
+    if let Some(chain) = wording::chain(report) {
+        page.fact("Chain", &chain);
+    }
     if let Some(symptom) = &report.symptom {
         page.fact(
             "Symptom",

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{
-    Playbook,
+    Playbook, metrics,
     rise::{self, Rise, adds_up},
 };
 use crate::{
@@ -62,10 +62,11 @@ pub async fn check(playbooks: &[&Playbook], session: &Session, report: &mut Repo
     if planned.is_empty() || report.outcome == Outcome::CannotMeasure {
         return;
     }
-    let answers = join_all(
-        planned.iter().map(|(.., series)| session.ask(Period::Window, Query::Series(series.clone()))),
-    )
-    .await;
+    let ask = async |series: &SeriesQuery| match series.of.signal {
+        Signal::Metrics => metrics::read(session, series).await,
+        Signal::Spans | Signal::Logs => session.ask(Period::Window, Query::Series(series.clone())).await,
+    };
+    let answers = join_all(planned.iter().map(|(.., series)| ask(series))).await;
 
     let mut added = 0;
     for ((playbook, check, series), answer) in planned.iter().zip(&answers) {
@@ -94,10 +95,8 @@ impl Check {
                 self.title
             ));
         }
-        if self.signal == Some(Signal::Metrics) {
-            return Err("a check reads spans or logs; the sweep already follows the metrics".into());
-        }
-        self.query("any").map(drop)
+        let query = self.query("any")?;
+        if query.signal == Signal::Metrics { metrics::named(&query.measures[0]).map(drop) } else { Ok(()) }
     }
 
     fn query(&self, service: &str) -> Result<AggregateQuery, String> {

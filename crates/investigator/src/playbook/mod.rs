@@ -1,6 +1,7 @@
 //! Playbooks: Markdown whose front matter says which alerts it is for and what else to measure.
 
 mod checks;
+mod metrics;
 mod rise;
 
 use std::{collections::BTreeMap, fs, path::Path};

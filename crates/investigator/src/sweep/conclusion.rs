@@ -1,57 +1,51 @@
 //! The outcome, and the suspects with the claims that they rest on.
 
-use std::mem::{Discriminant, discriminant};
-
 use inquest_analysis::{
-    Suspicion,
+    Suspicion, chain,
     conventions::Meaning,
-    detect::{Finding, Movement, Part, Pointer, Sign, Site},
+    detect::{Finding, Part, Sign, Site},
+    graph::EntityId,
     rank::{Basis, Sight, decide},
 };
-use inquest_core::{CauseKind, Claim, Impact, Outcome, Report, Role, Statistic, Suspect, format::clock};
+use inquest_core::{
+    CauseKind, Claim, Hop, Impact, NextStep, Outcome, Report, Role, Suspect, format::clock, wording,
+};
 
 use super::{
     Case,
+    argument::{Argument, argue},
     coverage::Coverage,
     headline::{headline, waits_for_second},
-    proof::{self, Labels},
+    job::LastRun,
+    proof,
     ruled_out::ruled_out,
     symptom::Shown,
 };
-use crate::sentence::{Sentence, label, name};
+use crate::sentence::label;
 
-/// The findings told for a cause. Each other suspect gets one.
-const MAX_FINDINGS: usize = 3;
+/// The claims about a cause, and about each of two. Any other suspect gets one.
+const CLAIMS_OF_ONE: usize = 4;
+const CLAIMS_OF_TWO: usize = 2;
 /// Less likely suspects are listed, but not argued.
 const ARGUED: f64 = 0.1;
-
-/// The case against one suspect.
-#[derive(Default)]
-pub struct Argument {
-    claims: Vec<Sentence>,
-    /// The key and value of each thing that marks the fault: a version, flags, an instance or a tenant.
-    pairs: Vec<(String, String)>,
-    /// The same, in words.
-    pub marks: Option<Sentence>,
-    pub gists: Vec<Sentence>,
-    /// A resource that one of its findings is about.
-    pub short_of: Option<Sentence>,
-}
+const MAX_STEPS: usize = 3;
 
 pub fn conclude(
     case: &Case,
     coverage: &Coverage,
     shown: Shown,
     impact: Option<(Impact, Claim)>,
+    mut last_run: Option<LastRun>,
     report: &mut Report,
 ) {
     let diagnosis = case.diagnosis;
     let is_cause = |rank: usize| rank == 0 || rank == 1 && diagnosis.has_second_cause;
+    let most = if diagnosis.has_second_cause { CLAIMS_OF_TWO } else { CLAIMS_OF_ONE };
     let arguments: Vec<Argument> = (diagnosis.suspects.iter().enumerate())
         .map(|(rank, suspicion)| match rank {
-            _ if is_cause(rank) => argue(case, suspicion, MAX_FINDINGS),
+            _ if is_cause(rank) => argue(case, suspicion, last_run.take(), most),
             _ if suspicion.probability >= ARGUED || rank == 1 && waits_for_second(case) => {
-                argue(case, suspicion, 1)
+                argue(case, suspicion, None, 1)
             }
             _ => Argument::default(),
         })
@@ -68,6 +62,11 @@ pub fn conclude(
     (report.outcome, report.confidence) = decide(first, sight);
     let summary = headline(case, report.outcome, &arguments, &shown);
     (report.summary, report.summary_template) = (summary.text, Some(summary.template));
+
+    report.next_steps = next_steps(case, report.outcome, &arguments);
+    if report.outcome == Outcome::CauseFound {
+        report.chain = hops(case, &diagnosis.suspects[0], &arguments[0]);
+    }
 
     report.symptom = shown.symptom;
     report.claims.extend(shown.claims.into_iter().map(|claim| claim.claim(Role::Symptom)));
@@ -112,104 +111,31 @@ fn add(claims: &mut Vec<Claim>, claim: Claim) -> usize {
     })
 }
 
-fn argue(case: &Case, suspicion: &Suspicion, most: usize) -> Argument {
-    let mut argument = Argument::default();
-    let mut told: Vec<&Finding> = Vec::new();
-    // After the lead comes what happened inside the entity, and last the metrics that only repeat its spans.
-    let is_echo = |finding| case.telemetry.track(finding).is_some_and(|track| track.is_of_requests());
-    let mut findings: Vec<_> = suspicion.findings.iter().enumerate().collect();
-    findings[1..].sort_by_key(|(_, (finding, _))| match &finding.sign {
-        Sign::Errors { .. } => 0,
-        Sign::Metric(_) if is_echo(finding) || case.telemetry.kind(finding) == CauseKind::Abnormal => 3,
-        Sign::Metric(_) => 1,
-        _ => 2,
-    });
-    let in_spans = findings.iter().any(|(_, (finding, _))| finding.sampled.is_some());
-    for (index, (finding, part)) in findings {
-        let repeats = |other: &&Finding| topic(case, other) == topic(case, finding);
-        let has_cohort = suspicion.cohort.as_ref().is_some_and(|(of, _)| *of == index);
-        if !has_cohort && (told.len() >= most || told.iter().any(repeats)) {
-            continue;
+/// From the cause to the alert's subject.
+fn hops(case: &Case, cause: &Suspicion, argument: &Argument) -> Vec<Hop> {
+    let hop = |(entity, kind): (EntityId, Option<CauseKind>)| {
+        let entity = case.telemetry.graph.entity(entity).clone();
+        Hop { trouble: kind.map_or("", |kind| wording::trouble(kind, entity.kind)).to_owned(), entity }
+    };
+    let later = chain(case.telemetry, case.diagnosis, cause);
+    let first = Hop { entity: cause.entity.clone(), trouble: argument.account.name.clone() };
+    (!later.is_empty()).then_some(first).into_iter().chain(later.into_iter().map(hop)).collect()
+}
+
+/// A cause's own steps, and the first of a second cause's. With no cause, one for the best lead.
+fn next_steps(case: &Case, outcome: Outcome, arguments: &[Argument]) -> Vec<NextStep> {
+    let steps = |rank: usize| arguments.get(rank).map_or(&[][..], |argument| &argument.account.steps);
+    let second = &steps(1)[..steps(1).len().min(usize::from(case.diagnosis.has_second_cause))];
+    let hedged = |step: &NextStep| NextStep {
+        text: format!("If the best lead is right: {}", step.text),
+        ..step.clone()
+    };
+    match outcome {
+        Outcome::CauseFound => {
+            steps(0).iter().take(MAX_STEPS - second.len()).chain(second).cloned().collect()
         }
-        let Some(proof) = proof::finding(case, finding, &Pointer::new(suspicion.id, *part)) else { continue };
-        told.push(finding);
-        argument.claims.push(proof.claim);
-        argument.claims.extend((*part == Part::Place).then(|| proof::placement(case, finding, suspicion.id)));
-        // A log line often repeats the span's message, or the span's message the line.
-        let is_said = |gist: &Sentence| {
-            let (new, old) = (
-                gist.template.labels().last(),
-                argument.gists.iter().flat_map(|said| said.template.labels()),
-            );
-            new.is_some_and(|new| {
-                old.filter(|old| old.contains(' ')).any(|old| old.contains(new) || new.contains(old))
-            })
-        };
-        let is_log = matches!(finding.sign, Sign::Log { .. });
-        // The chart shows the rule's own measure.
-        let is_charted = case.telemetry.track(finding).is_some_and(|track| proof::is_rule(case, track))
-            && suspicion.findings.len() > 1;
-        let has_ended = finding.shift().is_some_and(|shift| shift.movement == Movement::Ended);
-        let is_hearsay = is_log && *part == Part::Mentioned;
-        let adds_nothing =
-            index > 0 && in_spans && (is_echo(finding) || has_ended || is_hearsay) || is_charted;
-        let gist = proof.gist.filter(|gist| !adds_nothing && (!is_log || !is_said(gist)));
-        argument.gists.extend(gist);
-        argument.short_of = argument.short_of.take().or(topic(case, finding).2.map(name));
+        _ => steps(0).iter().take(1).map(hedged).collect(),
     }
-    // Slack shows only the first few, and what marks the bad requests matters more than a second sign of them.
-    let second = argument.claims.len().min(1);
-    let reason = reason(case, suspicion, &mut argument.pairs);
-    argument.claims.splice(second..second, reason);
-    let pairs = argument.pairs.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-    argument.marks = (!argument.pairs.is_empty()).then(|| proof::traits(&mut Labels::default(), pairs));
-    argument
-}
-
-/// What a finding says, as far as a second of the same would add nothing: the kind of sign and of trouble, the
-/// resource, and whether it can tell how long is left.
-fn topic<'c>(
-    case: &'c Case,
-    finding: &Finding,
-) -> (Discriminant<Sign>, Option<CauseKind>, Option<&'c str>, bool) {
-    let track = case.telemetry.track(finding);
-    let has_end = track.is_some_and(|track| {
-        track.limit.is_some()
-            || track.series.statistic == Statistic::Value
-                && finding.onset.is_none()
-                && !proof::is_rule(case, track)
-    });
-    (
-        discriminant(&finding.sign),
-        track.map(|_| case.telemetry.kind(finding)),
-        track.and_then(|track| track.meaning.of.as_deref()),
-        has_end,
-    )
-}
-
-/// The claims about why it went wrong. Adds what they name to `pairs`.
-fn reason(case: &Case, suspicion: &Suspicion, pairs: &mut Vec<(String, String)>) -> Vec<Sentence> {
-    let mut claims = Vec::new();
-    if let Some((index, cohort)) = &suspicion.cohort
-        && let Some(claim) = proof::cohort(case, &suspicion.findings[*index].0, cohort)
-    {
-        claims.push(claim);
-        let traits = cohort.traits.iter().filter(|found| found.meaning != Meaning::Other);
-        pairs.extend(traits.map(|found| (label(&found.key), label(&found.value))));
-    }
-    if let Some(surge) = &suspicion.surge {
-        claims.push(proof::surge(case, surge));
-        pairs.extend(pairs.is_empty().then(|| (label(&surge.key), label(&surge.tenant))));
-    }
-    let is_marked = |key: &str, value: &str| pairs.contains(&(label(key), label(value)));
-    let mut own = case.diagnosis.changes.iter().filter(|change| change.entity == suspicion.id);
-    let marked = own.rfind(|change| change.key.as_ref().is_some_and(|key| is_marked(key, &change.value)));
-    if let Some(change) = marked.or(suspicion.change.as_ref()) {
-        claims.push(proof::change(case, change));
-        let is_blamed = pairs.is_empty() && matches!(suspicion.kind, CauseKind::Deploy | CauseKind::Flag);
-        pairs.extend(change.key.as_ref().filter(|_| is_blamed).map(|key| (label(key), label(&change.value))));
-    }
-    claims
 }
 
 fn suspect(case: &Case, suspicion: &Suspicion, argument: &Argument) -> Suspect {

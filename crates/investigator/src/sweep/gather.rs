@@ -5,27 +5,26 @@ use std::{collections::BTreeSet, sync::Arc};
 use futures::future::{OptionFuture, join_all};
 use inquest_analysis::{
     Observed, SampleKind,
-    detect::WARNING,
     history::onset_in_measure,
     mentions,
     rule::{Measure as RuleMeasure, RequestMeasure, Rule},
 };
 use inquest_catalog::{Catalog, Concern, words};
 use inquest_core::{
-    Change, Condition, Evidence, EvidenceId, FieldsQuery, Measure, MetricSeries, Order, Period, Query,
-    SearchQuery, SeriesQuery, Signal, Statistic, Subject, Table, Test, TimeRange, field,
+    Change, Evidence, EvidenceId, FieldsQuery, Measure, MetricSeries, Period, Query, SeriesQuery, Signal,
+    Statistic, Subject, Table, TimeRange,
 };
 use inquest_sources::Session;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
+    logs::{self, line},
     metric_plan::{self, earlier_metrics, stepped},
     onset,
     sampling::{self, RECENT, by_service, samples},
 };
 use crate::{measure, vitals::totals};
 
-const MAX_LOGS: usize = 4000;
 /// The finest step that every backend offers for spans and logs.
 pub const PULSE_SECONDS: u32 = 5;
 /// The window is widened where it holds less than this before the onset.
@@ -48,6 +47,8 @@ pub struct Gathered {
     pub samples: Vec<(SampleKind, Arc<Evidence>)>,
     /// The names of the health checks that the samples leave out.
     pub probes: Vec<String>,
+    /// The fields that `logs` have.
+    pub log_fields: Vec<String>,
     pub logs: Vec<Arc<Evidence>>,
     pub metrics: Vec<Arc<Evidence>>,
     earlier_metrics: Vec<Arc<Evidence>>,
@@ -79,7 +80,7 @@ pub async fn gather(session: &Session, subject: &Subject, catalog: &Catalog) -> 
     let concern = concern(subject, on_requests, catalog);
     let named = subject.service.as_deref();
     // The search for the onset is asked for at once, since the service's name is nearly always right.
-    let (mut surveyed, _) =
+    let (mut surveyed, in_named) =
         futures::join!(survey(session, alert), onset::in_spans(session, named, alert, concern));
     let services = surveyed.services();
     let service = recognise(subject, &services);
@@ -105,9 +106,8 @@ pub async fn gather(session: &Session, subject: &Subject, catalog: &Catalog) -> 
     let measured = measured.and_then(|read| read.map_err(|reason| gaps.push(format!("rule: {reason}"))).ok());
     let began = match &measured {
         Some((measure, _)) => onset_in_measure(measure, alert),
-        None if service.is_some() || named.is_none() && !services.is_empty() => {
-            onset::in_spans(session, service, alert, concern).await
-        }
+        None if service == named && !services.is_empty() => in_named,
+        None if service.is_some() => onset::in_spans(session, service, alert, concern).await,
         None => onset::in_metrics(session, named, listed, alert, catalog).await,
     };
     let at = |seconds: f64| alert + SignedDuration::from_secs(seconds as i64);
@@ -128,18 +128,18 @@ pub async fn gather(session: &Session, subject: &Subject, catalog: &Catalog) -> 
     let [before, recent] = surveyed.totals.each_ref().map(|totals| sampling::totals(totals));
     let ((samples, probes), logs, metrics, recorded_changes) = futures::join!(
         samples(session, &before, &recent, service, catalog),
-        OptionFuture::from(
-            surveyed.pulses[1].table().map(|_| join_all(log_queries(concern).into_iter().map(ask)))
-        ),
+        OptionFuture::from(surveyed.pulses[1].table().map(|_| logs::read(session, concern))),
         join_all(plan.queries.iter().map(|query| ask(stepped(query, window, 1.0)))),
         session.changes(),
     );
+    let (log_fields, logs) = logs.unwrap_or_default();
     let [span_pulse, log_pulse] = surveyed.pulses.clone();
     Gathered {
         earlier_metrics: earlier_metrics(session, &plan.queries, &metrics).await,
         is_rule_unseen: rule.is_some() && measured.is_none() && on_requests.is_none(),
         rule: measured.map(|(measure, from)| Measured::new(measure, from, window)),
-        logs: logs.unwrap_or_default(),
+        log_fields,
+        logs,
         services: surveyed.services(),
         alert,
         window,
@@ -211,25 +211,6 @@ fn recognise<'s>(subject: &Subject, services: &'s BTreeSet<String>) -> Option<&'
         .map(String::as_str)
 }
 
-fn log_queries(concern: Concern) -> Vec<Query> {
-    let level = |test| Condition::new(field::SEVERITY, test);
-    let mut filters = vec![level(Test::AtLeast(WARNING.into())), level(Test::Below(WARNING.into()))];
-    if concern == Concern::Secret {
-        // A secret in one line of thousands would escape an even sample.
-        let words = ["key", "token", "secret", "passw", "bearer"];
-        filters.extend(words.map(|word| Condition::new(field::BODY, Test::Contains(word.into()))));
-    }
-    let fields = [field::TIME, field::SERVICE, field::SEVERITY, field::BODY].map(String::from).to_vec();
-    let search = |condition| SearchQuery {
-        signal: Signal::Logs,
-        filter: vec![condition],
-        fields: fields.clone(),
-        order: Order::Sample,
-        limit: MAX_LOGS,
-    };
-    filters.into_iter().map(|condition| Query::Search(search(condition))).collect()
-}
-
 impl Measured {
     fn new(measure: RuleMeasure, from: Vec<EvidenceId>, window: TimeRange) -> Self {
         let own = measure.series.first().into_iter().flat_map(|(_, fields)| fields);
@@ -276,15 +257,6 @@ impl Gathered {
 
     pub fn observed<'a>(&'a self, subject: &'a Subject) -> Observed<'a> {
         let series = |all: &'a [Arc<Evidence>]| all.iter().flat_map(|evidence| evidence.metrics()).collect();
-        let line = |table: &'a Table, row| {
-            let severity = table.number(row, field::SEVERITY).unwrap_or(0.0) as u8;
-            Some((
-                table.cell(row, field::TIME)?.time()?,
-                table.text(row, field::SERVICE)?,
-                severity,
-                table.text(row, field::BODY)?,
-            ))
-        };
         let tables = self.logs.iter().filter_map(|logs| logs.table());
         Observed {
             subject,

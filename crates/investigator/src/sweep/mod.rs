@@ -1,10 +1,14 @@
 //! The sweep: what a good engineer always asks, asked by code, and written up as claims.
 
+mod argument;
 mod conclusion;
 mod coverage;
 mod gather;
 mod headline;
 mod impact;
+mod job;
+mod logs;
+mod mechanism;
 mod metric_plan;
 mod onset;
 mod proof;
@@ -40,7 +44,8 @@ pub async fn sweep(session: &Session, subject: &Subject, catalog: &Catalog, busi
     let onset = case.onset();
     // With no onset, the last quarter of the data before the alert is compared with the rest.
     session.split_at(onset.unwrap_or_else(|| case.time(coverage.first_seen / 4.0)));
-    let (shown, impact) = futures::join!(symptom::shown(&case), impact::impact(&case));
+    let (shown, impact, last_run) =
+        futures::join!(symptom::shown(&case), impact::impact(&case), job::last_run(&case));
     let services = telemetry.graph.ids().map(|id| telemetry.graph.entity(id));
     let services = services.filter(|entity| entity.kind != EntityKind::Namespace).map(|entity| &entity.name);
     let services: BTreeSet<&String> =
@@ -56,7 +61,7 @@ pub async fn sweep(session: &Session, subject: &Subject, catalog: &Catalog, busi
         example: views::example(&case),
         ..Report::default()
     };
-    conclusion::conclude(&case, &coverage, shown, impact, &mut report);
+    conclusion::conclude(&case, &coverage, shown, impact, last_run, &mut report);
     attach_evidence(&mut report, session);
     report
 }

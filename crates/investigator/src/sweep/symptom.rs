@@ -298,7 +298,8 @@ fn secret(case: &Case, finding: &Finding) -> Shown {
     const MIN_LINES: usize = 10;
     let lines: Vec<&Line> =
         case.telemetry.lines.iter().filter(|line| line.source == finding.entity()).collect();
-    let share = |lines: &[&Line]| Share::of(lines.iter().map(|line| secret_kind(line.body).is_some())).rate();
+    let share =
+        |lines: &[&Line]| Share::of(lines.iter().map(|line| secret_kind(line.record.body).is_some())).rate();
     let (before, after) = lines
         .split_at(lines.partition_point(|line| finding.onset.is_some_and(|onset| line.time < onset.first)));
     let runs = lines.chunks(lines.len().div_ceil(CHART_POINTS).max(MIN_LINES));

@@ -36,6 +36,23 @@ async fn a_users_playbook_adds_audited_claims_with_no_model() {
 }
 
 #[tokio::test]
+async fn a_check_can_follow_a_metric() {
+    let folder = tempfile::tempdir().unwrap();
+    let playbook = "---\nchecks: [{title: Open drawers, signal: metrics, measure: avg(drawers.open)}]\n---\n";
+    fs::write(folder.path().join("drawers.md"), playbook).unwrap();
+    let mut world = World::bad_deploy();
+    for second in (0..END).step_by(10) {
+        world.gauge("till", "drawers.open", second, if second < ONSET { 2.0 } else { 9.0 });
+    }
+    let investigator =
+        world.investigator(Config { playbooks: Some(folder.path().into()), ..Config::default() });
+    let report = investigator.run(alert("HighErrorRate", "door"), time(END), |_| {}).await;
+    let told = "Open drawers in till rose from a median of 2 to 9 at";
+    assert!(report.claims.iter().any(|claim| claim.text.starts_with(told)), "{:#?}", report.claims);
+    assert_eq!(report.groundedness, 1.0, "{:#?}", report.claims);
+}
+
+#[tokio::test]
 async fn inquest_finds_its_own_cost_spike_without_calling_a_model() {
     for (later_tokens, outcome) in [(24_000, Outcome::CauseFound), (3000, Outcome::NoAnomaly)] {
         let mut world = World::default();

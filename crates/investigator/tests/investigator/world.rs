@@ -96,6 +96,14 @@ impl World {
             .push(json!({"resourceLogs": [{"resource": resource, "scopeLogs": [{"logRecords": [record]}]}]}));
     }
 
+    pub fn gauge(&mut self, service: &str, name: &str, second: i64, value: f64) {
+        let point = json!({"timeUnixNano": time(second).as_nanosecond().to_string(), "asDouble": value});
+        self.lines.push(json!({"resourceMetrics": [{
+            "resource": {"attributes": [{"key": "service.name", "value": {"stringValue": service}}]},
+            "scopeMetrics": [{"metrics": [{"name": name, "gauge": {"dataPoints": [point]}}]}],
+        }]}));
+    }
+
     pub fn store(&self) -> Store {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("world.jsonl");

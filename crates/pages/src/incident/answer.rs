@@ -56,6 +56,7 @@ fn conclusion(report: &Report) -> Html {
                 (None, Outcome::Inconclusive | Outcome::CauseFound) => "No cause is proven",
             } }
             p.summary { (sentence(&report.summary)) }
+            @if let Some(chain) = wording::chain(report) { p.felt { (chain) } }
             @if report.outcome == Outcome::CannotMeasure { p.felt { (sentence(&report.gaps.join("; "))) } }
             @if let Some(cause) = report.cause().filter(|cause| !report.summary.contains(&cause.detail)) {
                 p.detail { (sentence(&cause.detail)) }

@@ -3,6 +3,8 @@
 use super::{Exporter, writer::Writer};
 use crate::generate::{
     Scenario,
+    injection::{Effect, Injection, Target},
+    names,
     random::Random,
     simulation::{Note, Usage},
     system::{Component, Role},
@@ -87,6 +89,14 @@ fn node(observer: &Observer, writer: &mut Writer, index: usize, random: &mut Ran
         (free * (1.0 - usage.disk_filled)).round().max(0.0)
     });
     writer.gauge(("node_filesystem_avail_bytes", ""), mount, available);
+    if observer.scenario.setup.processes {
+        writer.resource(Exporter::processes(host).resource(), STARTED);
+        // A program has no series until it first runs.
+        let taken = series(usage, |usage| cpu_seconds * HOST_CORES * usage.batch_cpu / usage.cpu.max(1.0));
+        let program = &Attributes::of(&[("groupname", &names::batch_program(index)), ("mode", "user")]);
+        let taken = taken.skip_while(|(_, seconds)| *seconds == 0.0);
+        writer.counter(("namedprocess_namegroup_cpu_seconds_total", ""), program, taken);
+    }
 }
 
 fn postgres(writer: &mut Writer, database: &Component, usage: &[Usage], random: &mut Random) {
@@ -123,6 +133,15 @@ fn redis(observer: &Observer, writer: &mut Writer, cache: usize) {
         let missed = call.served.filter(|_| call.callee.component == cache)?.note == Some(Note::CacheMiss);
         Some((missed, call.by_callee()?))
     });
+    let evicts = |each: &&Injection| {
+        each.target == Target::Instance(component.instances.start)
+            && each.effect == Effect::Emptied { evicts: true }
+    };
+    let (eviction, timeline) =
+        (observer.scenario.injections.iter().find(evicts), &observer.scenario.timeline);
+    let share = |step: usize| eviction.map_or(0.0, |it| it.share * it.strength(step as f64 * timeline.step));
+    let evicted = steps.iter().map(|step| (*step, (usage[*step].served * share(*step)).round()));
+    writer.counter(("redis_evicted_keys_total", ""), none, evicted);
     for (missed, timings) in look_ups {
         writer.count(
             (if missed { "redis_keyspace_misses_total" } else { "redis_keyspace_hits_total" }, ""),

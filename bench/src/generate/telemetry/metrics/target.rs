@@ -17,6 +17,10 @@ impl Exporter {
         Self { job: "node-exporter".into(), address: format!("{}:9100", host.name) }
     }
 
+    pub fn processes(host: &Host) -> Self {
+        Self { job: "process-exporter".into(), address: format!("{}:9256", host.name) }
+    }
+
     pub fn kubelet(host: &Host) -> Self {
         Self { job: "kubelet".into(), address: format!("{}:10250", host.name) }
     }

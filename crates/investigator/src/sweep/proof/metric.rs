@@ -31,7 +31,8 @@ pub fn metric(case: &Case, shift: &Shift) -> Option<Proof> {
         Some(caller) => say!("{}, called by {},", owner, labels.name("caller", case.name(caller))),
         None => owner,
     };
-    track.meaning.of.iter().for_each(|of| drop(labels.name("measures", of)));
+    labels.note(track.meaning.of.as_deref().map(|of| ("resource", of)));
+    labels.note(case.telemetry.catalog.details(&track.labels()));
 
     let unit = if shift.movement == Movement::Events { Unit::Count } else { metric_unit(case, track) };
     let columns =
@@ -65,11 +66,8 @@ pub fn metric(case: &Case, shift: &Shift) -> Option<Proof> {
                 Formula::Sum(cells(&evidence, shift.after.clone(), "value")),
                 Some(Period::After),
             );
-            say!(
-                "went up at {} of its samples since {}",
-                times,
-                clock(case.time(shift.points[shift.after.start].0))
-            )
+            let since = clock(case.time(shift.points[shift.after.start].0));
+            say!("shows a restart at {} of its samples since {}", times, since)
         }
         Movement::Ended => say!("has no point after {}", clock(case.time(last))).citing(&evidence),
         Movement::Standing if track.role() == Role::Expires && !is_rule(case, track) => {

@@ -2,20 +2,24 @@
 
 mod counts;
 mod metric;
+pub mod particulars;
 mod reasons;
 mod spans;
 
 use std::sync::Arc;
 
 pub use counts::{Counts, Observation};
-use inquest_analysis::detect::{Finding, Part, Pointer, Sign};
+use inquest_analysis::{
+    detect::{Finding, Part, Pointer, Sign},
+    sql,
+};
 use inquest_core::{Cell, Column, Evidence, Period, Signal, Table, Unit, field};
 pub use metric::{is_rule, metric, metric_name, metric_unit};
 pub use reasons::{change, cohort, placement, surge, traits};
 pub use spans::sampled_symptom;
 
 use super::Case;
-use crate::sentence::{Sentence, label, message, name, quote, say};
+use crate::sentence::{Sentence, cell, figure, label, message, name, quote, say};
 
 /// A finding in words.
 pub struct Proof {
@@ -46,8 +50,42 @@ impl Labels {
     }
 
     pub fn quote(&mut self, column: &str, text: &str) -> Sentence {
-        self.0.push((label(column), label(text)));
-        quote(&label(text))
+        self.quote_whole(column, &label(text))
+    }
+
+    /// `text` must be a [`label`] or a [`message`].
+    pub fn quote_whole(&mut self, column: &str, text: &str) -> Sentence {
+        self.0.push((label(column), text.to_owned()));
+        quote(text)
+    }
+
+    /// Adds details that no claim spells out, for the headline and the next steps.
+    pub fn note<'t>(&mut self, details: impl IntoIterator<Item = (&'t str, &'t str)>) {
+        for (column, text) in details {
+            if self.0.iter().all(|(known, _)| known != column) {
+                self.0.push((column.to_owned(), label(text)));
+            }
+        }
+    }
+
+    /// Stores the labels by themselves.
+    pub fn alone(&self, case: &Case, what: &str, from: Signal) -> Arc<Evidence> {
+        self.store(case, what, from, Table { columns: Vec::new(), rows: vec![Vec::new()] })
+    }
+
+    /// Stores one row of numbers, and gives each as a figure.
+    pub fn figures<const N: usize>(
+        &self,
+        case: &Case,
+        what: &str,
+        from: Signal,
+        unit: Unit,
+        numbers: [(&str, f64); N],
+    ) -> [Sentence; N] {
+        let (columns, row) =
+            numbers.iter().map(|(column, value)| (Column::new(*column, unit), Cell::from(*value))).unzip();
+        let evidence = self.store(case, what, from, Table { columns, rows: vec![row] });
+        numbers.map(|(column, value)| figure(value, unit, cell(&evidence, 0, column), None))
     }
 
     /// Stores a table that was worked out from all that was read of one signal.
@@ -61,9 +99,18 @@ impl Labels {
 }
 
 /// One message as it was seen, in a table of its own: the counts are of errors with any message.
-fn example(case: &Case, owner: &str, at: f64, text: &str, from: Signal) -> Sentence {
+pub fn example(case: &Case, owner: &str, at: f64, text: &str, from: Signal) -> Sentence {
     let mut labels = Labels::default();
     labels.name(field::SERVICE, owner);
+    labels.note(case.telemetry.catalog.error_class(text).into_iter().flat_map(|class| class.details(text)));
+    labels.note(sql::quoted_in(text).as_deref().and_then(sql::table).map(|table| ("table", table)));
+    labels.note(
+        case.telemetry
+            .named_in(text)
+            .map(|named| case.name(named))
+            .find(|named| *named != owner)
+            .map(|named| ("about", named)),
+    );
     let columns = vec![Column::new(field::TIME, Unit::Time), Column::label(field::MESSAGE)];
     let table = Table { columns, rows: vec![vec![case.time(at).into(), message(text).into()]] };
     quote(&message(text)).citing(&labels.store(case, "one message as it was seen", from, table))

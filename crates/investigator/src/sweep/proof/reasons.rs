@@ -4,7 +4,7 @@ use inquest_analysis::{
     detect::{Change, Cohort, Finding, Surge},
     graph::EntityId,
 };
-use inquest_core::{Column, Signal, Table, Unit, field};
+use inquest_core::{ChangeKind, Column, Signal, Table, Unit, field};
 
 use super::{Case, Counts, Labels, Observation};
 use crate::sentence::{Sentence, clock, label, quote, say};
@@ -55,7 +55,8 @@ pub fn surge(case: &Case, surge: &Surge) -> Sentence {
     say!("since the onset, {} in {} sampled requests, against {} before.", tenant, after, before)
 }
 
-pub fn change(case: &Case, change: &Change) -> Sentence {
+/// `version` is the one that runs now.
+pub fn change(case: &Case, change: &Change, version: Option<&str>) -> Sentence {
     let mut labels = Labels::default();
     let (owner, at) = (labels.name(field::SERVICE, case.name(change.entity)), case.time(change.onset.first));
     let sentence = match &change.key {
@@ -67,8 +68,11 @@ pub fn change(case: &Case, change: &Change) -> Sentence {
         ),
         None => say!("{} changed at {}: {}.", owner, clock(at), labels.quote("change", &change.value)),
     };
-    let table = Table { columns: vec![Column::new("first_seen", Unit::Time)], rows: vec![vec![at.into()]] };
-    let is_traced = case.telemetry.requests.nodes.iter().any(|node| node.service == change.entity);
+    let is_restart = change.kind == ChangeKind::Restart;
+    labels.note(version.filter(|_| is_restart).map(|version| ("version", version)));
+    let column = Column::new(if is_restart { "restart" } else { "first_seen" }, Unit::Time);
+    let table = Table { columns: vec![column], rows: vec![vec![at.into()]] };
+    let is_traced = case.telemetry.requests.traces_service(change.entity);
     let from = if is_traced && change.key.is_some() { Signal::Spans } else { Signal::Metrics };
     sentence.citing(&labels.store(case, "when a change was first seen", from, table))
 }
@@ -79,11 +83,5 @@ pub fn placement(case: &Case, finding: &Finding, place: EntityId) -> Sentence {
     let (service, place) =
         (labels.name(field::SERVICE, case.name(finding.entity())), labels.name("runs_on", case.name(place)));
     let from = if finding.sampled.is_some() { Signal::Spans } else { Signal::Metrics };
-    let evidence = labels.store(
-        case,
-        "where a service runs",
-        from,
-        Table { columns: Vec::new(), rows: vec![Vec::new()] },
-    );
-    say!("{} runs on {}.", service, place).citing(&evidence)
+    say!("{} runs on {}.", service, place).citing(&labels.alone(case, "where a service runs", from))
 }
