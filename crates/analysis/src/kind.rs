@@ -49,11 +49,11 @@ impl<'a> Telemetry<'a> {
     /// The host of which a finding shows more taken, by a program that has no part in the requests.
     pub fn host_taken(&self, finding: &Finding) -> Option<EntityId> {
         let track = self.track(finding).filter(|track| track.role() == Role::Used)?;
-        // Where no calls are known at all, any program may serve the subject.
-        let is_outsider = !self.graph.has_traffic(track.owner)
-            && self.target.id().is_none_or(|id| self.graph.has_traffic(id))
-            && !self.requests.nodes.is_empty();
-        track.host.filter(|_| is_outsider && !self.requests.traces_service(track.owner))
+        // Without spans, any program may serve the subject.
+        let is_outsider = !self.graph.has_traffic(track.owner) && !self.requests.nodes.is_empty();
+        track.host.filter(|_| {
+            is_outsider && self.target.id() != Some(track.owner) && !self.requests.traces_service(track.owner)
+        })
     }
 
     /// Whether a finding shows the kind of trouble that the alert is about.

@@ -1,6 +1,6 @@
 //! Maximum likelihood, with a small ridge, by Adam (Kingma and Ba, 2015). Each weight keeps its feature's sign.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use inquest_analysis::rank::{Contest, Effect, Feature, Model};
 
@@ -52,11 +52,18 @@ pub fn fit(examples: &[&Example]) -> Model {
 /// Each example's own contest and, once its cause is known, the contest for a second one.
 fn choices<'e>(examples: &[&'e Example]) -> Vec<Choice<'e>> {
     let recorded = examples.iter().filter(|example| example.is_recorded).count();
+    // A rare mechanism has features of its own, which a few cases must teach. So each of its cases counts for more.
+    let mut counts: BTreeMap<&str, f64> = BTreeMap::new();
+    let generated = || examples.iter().filter(|example| !example.is_recorded && !example.truth.is_control());
+    generated().for_each(|example| *counts.entry(&example.truth.fault).or_default() += 1.0);
+    let scale = generated().count() as f64 / counts.values().map(|count| count.sqrt()).sum::<f64>();
+    let rarity =
+        |example: &Example| counts.get(&*example.truth.fault).map_or(1.0, |count| scale / count.sqrt());
     let mut choices = Vec::new();
     for example in examples {
         let weight = match example.is_recorded {
             true => RECORDED_SHARE / recorded as f64,
-            false => (1.0 - RECORDED_SHARE) / (examples.len() - recorded) as f64,
+            false => rarity(example) * (1.0 - RECORDED_SHARE) / (examples.len() - recorded) as f64,
         };
         let causes: Vec<usize> =
             (0..example.contest.candidates.len()).filter(|index| example.is_cause(*index)).collect();

@@ -128,7 +128,7 @@ impl Planner<'_> {
                 Effect::ClientPoolLeak
             }
             NoisyTenant => Effect::TenantWork(self.random.magnitude(5.0, 40.0)),
-            BadNode | BadZone | DiskFilling => return None,
+            BadNode | StarvedNode | BadZone | DiskFilling => return None,
         })
     }
 

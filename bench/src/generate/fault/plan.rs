@@ -66,7 +66,9 @@ pub fn plan_at(
     let injection = Injection::new(Target::Traffic, Effect::Harmless, start);
     let mut planner = Planner { scenario, system, random, component, injection };
     let (entity, injections) = match mechanism {
-        Mechanism::BadNode | Mechanism::BadZone | Mechanism::DiskFilling => planner.on_hosts(mechanism)?,
+        Mechanism::BadNode | Mechanism::StarvedNode | Mechanism::BadZone | Mechanism::DiskFilling => {
+            planner.on_hosts(mechanism)?
+        }
         _ => (system.components[component].name.clone(), planner.on_component(mechanism)?),
     };
     let is_hit = |instance: usize| {
@@ -173,8 +175,7 @@ impl Planner<'_> {
         let is_distinct = differ(|system, each| system.instances[each].component)
             && (!by_zone || differ(|system, each| system.instances[each].host));
         let is_everything = (0..hosts.len()).all(|other| place(other) == place(host));
-        let starved = !by_zone && self.scenario.setup.exporters && self.random.chance(0.6);
-        let injections = if starved {
+        let injections = if mechanism == Mechanism::StarvedNode {
             vec![Injection::new(Target::Host(host), Effect::Cpu(self.random.magnitude(0.9, 3.0)), start)]
         } else if is_distinct && !is_everything {
             let inner =

@@ -10,7 +10,8 @@ use super::{
     Candidate, Contest, Feature, Lead, Link, Scored,
     explain::{Explanation, explanations},
     harm::{self, Harmed, Kind, Peak, Work},
-    leads::{find_cohorts, leads, place_of},
+    leads::{find_cohorts, leads},
+    places::{self, Shared},
 };
 use crate::{
     Target, Telemetry,
@@ -57,6 +58,7 @@ pub struct Context<'c> {
     pub(super) missing_caches: Vec<&'c Finding>,
     /// The findings in a queue that fills because more arrives.
     pub(super) surges: HashSet<usize>,
+    pub(super) shared: BTreeMap<EntityId, Shared>,
     /// The findings that a host or a zone may account for.
     pub(super) placed: HashSet<usize>,
     reach: Box<dyn Fn(EntityId) -> Reach + 'c>,
@@ -89,11 +91,10 @@ impl<'c> Context<'c> {
             .for_each(|(_, track)| *siblings.entry((track.owner, track.role())).or_default() += 1);
         let is_surge = |index: &usize| telemetry.flow(&findings[*index]).is_some_and(|flow| flow.is_surge());
         let surges = (0..findings.len()).filter(is_surge).collect();
-        let leads = leads(telemetry, findings, &cohorts);
-        let is_shared = |lead: &&Lead| {
-            let marks_it = |cohort| place_of(telemetry, cohort) == Some(lead.pointer.entity);
-            lead.pointer.others.hits > 0 && cohorts[lead.finding].iter().any(marks_it)
-        };
+        let shared = places::in_spans(telemetry, findings);
+        let leads = leads(telemetry, findings, &cohorts, &shared);
+        let placed = shared.values().filter(|shared| shared.breadth > 1 && shared.stands_out);
+        let placed = placed.flat_map(|shared| shared.findings.iter().copied()).collect();
         let misses =
             |finding: &&Finding| telemetry.track(finding).is_some_and(|track| track.role() == Role::Misses);
         let mut context = Self {
@@ -107,7 +108,8 @@ impl<'c> Context<'c> {
             likeness: findings.iter().map(|finding| harm::likeness(finding.shift()?, symptom?)).collect(),
             sufferers: BTreeSet::new(),
             missing_caches: findings.iter().filter(|finding| finding.is_clear()).filter(misses).collect(),
-            placed: leads.iter().filter(is_shared).map(|lead| lead.finding).collect(),
+            placed,
+            shared,
             leads,
             explanations: explanations(&telemetry.requests, findings),
             traced,

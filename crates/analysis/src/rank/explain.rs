@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeSet};
 use foldhash::HashMap;
 
 use crate::{
-    detect::{Finding, Sign},
+    detect::{Finding, Sign, Site},
     graph::EntityId,
     requests::{NodeId, Requests},
     stats::{Share, mode},
@@ -48,6 +48,12 @@ pub fn explanations(requests: &Requests, findings: &[Finding]) -> Vec<Explanatio
             explanations[cause].explains.insert(effect.entity());
         }
     }
+    // A message that was never taken has no spans to look into. It waits for what those before it waited for.
+    for (index, left) in findings.iter().enumerate() {
+        let Sign::Unconsumed { queue, stopped: false } = left.sign else { continue };
+        let waited = findings.iter().position(|it| it.site() == Some(&Site::Queue { queue }));
+        explanations[index].explained = waited.map_or(0.0, |waited| explanations[waited].explained);
+    }
     explanations
 }
 
@@ -64,6 +70,11 @@ fn explains(requests: &Requests, (cause, cause_at): Hit, (effect, effect_at): Hi
             matches!(cause.sign, Sign::Errors { .. } | Sign::Missing { .. }) && (is_below || is_earlier)
         }
         Sign::Errors { .. } => is_below && (is_severe || matches!(cause.sign, Sign::Missing { .. })),
+        // Messages wait for a consumer that spends most of its time in one call.
+        Sign::Latency { site: Site::Queue { .. }, .. } => {
+            let work = requests.children(effect_at).map(|taken| requests.nodes[taken].ms).fold(0.0, f64::max);
+            is_below && is_severe && requests.nodes[cause_at].own_ms >= work / 2.0
+        }
         // A call that the caller itself cut short is no reason for its retries.
         Sign::Repeated { after_failure: true, .. } => is_below && is_severe && !gave_up(requests, cause_at),
         _ => false,

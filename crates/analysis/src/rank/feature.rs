@@ -81,7 +81,7 @@ features! {
     MovedAfter "moved_after" Against "the same metric moved earlier elsewhere",
     OtherKind "other_kind" Against "it is another kind of trouble than the alert's",
 
-    Explained "explained" Against "its host, or something earlier in the same requests, explains it",
+    Explained "explained" Against "its host, a cache, or something else in the same requests explains it",
     Explains "explains" For "it explains trouble elsewhere",
     PassedOn "passed_on" Against "something that it depends on is in trouble too",
     MeasurePassedOn "measure_passed_on" Against "the measure follows trouble in something that it depends on",
@@ -98,6 +98,8 @@ features! {
     LastCallee "last_callee" Against "it only gave the last answer before",
     Mentioned "mentioned" For "another's errors name it",
     Place "place" Against "it is only where the services run",
+    PlaceInSpans "place_in_spans" Against "it is only where the requests were served",
+    Broad "broad" For "no one service there accounts for the harm",
     Elsewhere "elsewhere" Against "it is only elsewhere in the same requests",
     OthersSuffer "others_suffer" For "its other calls or services suffer alike",
     OthersFine "others_fine" Against "its other calls or services are fine",

@@ -1,24 +1,21 @@
 //! Leads: each finding, paired with each entity whose fault it may be.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use inquest_core::{Entity, EntityKind};
 
-use super::neighbours::HINT;
+use super::places::{self, Shared};
 use crate::{
     Telemetry,
     conventions::Meaning,
     detect::{Cohort, Finding, Part, Pointer, cohorts},
     flow::has_surged,
     graph::{EntityId, Relation},
-    stats::Share,
 };
 
 /// Cohorts are costly, so they are looked for in only so many findings of one entity, and in all.
 const MAX_COHORTS_EACH: usize = 3;
 const MAX_COHORTS: usize = 16;
-/// The findings of one host or zone that become leads on it.
-const MAX_PLACED: usize = 100;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Lead {
@@ -46,7 +43,12 @@ pub fn find_cohorts(telemetry: &Telemetry, findings: &[Finding]) -> Vec<Vec<Coho
     all
 }
 
-pub fn leads(telemetry: &Telemetry, findings: &[Finding], cohorts: &[Vec<Cohort>]) -> Vec<Lead> {
+pub fn leads(
+    telemetry: &Telemetry,
+    findings: &[Finding],
+    cohorts: &[Vec<Cohort>],
+    shared: &BTreeMap<EntityId, Shared>,
+) -> Vec<Lead> {
     let mut leads = Vec::new();
     for (index, finding) in findings.iter().enumerate() {
         let mut pointers = finding.pointers.clone();
@@ -69,52 +71,14 @@ pub fn leads(telemetry: &Telemetry, findings: &[Finding], cohorts: &[Vec<Cohort>
         }
         leads.extend(pointers.into_iter().map(|pointer| Lead { finding: index, pointer }));
     }
-    leads.extend(shared_places(telemetry, findings, cohorts));
-    leads
-}
-
-/// A host or a zone is a candidate where several of its services went wrong at once, or an error is of its kind.
-fn shared_places(telemetry: &Telemetry, findings: &[Finding], cohorts: &[Vec<Cohort>]) -> Vec<Lead> {
-    let graph = &telemetry.graph;
-    // For each place, its findings, each with the service there that the finding points at.
-    let mut placed: BTreeMap<EntityId, Vec<(usize, EntityId)>> = BTreeMap::new();
-    for (index, finding) in findings.iter().enumerate().filter(|(_, finding)| finding.strength >= HINT) {
-        for pointer in
-            finding.pointers.iter().filter(|pointer| matches!(pointer.part, Part::Site | Part::Caller))
-        {
-            let marked = cohorts[index].iter().filter(|cohort| cohort.service() == Some(pointer.entity));
-            let mut places: Vec<EntityId> = marked.filter_map(|cohort| place_of(telemetry, cohort)).collect();
-            let hosts: Vec<EntityId> = graph.targets(pointer.entity, Relation::RunsOn).collect();
-            let only_host = if let [host] = hosts[..] { Some(host) } else { None };
-            let own_host = telemetry.track(finding).and_then(|track| track.host).or(only_host);
-            places.extend(own_host.filter(|_| pointer.part == Part::Site));
-            places
-                .into_iter()
-                .for_each(|place| placed.entry(place).or_default().push((index, pointer.entity)));
-        }
+    for (place, shared) in shared {
+        let clear = shared
+            .findings
+            .iter()
+            .filter(|index| findings[**index].is_clear() || **index == shared.findings[0]);
+        leads.extend(clear.map(|index| Lead { finding: *index, pointer: Pointer::new(*place, Part::Place) }));
     }
-    let mut leads = Vec::new();
-    for (place, found) in placed {
-        let hosts = graph.sources(place, Relation::PartOf).chain([place]);
-        let tenants: BTreeSet<EntityId> =
-            hosts.flat_map(|host| graph.sources(host, Relation::RunsOn)).collect();
-        for &(index, service) in
-            found.iter().filter(|(index, _)| findings[*index].is_clear()).take(MAX_PLACED)
-        {
-            let own = &findings[index];
-            let alike = found.iter().filter(|(other, sufferer)| {
-                *sufferer != service
-                    && *other != index
-                    && findings[*other].is_like(own)
-                    && findings[*other].coincides(own)
-            });
-            let hits = alike.map(|(_, sufferer)| sufferer).collect::<BTreeSet<_>>().len();
-            let others = Share { hits, total: tenants.len().saturating_sub(1).max(hits) };
-            let is_hosts_fault = telemetry.error_class(own).is_some_and(|class| class.hosts_fault);
-            let pointer = Pointer { entity: place, part: Part::Place, others };
-            leads.extend((hits > 0 || is_hosts_fault).then_some(Lead { finding: index, pointer }));
-        }
-    }
+    leads.extend(places::in_metrics_and_logs(telemetry, findings));
     leads
 }
 

@@ -3,7 +3,7 @@
 use inquest_catalog::Role;
 use inquest_core::CauseKind;
 
-use super::{Context, Feature, Features, Lead, explain::gave_up, harm, leads::place_of};
+use super::{Context, Feature, Features, Lead, explain::gave_up, harm, places::Shared};
 use crate::{
     Target,
     conventions::Meaning,
@@ -213,15 +213,12 @@ impl Context<'_> {
         let evidence = self.evidence(finding);
         // Where spans show the symptom, the share of its harm says better whether a finding is about it.
         let is_harm = finding.site().is_some() && self.harmed.is_none() || evidence == Feature::RequestMetric;
-        let share =
-            self.harmed.as_ref().filter(|_| finding.sampled.is_some()).map(|harmed| harmed.share(finding));
-        // A place accounts for the harm of all its services that suffer.
-        let share = share.map(|share| {
-            if lead.pointer.part == Part::Place {
-                (share * (1 + lead.pointer.others.hits) as f64).min(1.0)
-            } else {
-                share
-            }
+        let share = self.harmed.as_ref().filter(|_| finding.sampled.is_some()).map(|harmed| {
+            // A place accounts for the harm of all its services that suffer.
+            let of_place = |shared: &Shared| {
+                shared.findings.iter().map(|it| harmed.share(&self.findings[*it])).sum::<f64>().min(1.0)
+            };
+            self.shared_by(lead).map_or_else(|| harmed.share(finding), of_place)
         });
         let is_subject = self.spreads(finding) && telemetry.target == Target::Entity(entity);
         // Whatever harms a service's requests also harms its callers', so with many sufferers the subject is one more.
@@ -256,10 +253,25 @@ impl Context<'_> {
             }
             Part::LastCallee => features.push((Feature::LastCallee, 1.0)),
             Part::Mentioned => features.push((Feature::Mentioned, 1.0)),
-            Part::Place => features.extend([(Feature::Place, 1.0), blames(|class| class.hosts_fault)]),
+            Part::Place => {
+                features.push(blames(|class| class.hosts_fault));
+                features.extend(self.shared_by(lead).map_or(vec![(Feature::Place, 1.0)], |shared| {
+                    vec![
+                        (Feature::PlaceInSpans, 1.0),
+                        (Feature::Broad, (shared.breadth as f64).ln().min(MAX_LOG)),
+                        (Feature::PlaceStandsOut, f64::from(shared.stands_out)),
+                    ]
+                }));
+            }
             Part::Elsewhere => features.push((Feature::Elsewhere, 1.0)),
         }
         features
+    }
+
+    /// What the place of a lead in spans has a part in.
+    fn shared_by(&self, lead: &Lead) -> Option<&Shared> {
+        let is_in_spans = lead.pointer.part == Part::Place && self.findings[lead.finding].sampled.is_some();
+        self.shared.get(&lead.pointer.entity).filter(|_| is_in_spans)
     }
 
     /// The share of the calls that failed though the callee answered well, and as fast as ever.
@@ -275,7 +287,7 @@ impl Context<'_> {
     fn change(&self, lead: &Lead, finding: &Finding) -> Features {
         let entity = lead.pointer.entity;
         let own = self.cohorts[lead.finding].iter().filter(|cohort| match lead.pointer.part {
-            Part::Place => place_of(self.telemetry, cohort) == Some(entity),
+            Part::Place => false,
             // The instances of several services on one bad host all stand out, and none of them is to blame.
             _ if matches!(cohort.meaning(), Meaning::Place(_)) && self.placed.contains(&lead.finding) => {
                 false
@@ -287,12 +299,10 @@ impl Context<'_> {
             .filter(|cohort| cohort.is_change())
             .map(|cohort| cohort.fit.min(1.0))
             .fold(0.0, f64::max);
-        let stands_out =
-            if lead.pointer.part == Part::Place { Feature::PlaceStandsOut } else { Feature::StandsOut };
         vec![
             (Feature::Changed, f64::from(self.change_behind(entity, finding).is_some())),
             (Feature::ChangeMarks, marks.powi(2)),
-            (stands_out, f64::from(own.clone().any(|cohort| cohort.stands_out))),
+            (Feature::StandsOut, f64::from(own.clone().any(|cohort| cohort.stands_out))),
         ]
     }
 

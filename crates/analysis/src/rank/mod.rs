@@ -10,6 +10,7 @@ mod leads;
 mod measure;
 mod model;
 mod neighbours;
+mod places;
 
 pub use contest::{Candidate, Contest, Link, Ranked, Ranking, Scored};
 pub use context::Context;

@@ -59,7 +59,7 @@ impl Context<'_> {
         let has_fallen = kinds.contains(&Feature::UnknownFell) || more_work < -FELL;
         let explained = match lead.pointer.part {
             Part::Elsewhere | Part::Place => 0.0,
-            _ if self.placed.contains(&lead.finding) => 1.0,
+            _ if self.placed.contains(&lead.finding) || self.is_behind_missing_cache(entity, finding) => 1.0,
             _ => explanation.explained,
         };
         let passed_on = if matches!(evidence, Feature::AlertMeasure | Feature::MessagesWait) {
@@ -103,7 +103,7 @@ impl Context<'_> {
     fn passed_on(&self, lead: &Lead, finding: &Finding) -> f64 {
         let (graph, entity, evidence) = (&self.telemetry.graph, lead.pointer.entity, self.evidence(finding));
         let names_another = finding.pointers.iter().any(|pointer| pointer.part == Part::Mentioned);
-        if names_another && lead.pointer.part == Part::Site || self.is_behind_missing_cache(entity, finding) {
+        if names_another && lead.pointer.part == Part::Site {
             return 1.0;
         }
         let is_own = finding.sampled.is_some() && evidence != Feature::MessagesWait;

@@ -125,7 +125,8 @@ fn findings(case: &Case, suspicion: &Suspicion, seen: &Particulars, most: usize)
         let has_cohort = suspicion.cohort.as_ref().is_some_and(|(of, _)| *of == index);
         // An error's log line, and the steps that it cut short, only tell the error again.
         let is_retold = match finding.sign {
-            Sign::Log { .. } => has_error || in_spans && *part == Part::Mentioned,
+            Sign::Log { .. } if *part == Part::Mentioned => in_spans,
+            Sign::Log { .. } => has_error && case.telemetry.requests.traces_service(suspicion.id),
             Sign::Missing { .. } => has_error,
             _ => false,
         };
@@ -143,6 +144,12 @@ fn findings(case: &Case, suspicion: &Suspicion, seen: &Particulars, most: usize)
         let Some(mut proof) = proof::finding(case, finding, &Pointer::new(suspicion.id, *part)) else {
             continue;
         };
+        let said: Vec<Sentence> = proofs.iter().filter_map(|proof: &Proof| proof.gist.clone()).collect();
+        if matches!(finding.sign, Sign::Log { .. })
+            && proof.gist.as_ref().is_some_and(|gist| repeats(gist, &said))
+        {
+            continue;
+        }
         told.push(topic(case, finding));
         if *part == Part::Place {
             proof.claim =

@@ -2,7 +2,7 @@
 
 use inquest_analysis::{
     detect::{Change, Cohort, Finding, Surge},
-    graph::EntityId,
+    graph::{EntityId, Relation},
 };
 use inquest_core::{ChangeKind, Column, Signal, Table, Unit, field};
 
@@ -77,11 +77,16 @@ pub fn change(case: &Case, change: &Change, version: Option<&str>) -> Sentence {
     sentence.citing(&labels.store(case, "when a change was first seen", from, table))
 }
 
-/// That the service in which a finding was seen runs on a host, or in a zone.
+/// That a service at one end of a finding runs on a host, or in a zone.
 pub fn placement(case: &Case, finding: &Finding, place: EntityId) -> Sentence {
-    let mut labels = Labels::default();
+    let (graph, mut labels) = (&case.telemetry.graph, Labels::default());
+    let is_there =
+        |host: EntityId| host == place || graph.targets(host, Relation::PartOf).any(|zone| zone == place);
+    let mut ends = finding.pointers.iter().map(|pointer| pointer.entity);
+    let service =
+        ends.find(|end| graph.targets(*end, Relation::RunsOn).any(is_there)).unwrap_or(finding.entity());
     let (service, place) =
-        (labels.name(field::SERVICE, case.name(finding.entity())), labels.name("runs_on", case.name(place)));
+        (labels.name(field::SERVICE, case.name(service)), labels.name("runs_on", case.name(place)));
     let from = if finding.sampled.is_some() { Signal::Spans } else { Signal::Metrics };
     say!("{} runs on {}.", service, place).citing(&labels.alone(case, "where a service runs", from))
 }
