@@ -34,7 +34,12 @@ pub struct Flow {
 impl Flow {
     /// Whether more arrives, while the consumers do as much as ever.
     pub fn is_surge(&self) -> bool {
-        has_surged(self.sent) && self.taken[1] >= SAME_PACE * self.taken[0]
+        has_surged(self.sent) && self.taken[1] >= SAME_PACE * self.taken[0] || self.has_unseen_sender()
+    }
+
+    /// A queue that fills while far more is taken from it is fed by something, even if no span shows that.
+    pub fn has_unseen_sender(&self) -> bool {
+        has_surged(self.taken) && has_surged([self.sent[1], self.taken[1]])
     }
 
     pub fn has_stopped(&self) -> bool {

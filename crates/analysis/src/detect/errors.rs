@@ -15,6 +15,8 @@ use crate::{
 /// With no history to compare, a service that fails this share of its requests is not called normal.
 pub const FAILING_SHARE: f64 = 0.2;
 
+/// A call is new if, at its present rate, the time before it would have held this many.
+const MIN_EXPECTED: usize = 10;
 /// The failures of one finding whose messages are read.
 const MAX_MESSAGES: usize = 200;
 
@@ -49,6 +51,9 @@ fn origins(requests: &Requests, nodes: &[NodeId], test: fn(&Votes) -> Option<Ris
     }
     let mut findings = Vec::new();
     for (origin, votes) in &tally.groups {
+        let with_history =
+            test(votes).is_none().then(|| with_history(requests, nodes, *origin, votes)).flatten();
+        let votes = with_history.as_ref().unwrap_or(votes);
         let Some(rise) = test(votes) else { continue };
         let hits = || votes.0[rise.split..].iter().filter(|vote| vote.value > 0.0).map(|vote| vote.node);
         let (entity, site) = match *origin {
@@ -56,7 +61,7 @@ fn origins(requests: &Requests, nodes: &[NodeId], test: fn(&Votes) -> Option<Ris
                 (service, Site::Own { operation: requests.name(operation).to_owned() })
             }
             Origin::Call { caller, callee }
-                if matches!(requests.nodes[votes.0[0].node].work, Work::Call { .. }) =>
+                if matches!(requests.nodes[votes.0[votes.0.len() - 1].node].work, Work::Call { .. }) =>
             {
                 let answered = mode(hits().map(|id| requests.has_reply(id))).unwrap_or_default();
                 (callee, Site::Call { caller, answered })
@@ -65,6 +70,7 @@ fn origins(requests: &Requests, nodes: &[NodeId], test: fn(&Votes) -> Option<Ris
         };
         let sign = Sign::Errors { site, message: commonest_message(requests, hits().collect()) };
         let mut finding = Finding::of_votes(entity, sign, rise, votes, tally.groups.len());
+        finding.sampled.iter_mut().for_each(|sampled| sampled.is_new = with_history.is_some());
         if let Origin::Call { caller, callee } = *origin {
             finding.pointers[0].others = other_calls(&tally, *origin, &rise, |_, to| to == callee);
             let others = other_calls(&tally, *origin, &rise, |from, _| from == caller);
@@ -77,6 +83,22 @@ fn origins(requests: &Requests, nodes: &[NodeId], test: fn(&Votes) -> Option<Ris
         last_callee(requests, id).filter(|_| matches!(finding.site(), Some(Site::Own { .. })))
     });
     findings
+}
+
+/// Calls that fail from the first have no past of their own, as after a wrong address was configured. The caller's
+/// earlier requests, which made no such call, stand in for it.
+fn with_history(requests: &Requests, nodes: &[NodeId], origin: Origin, votes: &Votes) -> Option<Votes> {
+    let Origin::Call { caller, .. } = origin else { return None };
+    let all_fail = Share::of(votes.0.iter().map(|vote| vote.value > 0.0)).rate() >= 1.0 - FAILING_SHARE;
+    let mut entries = Tally::default();
+    for &id in all_fail.then_some(nodes)? {
+        if (requests.nodes[id].service, requests.nodes[id].work) == (caller, Work::Entry) {
+            entries.add((), requests, id, false);
+        }
+    }
+    let [before, since] = entries.groups.get(&())?.split(votes.0[0].time);
+    let expected = votes.0.len() * before.len() / since.len().max(1);
+    (expected >= MIN_EXPECTED).then(|| Votes([before, &votes.0].concat()))
 }
 
 /// One of the messages that are commonest once their ids and addresses are masked.

@@ -62,6 +62,8 @@ pub struct Sampled {
     pub threshold: f64,
     /// Whether failing and slow requests were over-sampled to find it, so that its shares are not fair.
     pub enriched: bool,
+    /// Whether the calls were never made before, so that the earlier votes are of the caller's other requests.
+    pub is_new: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -153,7 +155,8 @@ impl Finding {
     }
 
     pub fn of_votes(entity: EntityId, sign: Sign, rise: Rise, votes: &Votes, comparisons: usize) -> Self {
-        let sampled = Sampled { rise, votes: votes.0.clone(), threshold: 0.0, enriched: false };
+        let sampled =
+            Sampled { rise, votes: votes.0.clone(), threshold: 0.0, enriched: false, is_new: false };
         Self { sampled: Some(sampled), ..Self::of_rise(entity, sign, &rise, comparisons) }
     }
 
@@ -176,6 +179,10 @@ impl Finding {
 
     pub fn is_clear(&self) -> bool {
         self.strength >= 1.0
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.sampled.as_ref().is_some_and(|sampled| sampled.is_new)
     }
 
     pub fn site(&self) -> Option<&Site> {

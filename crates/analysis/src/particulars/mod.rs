@@ -1,5 +1,6 @@
 //! What happened to a suspect, beyond where it is. None of this changes the ranking.
 
+mod address;
 mod consumer;
 mod remark;
 mod statement;
@@ -10,7 +11,7 @@ use std::collections::BTreeSet;
 use inquest_catalog::{Role, Side, Situation};
 use inquest_core::{CauseKind, EntityKind};
 
-pub use self::{consumer::Redelivery, remark::Remark, statement::Statement, usage::Usage};
+pub use self::{address::Address, consumer::Redelivery, remark::Remark, statement::Statement, usage::Usage};
 use crate::{
     Diagnosis, Suspicion, Telemetry,
     conventions::Meaning,
@@ -30,6 +31,7 @@ pub struct Particulars<'a> {
     pub peer: Option<EntityId>,
     /// The version that it runs now.
     pub version: Option<String>,
+    pub address: Option<Address>,
     pub statement: Option<Statement>,
     pub remark: Option<Remark<'a>>,
     pub usage: Option<Usage<'a>>,
@@ -54,10 +56,12 @@ impl<'a> Particulars<'a> {
         let is_its_own = |flow: &Flow| consumer::handles(telemetry, suspicion.id, flow.queue);
         let flow = in_queue.filter_map(|finding| telemetry.flow(finding)).find(is_its_own);
         let redelivery = consumer::redelivery(telemetry, suspicion);
+        let address = address::address(telemetry, suspicion);
         let hog = usage::hog(telemetry, diagnosis, suspicion);
         let track = telemetry.track(lead);
         let seen = [
             statement.as_ref().filter(|statement| statement.is_slow_alone).map(|_| "slow statement"),
+            address.as_ref().map(|_| "one address"),
             redelivery.as_ref().map(|_| "repeated message"),
             consumer::state(telemetry, suspicion, flow),
             hog.map(|hog| if hog.entity() == suspicion.id { "hog" } else { "neighbour" }),
@@ -79,6 +83,7 @@ impl<'a> Particulars<'a> {
                 error.filter(|_| suspicion.kind == CauseKind::Errors).unwrap_or(&suspicion.findings[0]),
             ),
             version: version(telemetry, suspicion.id),
+            address,
             statement,
             remark,
             flow,
@@ -98,6 +103,7 @@ fn signs(telemetry: &Telemetry, (finding, part): &(Finding, Part)) -> Vec<String
         telemetry.error_class(finding).map(|class| class.class.as_str()),
         resource.filter(|_| is_near_limit),
         track.filter(|track| track.role() == Role::Misses).map(|_| "misses"),
+        finding.is_new().then_some("new call"),
         (*part == Part::Place).then_some("shared place"),
         (*part == Part::LastCallee).then_some("bad answer"),
     ];

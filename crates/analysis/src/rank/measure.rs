@@ -248,8 +248,10 @@ impl Context<'_> {
             Part::Site => features.push((Feature::AnsweredWell, self.answered_well(finding))),
             Part::Caller => {
                 let (feature, by_class) = blames(|class| class.callers_fault);
-                features
-                    .extend([(Feature::Caller, 1.0), (feature, by_class.max(self.answered_well(finding)))])
+                features.extend([
+                    (Feature::Caller, 1.0),
+                    (feature, by_class.max(self.answered_well(finding)).max(finding.is_new().into())),
+                ])
             }
             Part::LastCallee => features.push((Feature::LastCallee, 1.0)),
             Part::Mentioned => features.push((Feature::Mentioned, 1.0)),

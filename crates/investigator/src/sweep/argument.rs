@@ -88,6 +88,7 @@ fn particulars(
     let flow = seen.flow.filter(|flow| is_queued || flow.has_stopped());
     let proofs = [
         seen.usage.as_ref().map(|usage| (rests_on(usage.resource), particulars::usage(case, id, usage))),
+        seen.address.as_ref().map(|address| (true, particulars::address(case, id, address))),
         seen.hog.and_then(|hog| particulars::hog(case, hog)).map(|proof| (true, proof)),
         seen.redelivery.as_ref().map(|redelivery| (true, particulars::redelivery(case, id, redelivery))),
         flow.map(|flow| {

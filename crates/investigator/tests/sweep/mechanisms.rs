@@ -73,6 +73,35 @@ async fn a_provider_is_told_with_its_status_and_the_chain_to_the_alert() {
 }
 
 #[tokio::test]
+async fn calls_that_go_to_a_new_address_and_fail_are_the_callers_fault() {
+    let otlp = through_seats(|is_broken| {
+        client(if is_broken { "pya.example" } else { "pay.example" }, "POST")
+            .fails_if(is_broken, "connection refused")
+    });
+    let report = on_requests("HighErrorRate", &otlp).await;
+    assert_says(&report, "seats", "calls to pya.example, which it had not called before");
+}
+
+#[tokio::test]
+async fn an_instance_that_is_down_is_named_by_its_address() {
+    let otlp = requests(RECENT, 2.0, |time, random| {
+        let address = if random.random_bool(0.5) { "10.0.0.7" } else { "10.0.0.8" };
+        let (call, is_down) = (client(address, "GET"), time >= ONSET && address == "10.0.0.8");
+        let call = if is_down {
+            call.fails_if(true, "connection refused")
+        } else {
+            call.holding(server("seats", "List"))
+        };
+        server("gate", "GET /seats").calls(call)
+    });
+    assert_says(
+        &on_requests("HighErrorRate", &otlp).await,
+        "seats",
+        "one instance of seats is down, at `10.0.0.8`",
+    );
+}
+
+#[tokio::test]
 async fn one_slow_statement_is_named_without_its_values() {
     let otlp = requests(RECENT, 2.0, |time, random| {
         let (guest, is_lookup) = (random.random_range(1000..9999), random.random_bool(0.5));
@@ -163,6 +192,10 @@ async fn a_producer_that_surges_is_blamed_and_not_its_consumer() {
     };
     let otlp = requests(RECENT, 1.0, sent("gate")) + &requests(BACKED_UP..RECENT.end, 4.0, sent("importer"));
     assert_says(&on_lag(otlp).await, "importer", "importer sends far more messages to `tickets`");
+
+    let from_nowhere = requests(BACKED_UP..RECENT.end, 1.6, |_, _| consumer("printer", "tickets"));
+    let report = on_lag(requests(RECENT, 1.0, sent("gate")) + &from_nowhere).await;
+    assert!(report.summary.contains("ar more messages arrive in tickets"), "{}", told(&report));
 }
 
 #[tokio::test]

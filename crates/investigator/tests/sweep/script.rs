@@ -118,7 +118,7 @@ impl Span {
         self
     }
 
-    fn holding(self, child: Span) -> Self {
+    pub fn holding(self, child: Span) -> Self {
         Self { children: vec![child], ..self }
     }
 }

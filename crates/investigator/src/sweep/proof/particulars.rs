@@ -4,7 +4,7 @@ use inquest_analysis::{
     Flow, Rates,
     detect::Finding,
     graph::EntityId,
-    particulars::{Redelivery, Remark, Statement, Usage},
+    particulars::{Address, Redelivery, Remark, Statement, Usage},
 };
 use inquest_core::{Signal, Unit, field};
 
@@ -29,6 +29,38 @@ pub fn statement(case: &Case, whose: EntityId, statement: &Statement) -> Proof {
         (None, table) => say!("are on table {}", table.unwrap_or_default()),
     };
     Proof { claim: say!("of {} slow or failed calls at {}, {} {}.", harmed, whose, alike, what), gist: shape }
+}
+
+pub fn address(
+    case: &Case,
+    whose: EntityId,
+    Address { host, failed: [there, elsewhere] }: &Address,
+) -> Proof {
+    let mut labels = Labels::default();
+    let (whose, host) = (labels.name(field::SERVICE, case.name(whose)), labels.quote("address", host));
+    let counts = [
+        ("failed_there", there.hits),
+        ("calls_there", there.total),
+        ("failed_elsewhere", elsewhere.hits),
+        ("calls_elsewhere", elsewhere.total),
+    ];
+    let [a, b, c, d] = labels.figures(
+        case,
+        "failed calls by address",
+        Signal::Spans,
+        Unit::Count,
+        counts.map(|(column, count)| (column, count as f64)),
+    );
+    let claim = say!(
+        "since the onset, {} of {} sampled calls to {} at {} failed, against {} of {} at its other addresses.",
+        a,
+        b,
+        whose,
+        host,
+        c,
+        d
+    );
+    Proof { claim, gist: None }
 }
 
 pub fn remark(case: &Case, Remark { line, class }: &Remark) -> Proof {
@@ -82,6 +114,16 @@ pub fn flow(case: &Case, flow: &Flow, producer: Option<(EntityId, Rates)>) -> Pr
         sent_before,
         taken_before
     );
+    let gist = if flow.has_unseen_sender() {
+        say!(
+            "messages are taken at {}, against {} before, and traced senders account for only {}",
+            taken,
+            taken_before,
+            sent
+        )
+    } else {
+        gist
+    };
     let sampled = if flow.from == Signal::Spans { say!(", in the sample") } else { say!("") };
     let by = sender.map(|sender| say!(" Sampled sends by {} went from {} to {}.", sender, own_before, own));
     Proof { claim: say!("in {}, {}{}.{}", queue, gist, sampled, by.unwrap_or_default()), gist: Some(gist) }
