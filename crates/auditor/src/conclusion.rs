@@ -67,6 +67,9 @@ pub fn check(report: &mut Report) {
         report.actions.clear();
         report.chain.clear();
     }
+    if report.disputed {
+        report.next_steps.clear();
+    }
 }
 
 fn check_suspect(case: &Case, suspect: &Suspect) -> Result<(), String> {

@@ -37,6 +37,7 @@ const BUILT_IN: &[&str] = &[
     include_str!("../data/words.toml"),
     include_str!("../data/errors.toml"),
     include_str!("../data/mechanisms/changes.toml"),
+    include_str!("../data/mechanisms/hosts.toml"),
     include_str!("../data/mechanisms/callers.toml"),
     include_str!("../data/mechanisms/work.toml"),
     include_str!("../data/mechanisms/callees.toml"),

@@ -44,7 +44,7 @@ pub fn handles(telemetry: &Telemetry, entity: EntityId, queue: EntityId) -> bool
 /// The sign of what a suspect does with a queue's messages, if they are the trouble.
 pub fn state(telemetry: &Telemetry, suspicion: &Suspicion, flow: Option<Flow>) -> Option<&'static str> {
     let (lead, part) = &suspicion.findings[0];
-    let queue = telemetry.queue_of(lead)?;
+    let queue = telemetry.queue_of(lead).filter(|_| *part != Part::Place)?;
     let has_stopped = matches!(lead.sign, Sign::Unconsumed { stopped: true, .. })
         || flow.is_some_and(|it| it.has_stopped());
     let is_surge = flow.is_some_and(|flow| flow.is_surge());

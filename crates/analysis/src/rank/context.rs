@@ -269,10 +269,10 @@ impl<'c> Context<'c> {
             self.leads.iter().filter(|lead| lead.pointer.part == Part::Site && self.link(lead).is_some());
         let of_kind = |lead: &Lead| {
             let finding = &self.findings[lead.finding];
-            Some((lead.finding, finding, harm::kind(self.telemetry, finding)?, finding.onset?))
+            finding.onset.and(harm::kind(self.telemetry, finding)).map(|kind| (lead.finding, finding, kind))
         };
         let found: Vec<_> = related.filter_map(of_kind).collect();
-        for &(index, finding, kind, _) in &found {
+        for &(index, finding, kind) in &found {
             let flows = &mut peaks.entry(kind).or_default().flows;
             // The subject feels every cause, so its own harm is no yardstick.
             if let Some(flow) =
@@ -282,15 +282,13 @@ impl<'c> Context<'c> {
                     flow * self.likeness[index].unwrap_or(1.0).max(0.0);
             }
         }
-        for (index, finding, kind, onset) in found {
+        for (index, finding, kind) in found {
             let peak = peaks.entry(kind).or_default();
             // A sharp rise in a trickle of requests is not what the others are diluted copies of.
             if self.moves_with_symptom(index)
                 && peak.share_of_flow(finding.entity()).is_none_or(|share| share >= MAIN_FLOW)
             {
                 peak.doublings = peak.doublings.max(finding.doublings);
-
-                peak.first = peak.first.filter(|first| first.first <= onset.first).or(Some(onset));
             }
         }
         peaks

@@ -10,7 +10,6 @@ use crate::{
     Telemetry,
     detect::{Finding, Movement, Shift, Sign},
     graph::EntityId,
-    onset::Onset,
     stats::{correlation, median},
     tracks::Track,
 };
@@ -58,7 +57,6 @@ pub struct Peak {
     pub doublings: f64,
     /// Each entity's steps times its traffic, added up.
     pub flows: BTreeMap<EntityId, f64>,
-    pub first: Option<Onset>,
 }
 
 impl Peak {

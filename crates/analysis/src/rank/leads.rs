@@ -76,7 +76,10 @@ pub fn leads(
             .findings
             .iter()
             .filter(|index| findings[**index].is_clear() || **index == shared.findings[0]);
-        leads.extend(clear.map(|index| Lead { finding: *index, pointer: Pointer::new(*place, Part::Place) }));
+        leads.extend(clear.map(|index| Lead {
+            finding: *index,
+            pointer: Pointer { entity: *place, part: Part::Place, others: shared.others },
+        }));
     }
     leads.extend(places::in_metrics_and_logs(telemetry, findings));
     leads

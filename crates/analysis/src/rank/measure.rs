@@ -140,9 +140,6 @@ impl Context<'_> {
         if let Some(peak) = harm::kind(self.telemetry, finding).and_then(|kind| self.peaks.get(&kind)) {
             if track.is_some() {
                 features.push((Feature::Diluted, (peak.doublings - finding.doublings).max(0.0).ln_1p()));
-                let is_later =
-                    finding.onset.zip(peak.first).is_some_and(|(own, first)| own.last_normal >= first.first);
-                features.push((Feature::MovedAfter, f64::from(is_later)));
             }
             // Half of the harm is as good as all of it, and a tenth is next to none.
             let missed = peak.share_of_flow(finding.entity()).map(|share| shortfall(1.0, share));
@@ -236,34 +233,37 @@ impl Context<'_> {
 
     fn part(&self, lead: &Lead, finding: &Finding) -> Features {
         let Share { hits, total } = self.others(lead, finding);
+        // A metric of a call shows the callee's own trouble too, so it says less of which end is at fault.
+        let in_spans = finding.sampled.is_some();
         let mut features = vec![
-            (Feature::OthersSuffer, (hits as f64).ln_1p().min(MAX_LOG)),
+            (
+                if in_spans { Feature::OthersSuffer } else { Feature::OthersShow },
+                (hits as f64).ln_1p().min(MAX_LOG),
+            ),
             (Feature::OthersFine, ((total - hits) as f64).ln_1p().min(MAX_LOG)),
         ];
-        let class = self.telemetry.error_class(finding);
-        let blames = |blames: fn(&inquest_catalog::ErrorClass) -> bool| {
-            (Feature::ErrorClass, f64::from(class.is_some_and(blames)))
-        };
         match lead.pointer.part {
-            Part::Site => features.push((Feature::AnsweredWell, self.answered_well(finding))),
+            Part::Site => features.push((Feature::AnsweredWell, self.callers_fault(lead, finding))),
             Part::Caller => {
-                let (feature, by_class) = blames(|class| class.callers_fault);
+                let own_fault = self.callers_fault(lead, finding);
                 features.extend([
-                    (Feature::Caller, 1.0),
-                    (feature, by_class.max(self.answered_well(finding)).max(finding.is_new().into())),
-                ])
+                    (Feature::Caller, f64::from(in_spans) * (1.0 - own_fault)),
+                    (Feature::ErrorClass, own_fault),
+                ]);
             }
             Part::LastCallee => features.push((Feature::LastCallee, 1.0)),
             Part::Mentioned => features.push((Feature::Mentioned, 1.0)),
             Part::Place => {
-                features.push(blames(|class| class.hosts_fault));
-                features.extend(self.shared_by(lead).map_or(vec![(Feature::Place, 1.0)], |shared| {
-                    vec![
-                        (Feature::PlaceInSpans, 1.0),
-                        (Feature::Broad, (shared.breadth as f64).ln().min(MAX_LOG)),
-                        (Feature::PlaceStandsOut, f64::from(shared.stands_out)),
-                    ]
-                }));
+                let is_hosts_fault =
+                    self.telemetry.error_class(finding).is_some_and(|class| class.hosts_fault);
+                features.extend([
+                    (if in_spans { Feature::PlaceInSpans } else { Feature::Place }, 1.0),
+                    (
+                        Feature::PlaceStandsOut,
+                        f64::from(self.shared_by(lead).is_some_and(|shared| shared.stands_out)),
+                    ),
+                    (Feature::ErrorClass, f64::from(is_hosts_fault)),
+                ]);
             }
             Part::Elsewhere => features.push((Feature::Elsewhere, 1.0)),
         }
@@ -274,6 +274,18 @@ impl Context<'_> {
     fn shared_by(&self, lead: &Lead) -> Option<&Shared> {
         let is_in_spans = lead.pointer.part == Part::Place && self.findings[lead.finding].sampled.is_some();
         self.shared.get(&lead.pointer.entity).filter(|_| is_in_spans)
+    }
+
+    /// From 0 to 1: how far the harm in calls is down to what their caller asks, and how.
+    fn callers_fault(&self, lead: &Lead, finding: &Finding) -> f64 {
+        if !matches!(finding.site(), Some(Site::Call { .. } | Site::Outside { .. })) {
+            return 0.0;
+        }
+        let is_of_its_class = self.telemetry.error_class(finding).is_some_and(|class| class.callers_fault);
+        // A database knows no tenants, only the statements that it is sent for them.
+        let is_one_tenants = matches!(finding.site(), Some(Site::Outside { .. }))
+            && self.cohorts[lead.finding].iter().any(|cohort| cohort.meaning() == Meaning::Tenant);
+        if is_of_its_class || is_one_tenants || finding.is_new() { 1.0 } else { self.answered_well(finding) }
     }
 
     /// The share of the calls that failed though the callee answered well, and as fast as ever.

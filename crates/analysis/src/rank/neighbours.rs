@@ -55,6 +55,8 @@ impl Context<'_> {
             .filter(|[before, _]| *before > 0.0);
         let more_work = work.map_or(0.0, |[before, after]| (after / before).log2().clamp(-MAX_LOG, MAX_LOG));
         let may_follow = matches!(evidence, Feature::Resource | Feature::Backlog | Feature::Misses);
+        // Harm to requests shows in spans, logs and metrics alike, so one of those adds nothing to another.
+        let is_echo = finding.sampled.is_some() || self.spreads(finding);
         let is_flooded = lead.pointer.part == Part::Site && self.surges.contains(&lead.finding);
         let has_fallen = kinds.contains(&Feature::UnknownFell) || more_work < -FELL;
         let explained = match lead.pointer.part {
@@ -75,7 +77,7 @@ impl Context<'_> {
                 Feature::Unconfirmed,
                 requests / (requests + TELLING_REQUESTS) * if in_spans { 0.5 } else { 1.0 },
             ),
-            (Feature::Corroborated, (others.count() as f64).ln_1p()),
+            (Feature::Corroborated, if is_echo { 0.0 } else { (others.count() as f64).ln_1p() }),
             (Feature::ShortAndSuffering, f64::from(is_short && HARM.iter().any(|kind| kinds.contains(kind)))),
             (
                 Feature::FollowsLoad,
@@ -86,7 +88,6 @@ impl Context<'_> {
                 },
             ),
             (Feature::SendsMore, f64::from(self.floods(lead))),
-            (Feature::Crowds, (self.crowded_by(lead) as f64).ln_1p()),
             (
                 Feature::LoadsDatabase,
                 f64::from(evidence == Feature::Misses && self.loads_a_database(finding)),
@@ -166,13 +167,6 @@ impl Context<'_> {
                 .telemetry
                 .sending(lead.pointer.entity, &self.findings[lead.finding])
                 .is_some_and(has_surged)
-    }
-
-    /// How many services suffer on the host of which a program that serves no one takes more.
-    fn crowded_by(&self, lead: &Lead) -> usize {
-        let Some(host) = self.telemetry.host_taken(&self.findings[lead.finding]) else { return 0 };
-        let tenants = self.telemetry.graph.sources(host, Relation::RunsOn);
-        tenants.filter(|tenant| lead.pointer.part == Part::Site && self.sufferers.contains(tenant)).count()
     }
 
     /// Of the entity's other calls or callers, how many suffer alike. Where the detector could not tell how many are

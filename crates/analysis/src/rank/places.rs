@@ -26,6 +26,8 @@ pub struct Shared {
     pub findings: Vec<usize>,
     /// The fewest services there, and for a zone also hosts, that have a part in most of it.
     pub breadth: usize,
+    /// Its other findings, and its services that have none.
+    pub others: Share,
     /// Whether like requests that are served elsewhere are fine.
     pub stands_out: bool,
 }
@@ -82,7 +84,11 @@ fn judge(telemetry: &Telemetry, place: EntityId, found: Vec<usize>, findings: &[
     } else {
         usize::MAX
     };
+    let sufferers: BTreeSet<EntityId> =
+        harmed.iter().flat_map(|(_, ends)| ends).map(|(service, _)| *service).collect();
+    let spared = tenants(telemetry, place).difference(&sufferers).count();
     Shared {
+        others: Share { hits: found.len() - 1, total: found.len() - 1 + spared },
         findings: found,
         breadth: fewest(&harmed, |end| end.0).min(hosts),
         stands_out: there.surprise_over(elsewhere) >= STANDS_OUT,
@@ -112,7 +118,6 @@ fn fewest(harmed: &[(f64, Vec<End>)], part: fn(&End) -> EntityId) -> usize {
 
 /// Without spans, a place is a candidate where the metrics or logs of several of its services went wrong at once.
 pub fn in_metrics_and_logs(telemetry: &Telemetry, findings: &[Finding]) -> Vec<Lead> {
-    let graph = &telemetry.graph;
     let mut placed: BTreeMap<EntityId, Vec<(usize, End)>> = BTreeMap::new();
     for (index, finding) in
         findings.iter().enumerate().filter(|(_, it)| it.sampled.is_none() && it.strength >= HINT)
@@ -129,9 +134,7 @@ pub fn in_metrics_and_logs(telemetry: &Telemetry, findings: &[Finding]) -> Vec<L
     }
     let mut leads = Vec::new();
     for (place, found) in placed {
-        let hosts = graph.sources(place, Relation::PartOf).chain([place]);
-        let tenants: BTreeSet<EntityId> =
-            hosts.flat_map(|host| graph.sources(host, Relation::RunsOn)).collect();
+        let tenants = tenants(telemetry, place);
         for &(index, (service, host)) in
             found.iter().filter(|(index, _)| findings[*index].is_clear()).take(MAX_FINDINGS)
         {
@@ -150,6 +153,11 @@ pub fn in_metrics_and_logs(telemetry: &Telemetry, findings: &[Finding]) -> Vec<L
         }
     }
     leads
+}
+
+fn tenants(telemetry: &Telemetry, place: EntityId) -> BTreeSet<EntityId> {
+    let hosts = telemetry.graph.sources(place, Relation::PartOf).chain([place]);
+    hosts.flat_map(|host| telemetry.graph.sources(host, Relation::RunsOn)).collect()
 }
 
 fn is_hosts_fault(telemetry: &Telemetry, finding: &Finding) -> bool {

@@ -166,6 +166,7 @@ impl Conclusion {
                 report.summary =
                     format!("The model traced it to {name} ({kind}), which the sweep alone could not prove.");
                 report.outcome = Outcome::CauseFound;
+                report.next_steps.clear();
                 0
             }
         };

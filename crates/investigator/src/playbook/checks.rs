@@ -136,6 +136,7 @@ impl Check {
             report
                 .suspects
                 .insert(0, Suspect { detail, claims, ..Suspect::new(Entity::service(service), kind) });
+            report.next_steps.clear();
             // The sweep's own claims are worded around its onset, so that one stays.
             report.onset.get_or_insert(rise.since);
             (say!("{} rose in {}.", title, whose), Some(Basis::Declared))

@@ -52,8 +52,7 @@ pub fn argue(case: &Case, suspicion: &Suspicion, last_run: Option<LastRun>, most
     let particulars = particulars.into_iter().map(|(_, proof)| proof.claim);
     argument.claims = findings.next().into_iter().chain(reasons).chain(particulars).chain(findings).collect();
     let pairs = argument.pairs.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-    argument.marks =
-        Some(proof::traits(&mut Labels::default(), pairs)).filter(|_| !argument.pairs.is_empty());
+    argument.marks = (!argument.pairs.is_empty()).then(|| proof::traits(&mut Labels::default(), pairs));
     let mark = argument.pairs.first().map(|(_, value)| value.as_str());
     argument.account = account(case, suspicion, &seen, &argument.claims, mark);
     argument

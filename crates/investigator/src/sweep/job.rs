@@ -3,7 +3,9 @@
 
 use futures::future::join_all;
 use inquest_catalog::Role;
-use inquest_core::{Cell, Column, Condition, Order, Period, Query, SearchQuery, Signal, Table, Unit, field};
+use inquest_core::{
+    Cell, Column, Condition, Observation, Order, Period, Query, SearchQuery, Signal, Table, Unit, field,
+};
 
 use super::{
     Case,
@@ -26,6 +28,7 @@ pub struct LastRun {
 struct Record {
     time: f64,
     signal: Signal,
+    /// Its message, which may be empty, if it failed.
     error: Option<String>,
 }
 
@@ -46,9 +49,13 @@ pub async fn last_run(case: &Case<'_>) -> Option<LastRun> {
     let columns = ["last_success", "last_seen"].map(|name| Column::new(name, Unit::Time)).to_vec();
     let table = Table { columns, rows: vec![vec![success.into(), seen.into()]] };
     let evidence = labels.store(case, "a job's last success, and its last record", Signal::Metrics, table);
-    let mut since = records.iter().filter(|record| record.time > succeeded + AFTERMATH);
-    let (sign, gist) = match since.find(|record| record.error.is_some()) {
-        Some(Record { time, signal, error: Some(error) }) => (
+    let since = records.iter().filter(|record| record.time > succeeded + AFTERMATH);
+    let failure = since
+        .filter_map(|record| Some((record, record.error.as_ref()?)))
+        .min_by_key(|(_, error)| error.is_empty());
+    let (sign, gist) = match failure {
+        Some((_, error)) if error.is_empty() => ("failed run", say!("a later run failed")),
+        Some((Record { time, signal, .. }, error)) => (
             "failed run",
             say!("a later run failed with {}", example(case, case.name(job), *time, error, *signal)),
         ),
@@ -85,7 +92,7 @@ async fn records(case: &Case<'_>, job: &str) -> Option<Vec<Record>> {
         });
     let mut records = Vec::new();
     for (signal, answer) in join_all(asked).await {
-        if matches!(answer.observation, inquest_core::Observation::Failed { .. }) {
+        if matches!(answer.observation, Observation::Failed { .. }) {
             return None;
         }
         let Some(table) = answer.table() else { continue };
@@ -93,7 +100,7 @@ async fn records(case: &Case<'_>, job: &str) -> Option<Vec<Record>> {
             let error = match line(table, row).filter(|_| signal == Signal::Logs) {
                 Some(line) => line.is_error().then(|| line.text().into_owned()),
                 None if table.cell(row, field::ERROR) == Some(&Cell::Bool(true)) => {
-                    table.text(row, field::MESSAGE).filter(|text| !text.is_empty()).map(str::to_owned)
+                    Some(table.text(row, field::MESSAGE).unwrap_or_default().to_owned())
                 }
                 None => None,
             };
