@@ -235,11 +235,14 @@ impl Context<'_> {
         let Share { hits, total } = self.others(lead, finding);
         // A metric of a call shows the callee's own trouble too, so it says less of which end is at fault.
         let in_spans = finding.sampled.is_some();
+        let alike = (hits as f64).ln_1p().min(MAX_LOG);
         let mut features = vec![
-            (
-                if in_spans { Feature::OthersSuffer } else { Feature::OthersShow },
-                (hits as f64).ln_1p().min(MAX_LOG),
-            ),
+            // Little is asked of those others, so they count only as far as the finding itself is clear.
+            if in_spans {
+                (Feature::OthersSuffer, alike * finding.strength.min(1.0))
+            } else {
+                (Feature::OthersShow, alike)
+            },
             (Feature::OthersFine, ((total - hits) as f64).ln_1p().min(MAX_LOG)),
         ];
         match lead.pointer.part {

@@ -50,6 +50,7 @@ pub fn in_spans(telemetry: &Telemetry, findings: &[Finding]) -> BTreeMap<EntityI
         counts.retain(|_, count| *count as f64 >= MOST * hits(finding).count() as f64);
         counts.into_keys().for_each(|place| touched.entry(place).or_default().push(index));
     }
+    let hosts: BTreeSet<EntityId> = telemetry.requests.nodes.iter().filter_map(|node| node.host).collect();
     let shared = touched.into_iter().filter_map(|(place, mut found)| {
         found.sort_by(|a, b| findings[*b].strength.total_cmp(&findings[*a].strength));
         let strongest = &findings[found[0]];
@@ -58,7 +59,9 @@ pub fn in_spans(telemetry: &Telemetry, findings: &[Finding]) -> BTreeMap<EntityI
         let shared = judge(telemetry, place, found, findings);
         let is_hosts_fault =
             telemetry.graph.kind(place) == EntityKind::Host && is_hosts_fault(telemetry, strongest);
-        (shared.breadth > 1 || is_hosts_fault).then_some((place, shared))
+        // Where everything runs in one place, all harm has it in common, whatever the cause.
+        let is_part = hosts.iter().any(|host| places(telemetry, *host).all(|own| own != place));
+        (shared.breadth > 1 && is_part || is_hosts_fault).then_some((place, shared))
     });
     shared.collect()
 }
