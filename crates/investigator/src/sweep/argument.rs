@@ -28,13 +28,16 @@ pub struct Argument {
     /// The parts of the claims that are worth a place in the headline, best first.
     pub gists: Vec<Sentence>,
     pub account: Account,
+    /// Whether its slowness comes with a neighbour that takes its host.
+    pub is_starved: bool,
 }
 
 /// Further findings are told only while there are fewer claims than `most`.
 pub fn argue(case: &Case, suspicion: &Suspicion, last_run: Option<LastRun>, most: usize) -> Argument {
     let mut seen = Particulars::of(case.telemetry, case.diagnosis, suspicion);
     seen.situation.signs.extend(last_run.as_ref().map(|run| run.sign.to_owned()));
-    let mut argument = Argument::default();
+    let is_starved = seen.hog.is_some();
+    let mut argument = Argument { is_starved, ..Argument::default() };
     let reasons = reasons(case, suspicion, &seen, &mut argument.pairs);
     let particulars = particulars(case, suspicion, &seen, last_run, most);
     let findings = findings(case, suspicion, &seen, most.saturating_sub(reasons.len() + particulars.len()));

@@ -153,7 +153,10 @@ fn suspect(case: &Case, suspicion: &Suspicion, argument: &Argument) -> Suspect {
         probability: Some((suspicion.probability * 1000.0).round() / 1000.0),
         reasons: suspicion.reasons.clone(),
         targets: pairs().map(|(key, value)| if is_flag { key } else { value }).cloned().collect(),
-        ..Suspect::new(suspicion.entity.clone(), suspicion.kind)
+        ..Suspect::new(
+            suspicion.entity.clone(),
+            if argument.is_starved { CauseKind::Saturation } else { suspicion.kind },
+        )
     }
 }
 
