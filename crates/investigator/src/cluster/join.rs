@@ -13,7 +13,7 @@ use super::{
 
 const MAX_SUSPECTS: usize = 5;
 const MAX_UNRELATED: usize = 5;
-const MAX_STEPS: usize = 5;
+const MAX_STEPS: usize = 3;
 /// What is left of a probability that the objects speak against. It is set so that none is still named.
 const BELIED: f64 = 0.5;
 const OF_LOAD: [CauseKind; 3] = [CauseKind::Saturation, CauseKind::Slow, CauseKind::Backlog];
@@ -67,6 +67,7 @@ async fn lead<'a>(session: &Session, view: &View<'a>, candidates: &[Candidate<'a
     let swept_summary = summary::take(report).filter(|_| located);
     // The sweep's way to the subject, and its advice, hold only where the fault is in what it found.
     if !report.cause().is_some_and(|cause| cause.entity.name == first.fault.entity.name) {
+        report.chain.clear();
         report.next_steps.clear();
     }
     let mut swept = std::mem::take(&mut report.suspects);
@@ -115,6 +116,7 @@ fn doubt_logs(view: &View, report: &mut Report) {
         return;
     }
     (report.outcome, report.confidence) = decide(None, Sight::Abnormal);
+    report.next_steps.clear();
     for probability in report.suspects.iter_mut().filter_map(|suspect| suspect.probability.as_mut()) {
         *probability = rounded(*probability * BELIED);
     }

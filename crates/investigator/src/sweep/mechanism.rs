@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use inquest_analysis::{Suspicion, particulars::Particulars};
 use inquest_catalog::{Blanks, Piece, Step, Wording};
-use inquest_core::{NextStep, Unit, format::shell_word};
+use inquest_core::{NextStep, Unit, format::command_line};
 
 use super::Case;
 use crate::sentence::{Sentence, clock, name, words};
@@ -89,11 +89,11 @@ fn next_step(step: &Step, details: &BTreeMap<String, Sentence>) -> Option<NextSt
         step.command.iter().map(|word| argument(word, details)).collect::<Option<_>>()?;
     Some(NextStep {
         text: sentence(&step.text, details)?.text,
-        command: Some(words.join(" ")).filter(|it| !it.is_empty()),
+        command: Some(command_line(words.iter().map(String::as_str))).filter(|it| !it.is_empty()),
     })
 }
 
-/// One word of a command, quoted for a shell. Nothing if a name could change what the command does: as an option,
+/// One word of a command. Nothing if a name could change what the command does: as an option,
 /// as a connection string, or as syntax within a longer word, such as a statement.
 fn argument(word: &Blanks, details: &BTreeMap<String, Sentence>) -> Option<String> {
     let pieces = word.fill(|detail| details.get(detail).map(|value| value.text.as_str()))?;
@@ -107,5 +107,5 @@ fn argument(word: &Blanks, details: &BTreeMap<String, Sentence>) -> Option<Strin
         Piece::Text(text) => Some(text),
         Piece::Detail(value) => Some(value).filter(|value| is_plain(value)),
     });
-    Some(shell_word(&texts.collect::<Option<String>>()?))
+    texts.collect()
 }
