@@ -68,7 +68,7 @@ impl Cluster {
 }
 
 impl<'a> View<'a> {
-    /// Unwell containers first, then those of the subject, then those that may call it or be called by it.
+    /// Crashed and unwell containers first, then those of the subject, then those that may call it or be called by it.
     pub fn log_sources(&self, focus: &Focus<'a>) -> Vec<LogSource<'a>> {
         let namespaces: BTreeSet<_> =
             self.workloads.keys().filter(|id| focus.contains(**id)).map(|id| id.namespace).collect();
@@ -97,6 +97,7 @@ impl<'a> View<'a> {
         sources.sort_by_key(|source| {
             (
                 !source.is_unwell,
+                !source.has_previous,
                 !focus.contains(source.workload),
                 self.workloads[&source.workload].addresses.is_empty(),
             )

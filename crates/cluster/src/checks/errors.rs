@@ -117,11 +117,11 @@ fn unreachable<'a>(
     let is_dns = error.class == Class::Dns;
     let stray = hidden::stray_port(view, workload).filter(|_| written.is_none() && !is_dns);
     let has_database = view.in_namespace(workload.id.namespace).any(|its| its.database.is_some());
-    let is_mistyped =
-        stray.as_ref().is_some_and(|stray| stray.is_slip || has_database && is_about_database(&error.text));
     let is_outside =
         written.is_some_and(|its| view.service_meant(workload.id.namespace, &its.address.host).is_none());
     let was_early = waits_for.iter().any(|id| was_not_up(case, container, &view.workloads[id]));
+    let is_only_explanation = has_database && is_about_database(&error.text) && !was_early;
+    let is_mistyped = stray.as_ref().is_some_and(|stray| stray.is_slip || is_only_explanation);
     let certainty = match is_outside && !is_dns || was_early {
         _ if is_mistyped => Certainty::Proven,
         true => Certainty::Lead,

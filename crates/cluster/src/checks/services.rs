@@ -72,7 +72,9 @@ fn selects_nothing<'a>(
         (workload.id.name == id.name, is_left_over, shared)
     };
     let running = view.in_namespace(id.namespace).filter(|workload| workload.live_pods().next().is_some());
+    // One that another Service selects shares a label by chance, as with a standby or a workload that was deleted.
     let meant = running
+        .filter(|workload| workload.id.name == id.name || view.services_of(workload.id).next().is_none())
         .max_by_key(|workload| likeness(workload))
         .filter(|workload| likeness(workload) > (false, false, 0));
     let wanted = id.setting("spec.selector", pairs(selector));
@@ -80,11 +82,6 @@ fn selects_nothing<'a>(
         let headline = say!("{} has no endpoints: its selector {} matches no pod", id.titled(), wanted);
         return is_used.then(|| Fault::new(id, CauseKind::Down, Certainty::Lead, headline));
     };
-    // A Service for a role that no pod has now, such as a standby, is empty by design.
-    let is_served = view.services_of(workload.id).next().is_some();
-    if is_served && !is_used && workload.id.name != id.name {
-        return None;
-    }
     let labels = workload.id.setting("template.metadata.labels", pairs(workload.pod_labels()?));
     let headline = say!(
         "{} has no endpoints: its selector {} matches no pod, and the pods of {} are labelled {}",

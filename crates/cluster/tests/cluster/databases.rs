@@ -116,6 +116,9 @@ fn a_client_that_hangs_is_blamed_for_a_port_that_is_nearly_the_databases() {
 fn a_client_is_not_blamed_while_its_database_is_down_or_has_just_come_up() {
     let refused = || crash(&["FATAL dial tcp db:5432: connection refused"]);
     refused().unready("db", 20).blames_nobody();
+    let with_other_port = crash(&["FATAL SQLException: connection refused"])
+        .container("api", json!({"env": [{"name": "JMX_PORT", "value": "7777"}]}));
+    with_other_port.unready("db", 20).blames_nobody();
     let ready = json!({"status": {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": ago(10)}]}});
     refused().patch("Pod", "db-1-a", ready).blames_nobody();
 }

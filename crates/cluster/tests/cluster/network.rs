@@ -174,3 +174,12 @@ fn several_names_that_exist_and_do_not_resolve_point_at_the_clusters_dns() {
     one().logs("web", &["error: lookup api: no such host"; 3]).blames("kube-dns", "does not answer");
     one().logs("web", &["error: api says lookup db: no such host"; 3]).blames_nobody();
 }
+
+#[test]
+fn a_service_whose_workload_is_gone_is_not_taken_for_anothers() {
+    let gone =
+        ["Deployment api", "ReplicaSet api-1", "Pod api-1-a"].iter().filter_map(|its| its.split_once(' '));
+    gone.fold(service(json!({"selector": {"store": "db"}})), |scene, (kind, name)| scene.remove(kind, name))
+        .logs("web", &["error: api:9000: connection refused"])
+        .blames("api", "Service api has no endpoints");
+}

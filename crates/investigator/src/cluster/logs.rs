@@ -19,14 +19,15 @@ pub async fn read(session: &Session, sources: &[LogSource<'_>]) -> Vec<LogLine> 
     let mut lines = session.pod_logs(sources).await;
     let read: BTreeSet<String> = lines.iter().map(|line| line.service.clone()).collect();
     let unwell = sources.iter().filter(|source| source.is_unwell).map(|source| source.workload.name);
-    let unwell: BTreeSet<&str> =
-        unwell.filter(|name| !read.contains(*name)).take(MAX_UNWELL_WORKLOADS).collect();
+    let mut unwell: Vec<&str> = unwell.filter(|name| !read.contains(*name)).collect();
+    unwell.dedup();
+    unwell.truncate(MAX_UNWELL_WORKLOADS);
 
     let last =
         unwell.iter().map(|name| search(session, Condition::is(field::SERVICE, *name), MAX_LAST_LINES));
     let is_error = Condition::new(field::BODY, Test::Matches(format!("(?is).*({ERROR_WORDS}).*")));
     let (last, mut errors) = futures::join!(join_all(last), search(session, is_error, MAX_ERROR_LINES));
-    errors.retain(|line| !read.contains(&line.service) && !unwell.contains(line.service.as_str()));
+    errors.retain(|line| !read.contains(&line.service) && !unwell.contains(&line.service.as_str()));
     lines.extend(last.into_iter().flatten().chain(errors));
     lines
 }

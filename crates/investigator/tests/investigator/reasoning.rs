@@ -226,7 +226,7 @@ async fn it_reads_a_clusters_objects_but_no_secret() {
     let turns = vec![
         call("objects", json!({"kind": "Pod", "name": "till", "contains": "env"})),
         call("objects", json!({"kind": "Secret"})),
-        conclude(None, &[TRUE_OF_TILL]),
+        conclude(None, &[]),
     ];
     let run = Script::new(turns, "supported").await.run_in(&world).await;
     let results = run.results();
