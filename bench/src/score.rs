@@ -18,7 +18,7 @@ use crate::{
 const TOLERANCE: f64 = 0.15;
 const SLACK: f64 = 2.0;
 /// Below this share of failed requests a fault is one of latency, and "slow" has no one right count.
-const FAILING_SHARE: f64 = 0.05;
+pub(crate) const FAILING_SHARE: f64 = 0.05;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Score {
@@ -78,6 +78,8 @@ pub struct Marks {
     pub impact: Option<bool>,
     /// Live runs: the approved action ended in a measured recovery, and the books agree.
     pub recovered: Option<bool>,
+    /// Live runs: once the alert has ended, the postmortem's impact agrees with the books.
+    pub postmortem: Option<bool>,
 }
 
 impl Score {
@@ -224,5 +226,14 @@ fn agrees(impact: &Impact, books: &Summary) -> bool {
     counted(impact.failed_requests, books.failed_requests, SLACK)
         && counted(impact.users, books.users, SLACK)
         && counted(impact.tenants, books.tenants, 1.0)
-        && close(impact.money, books.money, SLACK * books.money / books.failed_requests as f64)
+        && close(
+            Some(money_in_all_currencies(impact)),
+            books.money,
+            SLACK * books.money / books.failed_requests as f64,
+        )
+}
+
+/// The shop's books add its currencies up as they are.
+fn money_in_all_currencies(impact: &Impact) -> f64 {
+    impact.money.unwrap_or_else(|| impact.money_by_currency.values().sum())
 }

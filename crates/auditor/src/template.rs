@@ -28,7 +28,9 @@ pub fn check(
         if is_known { Ok(label.to_owned()) } else { Err(format!("`{label}` is not in what it cites")) }
     };
     let time = |time: Timestamp| {
-        let is_in = |source: &&Evidence| source.range.start == time || holds(source, &Cell::from(time));
+        let is_in = |source: &&Evidence| {
+            [source.range.start, source.range.end].contains(&time) || holds(source, &Cell::from(time))
+        };
         let is_known = report.onset == Some(time) || cited.iter().any(is_in);
         if is_known { Ok(time) } else { Err(format!("the time {time} is not in what it cites")) }
     };

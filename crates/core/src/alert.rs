@@ -38,6 +38,8 @@ pub enum Sender {
     Signoz,
     Grafana,
     Pagerduty,
+    /// Someone who asked for an investigation by hand.
+    Person,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

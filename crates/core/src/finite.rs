@@ -20,6 +20,7 @@ impl Report {
             .map(|suspect| &mut suspect.probability)
             .chain([&mut self.impact.money])
             .for_each(keep_if_finite);
+        self.impact.money_by_currency.retain(|_, sum| sum.is_finite());
         if let Some(symptom) = &mut self.symptom {
             keep_finite_points(&mut symptom.points);
             clamp(&mut symptom.during);

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Claim, Entity, EntityKind, Evidence, EvidenceId, Subject, Suspect, Symptom, TimeRange};
+use crate::{Claim, Entity, EntityKind, Evidence, EvidenceId, Impact, Subject, Suspect, Symptom, TimeRange};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -107,19 +107,6 @@ pub struct NextStep {
     pub command: Option<String>,
 }
 
-/// Counts from spans are observed, not total: spans may be sampled.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Impact {
-    /// Requests that entered the system since the onset.
-    pub requests: Option<u64>,
-    pub failed_requests: Option<u64>,
-    pub slow_requests: Option<u64>,
-    /// Users, tenants and money behind the failed requests or, where none failed, the slow ones.
-    pub users: Option<u64>,
-    pub tenants: Option<u64>,
-    pub money: Option<f64>,
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ProposedAction {
     /// As the operator declared it.
@@ -218,4 +205,7 @@ pub struct ExampleSpan {
     pub duration_ms: f64,
     pub error: bool,
     pub message: String,
+    /// The span in which the fault was found.
+    #[serde(default)]
+    pub shows_fault: bool,
 }

@@ -38,6 +38,11 @@ pub enum Gauge {
     Latency {
         filter: Vec<crate::Condition>,
     },
+    /// The share of these spans that took `slow_ms` or longer.
+    SlowShare {
+        filter: Vec<crate::Condition>,
+        slow_ms: f64,
+    },
     /// The share of these log records that hold a secret.
     SecretShare {
         filter: Vec<crate::Condition>,

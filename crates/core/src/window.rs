@@ -48,6 +48,8 @@ pub enum Period {
 pub struct Window {
     range: TimeRange,
     onset: Timestamp,
+    /// When the trouble went away, if it did within the window.
+    ended: Option<Timestamp>,
 }
 
 impl Window {
@@ -57,7 +59,7 @@ impl Window {
         // A rule's own reach, and as much again to compare it with.
         let back = lookback.map_or(REACH, |rule| (rule.min(MAX_LOOKBACK) * 2).max(REACH));
         let range = TimeRange { start: shift(anchor, -back), end: shift(anchor, REACH).min(now) };
-        Self { range, onset: anchor }
+        Self { range, onset: anchor, ended: None }
     }
 
     /// Starts early enough to show what was normal before `onset`, but no earlier than the baseline did.
@@ -68,7 +70,7 @@ impl Window {
 
     /// Any range, split at `onset`: for a check of its own, such as recovery after a fix.
     pub fn of(range: TimeRange, onset: Timestamp) -> Self {
-        Self { range, onset: onset.max(range.start).min(range.end) }
+        Self { range, onset: onset.max(range.start).min(range.end), ended: None }
     }
 
     /// Moves the line between `Before` and `After`, which starts at the alert. It cannot leave the window.
@@ -76,12 +78,17 @@ impl Window {
         Self::of(self.range, onset)
     }
 
+    /// Ends `After` early, so that the calm that followed does not dilute its figures.
+    pub fn ended_at(self, end: Timestamp) -> Self {
+        Self { ended: Some(end).filter(|end| self.onset < *end && *end < self.range.end), ..self }
+    }
+
     pub fn range(&self, period: Period) -> TimeRange {
         let TimeRange { start, end } = self.range;
         let (start, end) = match period {
             Period::Window => (start, end),
             Period::Before => (start, self.onset),
-            Period::After => (self.onset, end),
+            Period::After => (self.onset, self.ended.unwrap_or(end)),
             Period::Baseline => (shift(start, -BASELINE), start),
             Period::DayEarlier => (shift(start, -DAY), shift(end, -DAY)),
         };

@@ -3,11 +3,12 @@
 use crate::{
     Author, CauseKind, Checked, Confidence, Entity, EntityKind, Impact, Outcome, RecoveryState, Report,
     Suspect, Symptom, Unit, Verdict,
-    format::{level, quantity},
+    format::{clock, level, quantity},
 };
 
 pub const ALSO_HAPPENING: &str = "Also happening";
 pub const LATE: &str = "This answer came after the alert had resolved.";
+pub const ROTATE: &str = "The secret is still in the logs that were written: rotate it.";
 pub const DISPUTED: &str = "The model and the sweep name different causes, so no fix is proposed.";
 
 /// The best suspect of each author, where they disagree.
@@ -178,7 +179,8 @@ pub fn badge(report: &Report) -> String {
     format!("{supported} of {} claims supported: {how}", report.claims.len())
 }
 
-/// Such as `45 failed of 120 observed requests, 12 users`. Nothing where no request was seen to suffer.
+/// Such as `45 failed of 120 observed requests, 12 users, as of 03:04:05 UTC`. Nothing where no request was seen
+/// to suffer.
 pub fn impact(impact: &Impact) -> Option<String> {
     let count = |number: u64| quantity(number as f64, Unit::Count);
     let some = |number: Option<u64>| number.filter(|number| *number > 0);
@@ -191,9 +193,21 @@ pub fn impact(impact: &Impact) -> Option<String> {
     }
     let of = impact.requests.map(|all| format!(" of {}", count(all))).unwrap_or_default();
     let mut parts = vec![format!("{}{of} observed requests", harmed.join(" and "))];
+    let least = if impact.is_lower_bound { "at least " } else { "" };
     for (number, noun) in [(impact.users, "user"), (impact.tenants, "tenant")] {
-        parts.extend(some(number).map(|n| format!("{} {noun}{}", count(n), if n == 1 { "" } else { "s" })));
+        parts.extend(
+            some(number).map(|n| format!("{least}{} {noun}{}", count(n), if n == 1 { "" } else { "s" })),
+        );
     }
-    parts.extend(impact.money.map(|money| format!("{} in value", quantity(money, Unit::Plain))));
+    parts.extend(money(impact).map(|money| format!("{least}{money} in value")));
+    parts.extend(impact.as_of.map(|at| format!("as of {}", clock(at))));
     Some(parts.join(", "))
+}
+
+/// Such as `1,204` or `310 EUR + 894 USD`.
+pub fn money(impact: &Impact) -> Option<String> {
+    let amount = |sum: f64| quantity(sum, Unit::Plain);
+    let sums = impact.money_by_currency.iter();
+    let sums = sums.map(|(currency, sum)| format!("{} {currency}", amount(*sum)).trim_end().to_owned());
+    sums.reduce(|all, next| format!("{all} + {next}")).or(impact.money.map(amount))
 }

@@ -7,10 +7,12 @@ mod agent;
 mod changes;
 mod cluster;
 mod evidence;
+mod impact;
 pub mod measure;
 mod phrase;
 mod playbook;
 pub mod recovery;
+mod request_gauge;
 mod sentence;
 mod setup;
 pub mod sweep;
@@ -141,11 +143,20 @@ impl Investigator {
         Box::pin(recovery::measure_recovery(&self.0.sources, report, since, now)).await
     }
 
+    /// The report with its impact and chart carried on to `until`. Nothing where neither could be measured.
+    pub async fn recount(&self, report: &Report, until: Timestamp) -> Option<Audited> {
+        Box::pin(recovery::recount(&self.0.sources, report, until)).await
+    }
+
     /// Makes one harmless request of the model and of its auditor. Each gives what was found, or what to fix.
     pub async fn probe(&self) -> Vec<(&'static str, Result<String, String>)> {
         let Some(agent) = &self.0.agent else { return Vec::new() };
         let redact = |text: String| self.0.sources.redactor().text(&text);
         agent.probe().await.into_iter().map(|(name, outcome)| (name, outcome.map_err(redact))).collect()
+    }
+
+    pub fn has_model(&self) -> bool {
+        self.0.agent.is_some()
     }
 
     /// Whether the model could be reached in the last investigation that called it.

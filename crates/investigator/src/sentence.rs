@@ -68,6 +68,17 @@ impl Sentence {
         self.evidence.iter().copied()
     }
 
+    /// The first median that it gives for this period.
+    pub fn median(&self, wanted: Period) -> Option<f64> {
+        let formula = self.template.slots.iter().find_map(|slot| match slot {
+            Slot::Figure { formula: formula @ Formula::Median(_), period } if *period == Some(wanted) => {
+                Some(formula)
+            }
+            _ => None,
+        })?;
+        self.figures.iter().find(|figure| figure.formula == *formula).map(|figure| figure.value)
+    }
+
     pub fn claim(self, role: Role) -> Claim {
         let Self { text, template, figures, mut evidence } = self.capitalised();
         evidence.sort();

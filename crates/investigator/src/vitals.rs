@@ -13,6 +13,10 @@ pub fn totals(signal: Signal, filter: Vec<Condition>, measures: Vec<Measure>) ->
     AggregateQuery { signal, filter, group_by: Vec::new(), measures, limit: 1 }
 }
 
+pub fn span_count(filter: Vec<Condition>) -> AggregateQuery {
+    totals(Signal::Spans, filter, vec![Measure::Count])
+}
+
 pub fn vitals(filter: &[Condition]) -> AggregateQuery {
     totals(
         Signal::Spans,
@@ -21,22 +25,13 @@ pub fn vitals(filter: &[Condition]) -> AggregateQuery {
     )
 }
 
-/// The level of a span gauge in one row of [`vitals`].
-pub fn level(table: &Table, row: usize, is_latency: bool) -> Option<f64> {
-    if is_latency {
-        table.number(row, P95)
-    } else {
-        Some(table.number(row, "errors")? / table.number(row, "count")?)
-    }
-}
-
-pub fn points(series: &Evidence, is_latency: bool) -> Vec<(Timestamp, f64)> {
+/// The level in each time bucket of a series that has a `count`.
+pub fn points(series: &Evidence, level: impl Fn(&Table, usize) -> Option<f64>) -> Vec<(Timestamp, f64)> {
     let Some(table) = series.table().filter(|table| !table.rows.is_empty()) else { return Vec::new() };
     let count = |row| table.number(row, "count").unwrap_or(0.0);
     // The last bucket holds only what has arrived so far, mostly the quick requests, and would look like a recovery.
     let is_unfinished =
         count(table.rows.len() - 1) < FINISHED_SHARE * median((0..table.rows.len()).map(count));
     let rows = 0..table.rows.len() - usize::from(is_unfinished);
-    rows.filter_map(|row| Some((table.cell(row, field::TIME)?.time()?, level(table, row, is_latency)?)))
-        .collect()
+    rows.filter_map(|row| Some((table.cell(row, field::TIME)?.time()?, level(table, row)?))).collect()
 }

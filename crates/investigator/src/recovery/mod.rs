@@ -1,19 +1,23 @@
-//! Whether a fix worked: the symptom is gone while traffic still flows.
+//! What is measured after a report: whether a fix worked, and how far the impact has grown.
+//!
+//! A fix has worked when the symptom is gone while traffic still flows.
 
+mod recount;
 mod rule;
 
 use inquest_analysis::{Share, TIME_FLOOR_MS, secret_kind, stats::mean};
 use inquest_core::{
     Condition, Evidence, Gauge, Measure, MetricsQuery, Observation, Order, Period, Query, Recovery,
-    RecoveryState, Report, SearchQuery, SeriesQuery, Signal, Statistic, Symptom, TimeRange, Unit, Window,
-    field,
+    RecoveryState, Report, SearchQuery, Signal, Statistic, Symptom, TimeRange, Unit, Window, field,
 };
 use inquest_sources::{Session, Sources};
 use jiff::Timestamp;
 
+pub use self::recount::recount;
 use crate::{
     measure::timestamped,
-    vitals::{level, points, totals, vitals},
+    request_gauge::{Kind, RequestGauge},
+    vitals::totals,
 };
 
 /// Fewer requests than these prove nothing, however bad the symptom was.
@@ -50,30 +54,8 @@ pub async fn measure_recovery(
         start: symptom.points.last().map_or(since, |(last, _)| since.min(*last)).min(now),
         end: now,
     };
-    let window = Window::of(range, since + now.duration_since(since) / 2);
-    let session = sources.pin(window, report.subject.scope.clone(), report.subject.service.as_deref());
-    session.resolve_scope(&report.subject).await;
     let step_seconds = (range.seconds() / CHART_POINTS).ceil().max(1.0) as u32;
-    let reading = match &symptom.gauge {
-        Gauge::ErrorShare { filter } => in_spans(&session, symptom, filter, false, step_seconds).await,
-        Gauge::Latency { filter } => in_spans(&session, symptom, filter, true, step_seconds).await,
-        Gauge::SecretShare { filter } => in_logs(&session, symptom, filter).await,
-        Gauge::Metric { name, filter, statistic } => {
-            in_metric(&session, name, filter, *statistic, step_seconds).await
-        }
-        Gauge::Pods { kind, namespace, name } => {
-            let measured = crate::cluster::recovery::measure(&session, (kind, namespace, name), since).await;
-            measured.map(|(level, verdict)| Reading {
-                level,
-                points: vec![(now, level)],
-                verdict: Some(verdict),
-            })
-        }
-        Gauge::Rule { expression, labels } => {
-            let check = rule::Check { sources, report, symptom, since, range, step_seconds };
-            check.read(expression, labels).await
-        }
-    };
+    let reading = Check { sources, report, symptom, since, range, step_seconds }.read().await;
     let recovery = |reason| unknown(&symptom.title, symptom.unit, Some(symptom.during), reason);
     match reading {
         Err(reason) => recovery(reason),
@@ -82,6 +64,49 @@ pub async fn measure_recovery(
             Recovery { state, after: Some(level), points, ..recovery(reason.to_owned()) }
         }
     }
+}
+
+/// One measurement of a report's symptom, after the report.
+struct Check<'a> {
+    sources: &'a Sources,
+    report: &'a Report,
+    symptom: &'a Symptom,
+    /// When the fix ran.
+    since: Timestamp,
+    /// From the end of the report's chart until now.
+    range: TimeRange,
+    step_seconds: u32,
+}
+
+impl Check<'_> {
+    async fn read(&self) -> Result<Reading, String> {
+        let Self { symptom, since, range, step_seconds, .. } = *self;
+        let window = Window::of(range, since + range.end.duration_since(since) / 2);
+        let session = pin(self.sources, self.report, window).await;
+        match &symptom.gauge {
+            Gauge::ErrorShare { .. } | Gauge::Latency { .. } | Gauge::SlowShare { .. } => {
+                let gauge = RequestGauge::of(&symptom.gauge).expect("these are read from spans");
+                in_spans(&session, symptom, &gauge, step_seconds).await
+            }
+            Gauge::SecretShare { filter } => in_logs(&session, symptom, filter).await,
+            Gauge::Metric { name, filter, statistic } => {
+                in_metric(&session, name, filter, *statistic, step_seconds).await
+            }
+            Gauge::Pods { kind, namespace, name } => {
+                let (level, verdict) =
+                    crate::cluster::recovery::measure(&session, (kind, namespace, name), since).await?;
+                Ok(Reading { level, points: vec![(range.end, level)], verdict: Some(verdict) })
+            }
+            Gauge::Rule { expression, labels } => self.read_rule(expression, labels).await,
+        }
+    }
+}
+
+/// A session in the report's scope.
+async fn pin(sources: &Sources, report: &Report, window: Window) -> Session {
+    let session = sources.pin(window, report.subject.scope.clone(), report.subject.service.as_deref());
+    session.resolve_scope(&report.subject).await;
+    session
 }
 
 struct Reading {
@@ -115,18 +140,19 @@ fn judge(symptom: &Symptom, level: f64) -> Verdict {
 async fn in_spans(
     session: &Session,
     symptom: &Symptom,
-    filter: &[Condition],
-    is_latency: bool,
+    gauge: &RequestGauge,
     step_seconds: u32,
 ) -> Result<Reading, String> {
-    let (latest, series) = futures::join!(
-        session.ask(Period::After, Query::Aggregate(vitals(filter))),
-        session.ask(Period::Window, Query::Series(SeriesQuery { of: vitals(filter), step_seconds })),
-    );
-    let table = latest.table().filter(|_| latest.observation.is_whole()).ok_or_else(|| why_not(&latest))?;
-    enough(table.number(0, "count").unwrap_or(0.0), if is_latency { 0.25 } else { symptom.during })?;
-    let level = level(table, 0, is_latency).ok_or_else(|| why_not(&latest))?;
-    Ok(Reading { level, points: points(&series, is_latency), verdict: None })
+    /// A p95 needs as many requests as would show a symptom at this share.
+    const P95_SHARE: f64 = 0.25;
+    let (latest, points) =
+        futures::join!(gauge.totals(session, Period::After), gauge.points(session, step_seconds));
+    let all = &latest.all;
+    let table = all.table().filter(|_| all.observation.is_whole()).ok_or_else(|| why_not(all))?;
+    let share = if gauge.kind == Kind::P95 { P95_SHARE } else { symptom.during };
+    enough(table.number(0, "count").unwrap_or(0.0), share)?;
+    let level = latest.level.ok_or_else(|| why_not(latest.slow.as_ref().unwrap_or(all)))?;
+    Ok(Reading { level, points, verdict: None })
 }
 
 async fn in_logs(session: &Session, symptom: &Symptom, filter: &[Condition]) -> Result<Reading, String> {
@@ -171,7 +197,8 @@ async fn in_metric(
         step_seconds,
         limit: 10,
     };
-    let evidence = session.ask(Period::After, Query::Metrics(query)).await;
+    let ask = |period| session.ask(period, Query::Metrics(query.clone()));
+    let (evidence, whole) = futures::join!(ask(Period::After), ask(Period::Window));
     let with = |statistic| evidence.metrics().iter().find(|series| series.statistic == statistic);
     let series = with(statistic).ok_or_else(|| why_not(&evidence))?;
     let is_idle = statistic != Statistic::Rate
@@ -179,7 +206,8 @@ async fn in_metric(
     if is_idle {
         return Err("no traffic was measured".to_owned());
     }
-    let points = timestamped(&series.points);
+    let charted = whole.metrics().iter().find(|series| series.statistic == statistic);
+    let points = timestamped(&charted.unwrap_or(series).points);
     Ok(Reading { level: mean(series.points.iter().map(|(_, value)| *value)), points, verdict: None })
 }
 

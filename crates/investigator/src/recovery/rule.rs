@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use inquest_analysis::rule::{Direction, Measure, Rule};
 use inquest_core::{
-    Condition, FieldsQuery, Period, Query, RecoveryState, Report, Signal, Symptom, TimeRange, Unit, Window,
-    field,
+    Condition, FieldsQuery, Period, Query, RecoveryState, Signal, TimeRange, Unit, Window, field,
 };
-use inquest_sources::{Session, Sources};
-use jiff::{SignedDuration, Timestamp};
+use inquest_sources::Session;
+use jiff::SignedDuration;
 
-use super::{MIN_REQUESTS, Reading, Verdict, why_not};
+use super::{Check, MIN_REQUESTS, Reading, Verdict, pin, why_not};
 use crate::{
     measure::{self, timestamped},
     vitals::vitals,
@@ -27,26 +26,17 @@ const QUIET_SHARE: f64 = 0.25;
 
 const RECOVERED: Verdict = (RecoveryState::Recovered, "the alert's rule no longer holds");
 
-pub struct Check<'a> {
-    pub sources: &'a Sources,
-    pub report: &'a Report,
-    pub symptom: &'a Symptom,
-    /// When the fix ran.
-    pub since: Timestamp,
-    /// From the end of the report's chart until now.
-    pub range: TimeRange,
-    pub step_seconds: u32,
-}
-
 impl Check<'_> {
-    pub async fn read(&self, expression: &str, labels: &BTreeMap<String, String>) -> Result<Reading, String> {
+    pub async fn read_rule(
+        &self,
+        expression: &str,
+        labels: &BTreeMap<String, String>,
+    ) -> Result<Reading, String> {
         let rule = Rule::parse(expression).map_err(|error| error.to_string())?;
         let history = rule.reach().clamp(MIN_HISTORY, MAX_HISTORY);
         let start = self.range.start.checked_sub(history).unwrap_or(self.range.start);
         let window = Window::of(TimeRange { start, ..self.range }, self.since);
-        let subject = &self.report.subject;
-        let session = self.sources.pin(window, subject.scope.clone(), subject.service.as_deref());
-        session.resolve_scope(subject).await;
+        let session = pin(self.sources, self.report, window).await;
 
         let fields =
             session.ask(Period::Window, Query::Fields(FieldsQuery { signal: Signal::Metrics })).await;

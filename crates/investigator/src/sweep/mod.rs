@@ -44,6 +44,7 @@ pub async fn sweep(session: &Session, subject: &Subject, catalog: &Catalog, busi
     let onset = case.onset();
     // With no onset, the last quarter of the data before the alert is compared with the rest.
     session.split_at(onset.unwrap_or_else(|| case.time(coverage.first_seen / 4.0)));
+    diagnosis.ended.into_iter().for_each(|end| session.end_at(case.time(end.floor() + 1.0)));
     let (shown, impact, last_run) =
         futures::join!(symptom::shown(&case), impact::impact(&case), job::last_run(&case));
     let services = telemetry.graph.ids().map(|id| telemetry.graph.entity(id));

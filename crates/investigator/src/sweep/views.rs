@@ -1,9 +1,13 @@
 //! What the pages draw: the changes, the service map and one request that shows the fault.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use inquest_analysis::{SampleKind, Work};
-use inquest_core::{Call, Change, ChangeKind, ExampleSpan, ExampleTrace};
+use inquest_analysis::{
+    NodeId, SampleKind, Work,
+    detect::{Finding, Sign},
+    stats::median,
+};
+use inquest_core::{Call, Change, ChangeKind, ExampleSpan, ExampleTrace, format::clip};
 
 use super::Case;
 use crate::sentence::label;
@@ -11,6 +15,10 @@ use crate::sentence::label;
 const MAX_CHANGES: usize = 20;
 const MAX_CALLS: usize = 200;
 const MAX_EXAMPLE_SPANS: usize = 80;
+/// Of an error message, in characters.
+const MAX_MESSAGE: usize = 1000;
+/// A value this many times off the median is not typical of a finding.
+const TYPICAL_FACTOR: f64 = 2.0;
 /// A trace of about this size shows the way to the fault and still fits a screen.
 const TELLING_SPANS: usize = 20;
 
@@ -75,12 +83,7 @@ pub fn calls(case: &Case) -> Vec<Call> {
 
 pub fn example(case: &Case) -> Option<ExampleTrace> {
     let requests = &case.telemetry.requests;
-    let own = case.diagnosis.suspects.iter().take(1).flat_map(|suspect| &suspect.findings);
-    let findings = own.map(|(finding, _)| finding).chain(&case.diagnosis.symptom);
-    let hits = findings.map(|finding| finding.hits().collect::<Vec<_>>()).find(|hits| !hits.is_empty())?;
-
-    let size = |hit: &usize| requests.request(*hit).nodes.len();
-    let hit = hits.into_iter().min_by_key(|hit| size(hit).abs_diff(TELLING_SPANS))?;
+    let hit = telling_hit(case)?;
     let request = requests.request(hit);
     // In a long trace, the way to the fault is kept first.
     let mut kept: Vec<_> = [hit].into_iter().chain(requests.ancestors(hit)).take(MAX_EXAMPLE_SPANS).collect();
@@ -97,7 +100,12 @@ pub fn example(case: &Case) -> Option<ExampleTrace> {
             offset_ms: (node.start - request.start) * 1e3,
             duration_ms: node.ms,
             error: node.failed,
-            message: if node.failed { label(&requests.message(*id)) } else { String::new() },
+            message: if node.failed {
+                clip(requests.message(*id).trim(), MAX_MESSAGE)
+            } else {
+                String::new()
+            },
+            shows_fault: *id == hit,
         }
     };
     Some(ExampleTrace {
@@ -105,4 +113,26 @@ pub fn example(case: &Case) -> Option<ExampleTrace> {
         omitted: request.nodes.len() - kept.len(),
         spans: kept.iter().map(span).collect(),
     })
+}
+
+/// A span that shows the first suspect's trouble, or else the symptom, in a request where nothing else is wrong.
+fn telling_hit(case: &Case) -> Option<NodeId> {
+    let requests = &case.telemetry.requests;
+    let own = case.diagnosis.suspects.iter().take(1).flat_map(|suspect| &suspect.findings);
+    let mut findings = own.map(|(finding, _)| finding).chain(&case.diagnosis.symptom);
+    let finding = findings.find(|finding| finding.hits().next().is_some())?;
+    let symptoms = case.diagnosis.symptom.iter().flat_map(Finding::hits);
+    let harmed: BTreeSet<usize> = symptoms.map(|id| requests.nodes[id].trace).collect();
+    let typical = median(finding.showing().map(|vote| vote.value));
+    let best = finding.showing().min_by_key(|vote| {
+        let nodes = requests.request(vote.node).nodes.clone();
+        let has_other_error = match &finding.sign {
+            Sign::Errors { message, .. } => !message.is_empty() && requests.message(vote.node) != *message,
+            _ => nodes.clone().any(|id| requests.nodes[id].failed),
+        };
+        let is_harmed = harmed.contains(&requests.nodes[vote.node].trace);
+        let is_typical = (typical / TYPICAL_FACTOR..=typical * TYPICAL_FACTOR).contains(&vote.value);
+        (!is_harmed, has_other_error, !is_typical, nodes.len().abs_diff(TELLING_SPANS))
+    });
+    best.map(|vote| vote.node)
 }

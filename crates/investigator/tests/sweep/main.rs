@@ -1,6 +1,7 @@
 //! The sweep and the code auditor together, on a simulated system read through the embedded store.
 
 mod causes;
+mod figures;
 mod graph;
 mod honesty;
 mod invariance;

@@ -91,6 +91,11 @@ impl Session {
         *window = window.split_at(onset);
     }
 
+    pub fn end_at(&self, end: Timestamp) {
+        let mut window = lock(&self.window);
+        *window = window.ended_at(end);
+    }
+
     /// What was left out or changed on the way in, which no single piece of evidence shows.
     pub fn gaps(&self) -> Vec<String> {
         let loading = lock(&self.sources.0.gaps).clone();

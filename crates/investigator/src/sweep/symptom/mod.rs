@@ -1,39 +1,31 @@
 //! What the alert's subject showed: the chart, and the claims that open the report.
 
-use std::{collections::BTreeSet, sync::Arc};
+mod requests;
+
+use std::collections::BTreeSet;
 
 use inquest_analysis::{
-    NodeId, Share, TIME_FLOOR_MS, Track,
-    detect::{Finding, Line, Movement, Shift, Sign, Site},
+    NodeId, Share, Track,
+    detect::{Finding, Line, Movement, Shift, Sign},
     graph::EntityId,
     secret_kind,
-    stats::{coarsen, median, mode},
+    stats::coarsen,
 };
-use inquest_catalog::Concern;
-use inquest_core::{
-    Condition, Evidence, Formula, Gauge, Period, Query, SeriesQuery, SpanKind, Symptom, Table, Test, Unit,
-    field,
-};
+use inquest_core::{Condition, Gauge, Period, SpanKind, Symptom, Test, Unit, field};
 
 use super::{Case, proof};
-use crate::{
-    sentence::{Sentence, cell, clock, figure, name, say, total},
-    vitals::{P95, level, points, vitals},
-};
+use crate::sentence::Sentence;
 
 const CHART_POINTS: usize = 60;
 /// With more span names than these, a filter on them is no longer worth its length.
 const MAX_NAMES: usize = 20;
-/// With no history to compare, a service this slow is not called normal.
-const SLOW_MS: f64 = 2000.0;
-/// The backend's totals show a symptom where they grew by this factor.
-const SHOWN_FACTOR: f64 = 1.5;
 /// Spans are a service's roots where this share of them are.
 const ROOT_SHARE: f64 = 0.9;
 
 #[derive(Default)]
 pub struct Shown {
     pub symptom: Option<Symptom>,
+    /// Where there is a chart, the first gives its figures.
     pub claims: Vec<Sentence>,
     /// The subject did not change within the window, but was in a bad way all through it.
     pub is_bad_throughout: bool,
@@ -45,7 +37,7 @@ pub async fn shown(case: &Case<'_>) -> Shown {
     let shown = match &diagnosis.symptom {
         Some(symptom @ Finding { sign: Sign::Log { secret: Some(_), .. }, .. }) => secret(case, symptom),
         Some(Finding { sign: Sign::Metric(shift), .. }) => in_metric(case, shift),
-        symptom if has_requests => in_spans(case, symptom.as_ref()).await,
+        symptom if has_requests => requests::shown(case, symptom.as_ref()).await,
         Some(symptom) => {
             Shown { claims: proof::sampled_symptom(case, symptom).into_iter().collect(), ..Shown::default() }
         }
@@ -64,7 +56,7 @@ pub async fn shown(case: &Case<'_>) -> Shown {
     };
     let Some(mut of_rule) = of_rule else { return shown };
     if diagnosis.symptom.as_ref().is_some_and(|symptom| symptom.sampled.is_some()) {
-        of_rule.claims.splice(..0, shown.claims);
+        of_rule.claims.extend(shown.claims);
     }
     of_rule
 }
@@ -117,134 +109,6 @@ fn chart(case: &Case, entity: EntityId, gauge: Gauge, title: &str, unit: Unit) -
     }
 }
 
-async fn in_spans(case: &Case<'_>, symptom: Option<&Finding>) -> Shown {
-    let (requests, entries) = (&case.telemetry.requests, &case.diagnosis.entries);
-    let filter = match symptom {
-        Some(Finding {
-            sign: Sign::Latency { site: Site::Own { operation }, .. },
-            sampled: Some(sampled),
-            ..
-        }) if !operation.is_empty() => {
-            filter_for(case, &sampled.votes.iter().map(|vote| vote.node).collect::<Vec<_>>(), true)
-        }
-        _ => filter_for(case, entries, false),
-    };
-    let is_latency = symptom.map_or(case.telemetry.concern != Concern::Errors, |found| {
-        matches!(found.sign, Sign::Latency { .. })
-    });
-    let seen = requests.request(entries[entries.len() - 1]).start - requests.request(entries[0]).start;
-    let series = SeriesQuery {
-        of: vitals(&filter),
-        step_seconds: (seen / CHART_POINTS as f64).ceil().max(1.0) as u32,
-    };
-    let ask = |period| case.session.ask(period, Query::Aggregate(vitals(&filter)));
-    let (before, after, series) = futures::join!(
-        ask(Period::Before),
-        ask(Period::After),
-        case.session.ask(Period::Window, Query::Series(series))
-    );
-
-    let Some(service) = mode(entries.iter().map(|id| requests.nodes[*id].service)) else {
-        return Shown::default();
-    };
-    let is_one = filter.iter().any(|condition| condition.field == field::SERVICE);
-    let whom = if is_one { name(case.name(service)) } else { say!("the system") };
-    let [normal, during] = [&before, &after].map(|evidence| level(evidence.table()?, 0, is_latency));
-    let empty = match is_latency {
-        true => {
-            chart(case, service, Gauge::Latency { filter: filter.clone() }, "p95 latency", Unit::Milliseconds)
-        }
-        false => {
-            chart(case, service, Gauge::ErrorShare { filter: filter.clone() }, "failed requests", Unit::Share)
-        }
-    };
-    let chart = during.map(|during| Symptom { points: points(&series, is_latency), normal, during, ..empty });
-    if let Some(symptom) = symptom {
-        let shows = during.zip(normal).is_some_and(|(during, normal)| during > SHOWN_FACTOR * normal);
-        let measure = if is_latency { latency } else { failures };
-        let claim = shows.then(|| compared(&whom, &before, &after, &[measure])).flatten();
-        let claims = claim.or_else(|| proof::sampled_symptom(case, symptom)).into_iter().collect();
-        // Totals that do not show the symptom would chart a healthy service, and later pass for its recovery.
-        let is_counted = shows || symptom.site().is_some() && case.telemetry.concern != Concern::ClientErrors;
-        return Shown { symptom: chart.filter(|_| is_counted), claims, is_bad_throughout: false };
-    }
-    let (baseline, day_earlier) = futures::join!(ask(Period::Baseline), ask(Period::DayEarlier));
-    let history = [baseline, day_earlier].into_iter().find(|earlier| is_worse(&after, earlier));
-    let is_slow = median(entries.iter().map(|id| requests.nodes[*id].ms)) >= SLOW_MS;
-    let claims = compared(&whom, history.as_ref().unwrap_or(&before), &after, &[failures, latency])
-        .into_iter()
-        .collect();
-    Shown {
-        symptom: chart,
-        claims,
-        is_bad_throughout: history.is_some() || is_slow || case.diagnosis.failing_throughout,
-    }
-}
-
-/// Whether failures or the p95 at least doubled.
-fn is_worse(now: &Evidence, earlier: &Evidence) -> bool {
-    /// Decades of surprise, and the share of failures that any system has.
-    const SIGNIFICANT: f64 = 4.0;
-    const USUAL_FAILURES: f64 = 0.01;
-    let Some((now, earlier)) = now.table().zip(earlier.table()) else { return false };
-    let failed = |table: &Table| Share {
-        hits: table.number(0, "errors").unwrap_or(0.0) as usize,
-        total: table.number(0, "count").unwrap_or(0.0) as usize,
-    };
-    let (failing, failed) = (failed(now), failed(earlier));
-    let fails_more = failing.surprise_over(failed) >= SIGNIFICANT
-        && failing.rate() >= 2.0 * failed.rate() + USUAL_FAILURES;
-    fails_more
-        || now
-            .number(0, P95)
-            .zip(earlier.number(0, P95))
-            .is_some_and(|(now, earlier)| now >= 2.0 * (earlier + TIME_FLOOR_MS))
-}
-
-/// One measure of a service's requests: as a clause, and as its level alone.
-type Clause = fn(&Sentence, &Evidence) -> Option<[Sentence; 2]>;
-
-fn latency(whom: &Sentence, vitals: &Evidence) -> Option<[Sentence; 2]> {
-    let p95 = total(vitals, P95)?;
-    Some([say!("the p95 latency of {} was {}", whom, p95), p95])
-}
-
-fn failures(whom: &Sentence, vitals: &Evidence) -> Option<[Sentence; 2]> {
-    let ratio = Formula::Ratio(cell(vitals, 0, "errors").into(), cell(vitals, 0, "count").into());
-    let share = figure(level(vitals.table()?, 0, false)?, Unit::Share, ratio, Some(vitals.period));
-    Some([
-        say!(
-            "{} of requests to {} failed ({} of {})",
-            share,
-            whom,
-            total(vitals, "errors")?,
-            total(vitals, "count")?
-        ),
-        share,
-    ])
-}
-
-fn compared(
-    whom: &Sentence,
-    earlier: &Arc<Evidence>,
-    after: &Arc<Evidence>,
-    clauses: &[Clause],
-) -> Option<Sentence> {
-    let (mut now, mut then) = (Vec::new(), Vec::new());
-    for clause in clauses {
-        let ([since, _], [_, before]) = (clause(whom, after)?, clause(whom, earlier)?);
-        now.push(since);
-        then.push(before);
-    }
-    let when = match earlier.period {
-        Period::DayEarlier => say!("a day earlier"),
-        Period::Baseline => say!("in the baseline"),
-        Period::Window | Period::Before | Period::After => say!("before"),
-    };
-    let [now, then] = [now, then].map(|parts| Sentence::join("{} and {}", parts));
-    Some(say!("since {}, {}, against {} {}.", clock(after.range.start), now, then, when))
-}
-
 /// A series that did not move, compared across the session's own split.
 fn unchanged(case: &Case, track: usize) -> Option<Shown> {
     let points =
@@ -267,7 +131,12 @@ fn in_metric(case: &Case, shift: &Shift) -> Shown {
         }
         None => gauge(case, track),
     };
+    let claim = proof::metric(case, shift).map(|proof| proof.claim);
+    // The analysis takes the upper of two middle values, and a claim their mean.
+    let stated = |period| claim.as_ref()?.median(period);
     let [normal, during] = shift.levels();
+    let (normal, during) =
+        (stated(Period::Before).unwrap_or(normal), stated(Period::After).unwrap_or(during));
     let shown = &shift.points[shift.before.end.saturating_sub(CHART_POINTS)..];
     let symptom = Symptom {
         points: shown.iter().map(|(time, value)| (case.time(*time), *value)).collect(),
@@ -276,9 +145,8 @@ fn in_metric(case: &Case, shift: &Shift) -> Shown {
         limit: rule.and_then(|((_, measure), _)| measure.limit),
         ..chart(case, track.owner, gauge, &proof::metric_name(case, track), proof::metric_unit(case, track))
     };
-    let claims = proof::metric(case, shift).map(|proof| proof.claim).into_iter().collect();
     let is_bad_throughout = shift.movement == Movement::Standing && case.telemetry.is_about_requests();
-    Shown { symptom: Some(symptom), claims, is_bad_throughout }
+    Shown { symptom: Some(symptom), claims: Vec::from_iter(claim), is_bad_throughout }
 }
 
 /// An instance may be replaced by the fix, so only the owner and the attributes pick the series again.
