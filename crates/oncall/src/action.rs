@@ -100,6 +100,11 @@ pub(crate) struct Offer<'a> {
 }
 
 impl Action {
+    /// With no list of its own, any approver may.
+    pub(crate) fn may_be_decided_by(&self, name: &str) -> bool {
+        !name.is_empty() && (self.approvers.is_empty() || self.approvers.iter().any(|listed| listed == name))
+    }
+
     /// What this action would do about a cause, if it lists the cause's entity or else its service.
     pub(crate) fn offer(&self, cause: &Suspect, scope: &Scope) -> Option<Offer<'_>> {
         let target = cause.targets.iter().find(|target| self.takes(target)).map(String::as_str);

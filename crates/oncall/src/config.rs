@@ -28,6 +28,8 @@ pub struct Config {
     pub look_timeout: SignedDuration,
     /// The least time between looks at alerts about Inquest itself, so that they cannot feed themselves.
     pub own_cooldown: SignedDuration,
+    /// The least time between counts of a firing incident's impact.
+    pub recount_every: SignedDuration,
     pub retention_days: u16,
     /// A dead-man URL, fetched on each beat while Inquest can store alerts and reach people.
     pub heartbeat_url: Option<String>,
@@ -78,6 +80,7 @@ impl Default for Config {
             look_again_after: SignedDuration::from_mins(1),
             look_timeout: SignedDuration::from_mins(30),
             own_cooldown: SignedDuration::from_mins(15),
+            recount_every: SignedDuration::from_mins(1),
             retention_days: 30,
             heartbeat_url: None,
             heartbeat_every: SignedDuration::from_secs(30),
@@ -124,6 +127,7 @@ impl Config {
             ("look_again_after", self.look_again_after),
             ("look_timeout", self.look_timeout),
             ("own_cooldown", self.own_cooldown),
+            ("recount_every", self.recount_every),
             ("heartbeat_every", self.heartbeat_every),
             ("approval.expires_after", self.approval.expires_after),
             ("approval.remind_after", self.approval.remind_after),

@@ -25,5 +25,7 @@ pub use journal::{
 };
 pub use runtime::{Condition, Health, LISTENER, Oncall, StartError, Unavailable};
 pub use seams::*;
-pub use state::{Decision, Delivery, Proposal, ProposalId, ProposalState, Receipt, Refusal, Run, RunEnd};
+pub use state::{
+    Decision, Delivery, Proposal, ProposalId, ProposalState, Receipt, Refusal, Run, RunEnd, Withdrawal,
+};
 pub use view::*;

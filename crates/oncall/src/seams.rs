@@ -37,6 +37,9 @@ pub trait Investigate: Send + Sync {
         since: Timestamp,
         now: Timestamp,
     ) -> BoxFuture<'a, Recovery>;
+
+    /// The report with its impact and chart carried on to `until`. Nothing where neither could be measured.
+    fn recount<'a>(&'a self, report: &'a Report, until: Timestamp) -> BoxFuture<'a, Option<Audited>>;
 }
 
 /// Makes one attempt a call. Retries, their timing and the fallback are the outbox's.

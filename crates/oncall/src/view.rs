@@ -1,8 +1,8 @@
 //! What the API, the pages and the channels read. `Incident` serialises as the API's JSON.
 
-use std::{fmt, ops::Deref, str::FromStr};
+use std::{collections::BTreeMap, fmt, ops::Deref, str::FromStr};
 
-use inquest_core::{Alert, CauseKind, Checked, Confidence, Entity, Outcome, Report, Scope};
+use inquest_core::{Alert, CauseKind, Checked, Confidence, Entity, Outcome, Report, Scope, wording};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -37,8 +37,19 @@ pub struct Line {
     pub firing_count: u32,
     pub activity: Activity,
     pub finding: Option<Finding>,
+    /// Set where a person asked for it by hand. It then has no alert, and never fires.
+    #[serde(default)]
+    pub asked_by: Option<String>,
     /// Grows whenever something that people see has changed.
     pub revision: u64,
+}
+
+impl Line {
+    /// What neither a fix nor the end of the alert puts right, as a sentence.
+    pub fn still_to_do(&self) -> Option<&'static str> {
+        let cause = self.finding.as_ref()?.cause.as_ref()?;
+        (cause.kind == CauseKind::Secret).then_some(wording::ROTATE)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -139,6 +150,28 @@ pub struct Finding {
     pub late: bool,
 }
 
+/// How much a report claimed, surest first. Feedback is counted by this.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    High,
+    Medium,
+    Low,
+    Disputed,
+    NoCause,
+}
+
+impl Finding {
+    pub fn certainty(&self) -> Certainty {
+        match self.confidence {
+            _ if self.disputed => Certainty::Disputed,
+            _ if self.cause.is_none() => Certainty::NoCause,
+            Confidence::High => Certainty::High,
+            Confidence::Medium => Certainty::Medium,
+            Confidence::Low => Certainty::Low,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cause {
     pub entity: Entity,
@@ -189,7 +222,7 @@ pub struct FeedbackCount {
 #[serde(default)]
 pub struct Filter {
     pub state: Option<State>,
-    /// Words that must all occur in the title, entity, scope, summary or cause. Ignores case.
+    /// Words that must all occur in its alerts' names and entities, its scope, conclusion or feedback. Ignores case.
     pub search: String,
     /// Only incidents older than this one: the `next` of the page before.
     pub before: Option<IncidentId>,
@@ -206,6 +239,7 @@ impl Default for Filter {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Page {
     pub lines: Vec<Line>,
+    pub feedback: BTreeMap<IncidentId, Feedback>,
     /// Set where there are more.
     pub next: Option<IncidentId>,
 }

@@ -95,6 +95,7 @@ impl<'a> Story<'a> {
         self.say(&format!("Approved {fix}. Inquest runs it, then measures whether it worked."));
         let done = reached(|state| state == ProposalState::Done).await?;
         let ending = done.recovery.as_ref().map_or_else(|| done.status(), figures);
+        done.still_to_do.iter().for_each(|rest| self.say(rest));
         terminal::print(&terminal::inert(&ending))?;
         Ok(done.recovery.is_some_and(|recovery| recovery.state == RecoveryState::Recovered))
     }

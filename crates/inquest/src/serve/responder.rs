@@ -92,4 +92,9 @@ impl Investigate for Responder {
         let (investigator, report) = (self.investigator.clone(), report.clone());
         self.run(async move { investigator.recovery(&report, since, now).await })
     }
+
+    fn recount<'a>(&'a self, report: &'a Report, until: Timestamp) -> BoxFuture<'a, Option<Audited>> {
+        let (investigator, report) = (self.investigator.clone(), report.clone());
+        self.run(async move { investigator.recount(&report, until).await })
+    }
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::{Engine, Job};
 use crate::{
-    IncidentId, Note, Proposal, ProposalId, ProposalState, Refusal, Run, State,
+    IncidentId, Note, Proposal, ProposalId, ProposalState, Refusal, Run, State, Withdrawal,
     action::Offer,
     journal::{Entry, Mark, Result},
     state::Record,
@@ -26,9 +26,10 @@ impl Engine {
         if record.fixes.pending().map(|pending| &pending.command) == command.as_ref() {
             return Ok(None);
         }
-        record.fixes.withdraw();
+        record.fixes.withdraw(Withdrawal::ConclusionChanged);
         let Ok(offer) = offer else { return Ok(None) };
-        let note = record.fixes.propose(record.line.id, &offer, &self.config.approval, now);
+        let still_to_do = record.line.still_to_do();
+        let note = record.fixes.propose(record.line.id, &offer, still_to_do, &self.config.approval, now);
         if let Some(Proposal { id, command, .. }) = record.fixes.pending() {
             self.journal.append(record.line.id, Entry::Proposed { proposal: id, command }, now)?;
         }
@@ -39,6 +40,9 @@ impl Engine {
     fn offer(&self, record: &Record, report: &Report) -> Result<Result<Offer<'_>, &'static str>> {
         if report.disputed {
             return Ok(Err(wording::DISPUTED));
+        }
+        if record.line.asked_by.is_some() {
+            return Ok(Err("Only an alert that is firing gets one."));
         }
         if record.line.state == State::Resolved {
             return Ok(Err("The alert has resolved."));
@@ -74,7 +78,15 @@ impl Engine {
         let offer = match self.decidable(&record, id, by, now)? {
             Ok(offer) => offer,
             Err(Refusal::Withdrawn) if record.fixes.pending().is_some_and(|pending| pending.id == *id) => {
-                record.fixes.withdraw();
+                let has_run = match record.fixes.pending() {
+                    Some(pending) => self.has_run_since(&record, &pending.command)?,
+                    None => false,
+                };
+                record.fixes.withdraw(if has_run {
+                    Withdrawal::AlreadyRun
+                } else {
+                    Withdrawal::ActionChanged
+                });
                 return self.update(record, now).map(|()| Err(Refusal::Withdrawn));
             }
             Err(refusal) => return Ok(Err(refusal)),
@@ -113,7 +125,6 @@ impl Engine {
                 action.fill(proposal.entity.clone(), proposal.target.as_deref(), &record.line.scope)
             })
             .filter(|offer| offer.command.to_string() == proposal.command);
-        let listed = |approvers: &[String]| approvers.is_empty() || approvers.iter().any(|name| name == by);
         Ok(match offer {
             _ if proposal.decision.is_some() => Err(Refusal::AlreadyDecided),
             _ if record.line.state == State::Resolved => Err(Refusal::Resolved),
@@ -123,7 +134,7 @@ impl Engine {
             _ if proposal.state != ProposalState::Pending => Err(Refusal::Withdrawn),
             _ if self.has_run_since(record, &proposal.command)? => Err(Refusal::Withdrawn),
             None => Err(Refusal::Withdrawn),
-            Some(offer) if by.is_empty() || !listed(&offer.action.approvers) => Err(Refusal::NotAllowed),
+            Some(offer) if !offer.action.may_be_decided_by(by) => Err(Refusal::NotAllowed),
             Some(offer) => Ok(offer),
         })
     }
@@ -148,6 +159,9 @@ impl Engine {
         let persists = recovery.state == RecoveryState::NotRecovered;
         if let Some(note) = record.fixes.measured(recovery, &self.config.recovery, now) {
             record.outbox.tell(&note, now);
+            if record.line.state == State::Firing {
+                record.recounts.schedule(now);
+            }
             if persists {
                 record.looks.again_for_change(self.config.look_again_after, now);
             }

@@ -169,6 +169,8 @@ impl Engine {
             return Ok(());
         }
         record.resolve(at, self.config.reopen_within, now);
+        // By then the telemetry of its last moments has arrived.
+        record.recounts.schedule(now + self.config.recovery.settle);
         self.journal.append(record.line.id, Entry::Resolved, now).map(drop)
     }
 }

@@ -18,15 +18,36 @@ pub(crate) enum Job {
     Look(Look),
     Act { incident: IncidentId, command: Command, timeout: SignedDuration },
     Measure { incident: IncidentId, report: Box<Published>, since: Timestamp },
+    Recount(Recount, Box<Published>),
     Deliver(Letter),
 }
 
 #[derive(Debug, Clone)]
 pub(crate) enum Done {
-    Reported { incident: IncidentId, number: u32, report: Arc<Audited>, last: bool },
-    Ran { incident: IncidentId, run: Run },
-    Measured { incident: IncidentId, recovery: Recovery },
-    Delivered { incident: IncidentId, item: usize, attempt: Attempt },
+    Reported {
+        incident: IncidentId,
+        number: u32,
+        report: Arc<Audited>,
+        last: bool,
+    },
+    Ran {
+        incident: IncidentId,
+        run: Run,
+    },
+    Measured {
+        incident: IncidentId,
+        recovery: Recovery,
+    },
+    /// With no report where nothing could be measured.
+    Recounted {
+        recount: Recount,
+        report: Option<Arc<Audited>>,
+    },
+    Delivered {
+        incident: IncidentId,
+        item: usize,
+        attempt: Attempt,
+    },
 }
 
 #[derive(Debug)]
@@ -34,6 +55,14 @@ pub(crate) struct Look {
     pub incident: IncidentId,
     pub number: u32,
     pub subject: Subject,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Recount {
+    pub incident: IncidentId,
+    /// Of the report that is counted.
+    pub revision: u32,
+    pub until: Timestamp,
 }
 
 #[derive(Debug)]

@@ -8,6 +8,8 @@ mod grouping;
 mod intake;
 mod job;
 mod looks;
+mod questions;
+mod recounts;
 mod reports;
 mod schedule;
 mod sends;
@@ -15,7 +17,7 @@ mod truncation;
 
 pub use intake::Accepted;
 use jiff::Timestamp;
-pub(crate) use job::{Done, Job, Letter, Look, deliver};
+pub(crate) use job::{Done, Job, Letter, Look, Recount, deliver};
 pub use truncation::AlertGroup;
 
 use crate::{
@@ -115,6 +117,7 @@ impl Engine {
         let id = record.line.id;
         record.outbox.interrupt();
         record.fixes.interrupt_measuring(now);
+        record.recounts.interrupt(now);
         let abandoned = record.looks.running && !record.looks.interrupt(now);
         let look = abandoned.then(|| self.look(&record)).transpose()?;
         self.update(record, now)?;
@@ -137,6 +140,9 @@ impl Engine {
             Done::Measured { incident, recovery } => {
                 blame(incident, || self.measured(incident, recovery, now))?
             }
+            Done::Recounted { recount, report } => {
+                blame(recount.incident, || self.recounted(recount, report.as_deref(), now))?
+            }
             Done::Delivered { incident, item, attempt } => {
                 blame(incident, || self.delivered(incident, item, attempt, now))?
             }
@@ -154,17 +160,23 @@ impl Engine {
         self.journal.save(&record)
     }
 
-    pub fn feedback(&mut self, id: IncidentId, feedback: Feedback) -> Result<Result<(), Refusal>> {
+    pub fn feedback(&mut self, id: IncidentId, mut feedback: Feedback) -> Result<Result<(), Refusal>> {
         let Some(mut record) = self.journal.record(self.journal.current_id(id)?)? else {
             return Ok(Err(Refusal::NotFound));
         };
         let now = feedback.at;
+        // To agree that it was wrong does not take back what somebody said it really was.
+        if let Some(earlier) = record.feedback.as_ref().filter(|earlier| earlier.right == feedback.right)
+            && feedback.note.trim().is_empty()
+        {
+            feedback.note.clone_from(&earlier.note);
+        }
         // A double click.
         if record.feedback.clone().is_some_and(|given| Feedback { at: now, ..given } == feedback) {
             return Ok(Ok(()));
         }
         self.journal.append(record.line.id, Entry::Feedback { feedback: &feedback }, now)?;
-        record.feedback = Some(feedback);
+        (record.feedback, record.judged) = (Some(feedback), record.line.finding.clone());
         self.update(record, now).map(Ok)
     }
 

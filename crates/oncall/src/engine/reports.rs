@@ -1,7 +1,7 @@
 //! What a report does to its incident.
 
 use inquest_auditor::Audited;
-use inquest_core::{Failure, Observation, Outcome, ProposedAction, Report};
+use inquest_core::{Claim, Evidence, Failure, Observation, Outcome, ProposedAction, Report};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Engine;
@@ -52,19 +52,8 @@ impl Engine {
 
     /// Writes the look's queries and verdicts in the ledger, whether or not its report is published.
     fn enter(&self, record: &mut Record, report: &Report, now: Timestamp) -> Result<()> {
-        let queries =
-            report.evidence.iter().skip(record.looks.evidence_recorded).map(|evidence| Entry::Query {
-                evidence: evidence.id,
-                source: &evidence.source,
-                query: &evidence.query,
-                range: evidence.range,
-                result_sha256: evidence.sha256(),
-            });
-        let verdicts = report.claims.iter().map(|claim| Entry::Verdict {
-            claim: &claim.text,
-            verdict: claim.verdict,
-            reason: &claim.reason,
-        });
+        let queries = report.evidence.iter().skip(record.looks.evidence_recorded).map(query_entry);
+        let verdicts = report.claims.iter().map(verdict_entry);
         for entry in queries.chain(verdicts) {
             self.journal.append(record.line.id, entry, now)?;
         }
@@ -75,6 +64,8 @@ impl Engine {
     fn publish(&self, record: &mut Record, report: &Report, last: bool, now: Timestamp) -> Result<()> {
         let id = record.line.id;
         record.looks.published = record.looks.number;
+        record.report_revision += 1;
+        self.plan_recounts(record, report, now);
         let conclusion = record.conclude(report, now);
         // A model may still dispute an early report, so only the last one proposes a fix.
         let may_propose = last && record.looks.is_about_this_firing();
@@ -101,6 +92,20 @@ impl Engine {
         let report = Report { actions: actions.into_iter().collect(), ledger_head, ..report.clone() };
         self.journal.save_report(id, &Published(report))
     }
+}
+
+pub(super) fn query_entry(evidence: &Evidence) -> Entry<'_> {
+    Entry::Query {
+        evidence: evidence.id,
+        source: &evidence.source,
+        query: &evidence.query,
+        range: evidence.range,
+        result_sha256: evidence.sha256(),
+    }
+}
+
+pub(super) fn verdict_entry(claim: &Claim) -> Entry<'_> {
+    Entry::Verdict { claim: &claim.text, verdict: claim.verdict, reason: &claim.reason }
 }
 
 fn wants_second_look(record: &Record, report: &Report, now: Timestamp) -> bool {

@@ -25,6 +25,10 @@ impl Engine {
     /// Timers live in their incident's record, so a late one can touch no other.
     fn ring(&mut self, mut record: Record, now: Timestamp) -> Result<()> {
         let incident = record.line.id;
+        // A count changes nothing that people see until it ends.
+        if self.start_recount(&mut record, now)? && record.timer_at().is_none_or(|at| now < at) {
+            return self.journal.save(&record);
+        }
         self.expire_holds(&mut record, now)?;
         if record.outbox.announce_at.is_some_and(|at| at <= now) {
             if record.may_merge() && !record.looks.running {

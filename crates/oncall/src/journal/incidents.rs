@@ -1,6 +1,8 @@
 //! Incidents and their reports: storing, finding what is due, and reading for people.
 
-use inquest_core::{Report, migrate_report};
+use std::collections::BTreeMap;
+
+use inquest_core::{Report, migrate_report, wording};
 use jiff::Timestamp;
 use rusqlite::{
     params,
@@ -8,7 +10,7 @@ use rusqlite::{
 };
 
 use super::{Error, Journal, Json, Result, Time, blame};
-use crate::{FeedbackCount, Filter, Incident, IncidentId, Line, Page, Published, State, state::Record};
+use crate::{Certainty, FeedbackCount, Filter, Incident, IncidentId, Page, Published, State, state::Record};
 
 const MAX_PAGE: usize = 100_000;
 const MAX_SEARCH_WORDS: usize = 20;
@@ -54,7 +56,7 @@ impl Journal {
                     line.id,
                     line.state == State::Firing,
                     line.severity as u8,
-                    search_text(line),
+                    search_text(record),
                     record.look_at().map(Time),
                     record.timer_at().map(Time),
                     record.is_busy(),
@@ -205,8 +207,26 @@ impl Journal {
         values.extend(words.iter().map(|word| word as &dyn rusqlite::ToSql));
         let ids: Vec<IncidentId> = self.rows(&sql, &*values, |row| row.get(0))?;
         let records = ids.iter().take(limit).filter_map(|id| self.record(*id).transpose());
-        let lines: Vec<Line> = records.map(|record| Ok(record?.line)).collect::<Result<_>>()?;
-        Ok(Page { next: lines.last().filter(|_| ids.len() > limit).map(|line| line.id), lines })
+        let records: Vec<Record> = records.collect::<Result<_>>()?;
+        Ok(Page {
+            next: records.last().filter(|_| ids.len() > limit).map(|record| record.line.id),
+            feedback: records.iter().filter_map(|it| Some((it.line.id, it.feedback.clone()?))).collect(),
+            lines: records.into_iter().map(|record| record.line).collect(),
+        })
+    }
+
+    pub fn feedback_by_certainty(&self) -> Result<BTreeMap<Certainty, FeedbackCount>> {
+        let sql = "SELECT id FROM incidents INDEXED BY incidents_feedback WHERE was_right IS NOT NULL";
+        let mut counts = BTreeMap::<_, FeedbackCount>::new();
+        for id in self.rows(sql, [], |row| row.get(0))? {
+            let Some(Record { feedback: Some(feedback), judged, line, .. }) = self.record(id)? else {
+                continue;
+            };
+            let certainty = judged.or(line.finding).map_or(Certainty::NoCause, |finding| finding.certainty());
+            let count = counts.entry(certainty).or_default();
+            *(if feedback.right { &mut count.right } else { &mut count.wrong }) += 1;
+        }
+        Ok(counts)
     }
 
     pub fn feedback_count(&self) -> Result<FeedbackCount> {
@@ -226,18 +246,24 @@ impl FromSql for Migrated {
     }
 }
 
-fn search_text(line: &Line) -> String {
+/// Every word that the list prints of an incident, and the names of its other alerts.
+pub(super) fn search_text(record: &Record) -> String {
+    let line = &record.line;
     let scope = [&line.service, &line.scope.environment, &line.scope.cluster, &line.scope.namespace];
-    let mut parts: Vec<&str> = scope.into_iter().flatten().map(String::as_str).collect();
-    parts.push(&line.title);
-    parts.extend(line.entity.iter().map(|entity| entity.name.as_str()));
+    let mut parts: Vec<String> = scope.into_iter().flatten().chain(&record.names).cloned().collect();
+    parts.push(line.title.clone());
+    parts.extend(line.entity.iter().map(wording::entity));
     if let Some(finding) = &line.finding {
-        parts.push(&finding.summary);
+        let outcome = if finding.disputed { "disputed" } else { wording::outcome(finding.outcome) };
+        parts.extend([finding.summary.clone(), outcome.to_owned()]);
         if let Some(cause) = &finding.cause {
-            parts.extend(
-                [&cause.entity.name, &cause.detail].into_iter().chain(&cause.service).map(String::as_str),
-            );
+            let (kind, confidence) = (wording::kind(cause.kind), wording::confidence(finding.confidence));
+            parts.push(format!("{}: {kind}, {confidence} {}", wording::entity(&cause.entity), cause.detail));
+            parts.extend(cause.service.clone());
         }
     }
+    parts.extend(record.feedback.iter().map(|feedback| {
+        format!("marked {} {}", if feedback.right { "right" } else { "wrong" }, feedback.note)
+    }));
     parts.join(" ").to_lowercase()
 }

@@ -7,7 +7,8 @@ use inquest_catalog::Catalog;
 use inquest_core::{Alert, add_service_entity};
 use serde_json::{Value, json};
 
-use super::{IfSound, Journal, Json, Result};
+use super::{IfSound, Journal, Json, Result, incidents::search_text};
+use crate::state::Record;
 
 /// The first turns an empty file into format 1, the next that into 2, and so on. To change the format, add a step.
 const STEPS: [fn(&Journal) -> Result<()>; 2] = [create, to_format_2];
@@ -46,7 +47,23 @@ fn create(journal: &Journal) -> Result<()> {
 
 fn to_format_2(journal: &Journal) -> Result<()> {
     journal.db.execute_batch(include_str!("format-2.sql"))?;
-    add_entities(journal)
+    add_entities(journal)?;
+    index_for_search(journal)
+}
+
+/// Format 1 could find an incident only by its first alert and its summary.
+fn index_for_search(journal: &Journal) -> Result<()> {
+    for id in journal.rows("SELECT id FROM incidents", [], |row| row.get::<_, i64>(0))? {
+        let stored = journal.value("SELECT record FROM incidents WHERE id = ?", [id])?;
+        let Some(IfSound(Some(Json::<Record>(mut record)))) = stored else { continue };
+        let alerts = journal.rows("SELECT alert FROM alerts WHERE incident = ?", [id], |row| row.get(0))?;
+        for IfSound(alert) in alerts {
+            alert.iter().for_each(|Json::<Alert>(alert)| record.add_names_of(alert));
+        }
+        let sql = "UPDATE incidents SET search = ?, record = ? WHERE id = ?";
+        journal.run(sql, (search_text(&record), Json(&record), id))?;
+    }
+    Ok(())
 }
 
 /// Format 1 knew only services, and read an alert's service and scope from its labels each time.

@@ -50,6 +50,13 @@ impl Driver {
                 let recovery = stopping.run_until_cancelled(self.measure(&report, since)).await;
                 recovery.map(|recovery| Done::Measured { incident, recovery })
             }
+            Job::Recount(recount, report) => {
+                let count = guarded(MEASURE_TIMEOUT, async {
+                    parts.investigator.recount(&report, recount.until).await
+                });
+                let counted = stopping.run_until_cancelled(count).await;
+                counted.map(|report| Done::Recounted { recount, report: report.ok().flatten().map(Arc::new) })
+            }
             Job::Deliver(letter) => tokio::select! {
                 biased;
                 attempt = self.0.deliver(&letter.to, &letter.message, letter.uncertain) => {
@@ -150,8 +157,8 @@ fn log(done: &Done) {
                 recovery.reason
             );
         }
-        // Health logs a channel that stops or starts working.
-        Done::Delivered { .. } => {}
+        // Health logs a channel or a source that stops or starts working.
+        Done::Delivered { .. } | Done::Recounted { .. } => {}
     }
 }
 

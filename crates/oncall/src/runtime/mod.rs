@@ -8,6 +8,7 @@ mod notices;
 mod writer;
 
 use std::{
+    collections::BTreeMap,
     fs::{DirBuilder, File, TryLockError},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
@@ -22,8 +23,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{driver::Driver, health::Vitals, writer::Writer};
 use crate::{
-    Accepted, AlertGroup, Config, ConfigError, Damage, Feedback, FeedbackCount, Filter, Incident, IncidentId,
-    Page, Parts, Proposal, ProposalId, Refusal,
+    Accepted, AlertGroup, Certainty, Config, ConfigError, Damage, Feedback, FeedbackCount, Filter, Incident,
+    IncidentId, Page, Parts, Proposal, ProposalId, Refusal,
     engine::Engine,
     journal::{self, Journal},
 };
@@ -164,6 +165,18 @@ impl Oncall {
         self.0.writer.commit(move |engine, now| engine.decide(&id, approve, &by, now)).await?
     }
 
+    /// Whether the proposal's action, as it is declared now, lets this approver decide.
+    pub fn may_decide(&self, proposal: &Proposal, name: &str) -> bool {
+        let action = self.0.config.actions.iter().find(|action| action.name == proposal.action);
+        action.is_some_and(|action| action.may_be_decided_by(name))
+    }
+
+    /// Investigates by hand. `question` has been redacted, and says what to look at and when.
+    pub async fn ask(&self, question: Alert, by: &str) -> Result<IncidentId, Unavailable> {
+        let by = by.to_owned();
+        self.0.writer.commit(move |engine, now| engine.ask(&question, &by, now)).await
+    }
+
     pub async fn feedback(&self, id: IncidentId, right: bool, note: &str, by: &str) -> Result<(), Refusal> {
         if note.len() > Refusal::MAX_NOTE {
             return Err(Refusal::TooLong);
@@ -193,6 +206,10 @@ impl Oncall {
 
     pub async fn feedback_count(&self) -> Result<FeedbackCount, Unavailable> {
         self.read(Journal::feedback_count).await
+    }
+
+    pub async fn feedback_by_certainty(&self) -> Result<BTreeMap<Certainty, FeedbackCount>, Unavailable> {
+        self.read(Journal::feedback_by_certainty).await
     }
 
     /// A number that grows whenever some incident changes.

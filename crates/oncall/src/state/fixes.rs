@@ -4,10 +4,9 @@ use inquest_core::{Recovery, RecoveryState};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::proposal::measured;
 use crate::{
     Approval, Decision, IncidentId, Note, NoteKind, Proposal, ProposalId, ProposalState, RecoveryChecks, Run,
-    RunEnd, action::Offer,
+    RunEnd, Withdrawal, action::Offer,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -80,7 +79,14 @@ impl Fixes {
         }
     }
 
-    pub fn propose(&mut self, id: IncidentId, offer: &Offer, approval: &Approval, now: Timestamp) -> Note {
+    pub fn propose(
+        &mut self,
+        id: IncidentId,
+        offer: &Offer,
+        still_to_do: Option<&str>,
+        approval: &Approval,
+        now: Timestamp,
+    ) -> Note {
         let command = offer.command.to_string();
         let proposal = Proposal {
             id: ProposalId::new(id, self.proposals.len(), &command, now),
@@ -95,6 +101,9 @@ impl Fixes {
             decision: None,
             run: None,
             recovery: None,
+            measured_at: None,
+            withdrawal: None,
+            still_to_do: still_to_do.map(str::to_owned),
         };
         let note = note(NoteKind::Proposal, &proposal, &proposal.status());
         self.proposals.push(proposal);
@@ -102,9 +111,9 @@ impl Fixes {
         note
     }
 
-    pub fn withdraw(&mut self) {
+    pub fn withdraw(&mut self, why: Withdrawal) {
         if let Some(pending) = self.last_in(ProposalState::Pending) {
-            pending.state = ProposalState::Withdrawn;
+            (pending.state, pending.withdrawal) = (ProposalState::Withdrawn, Some(why));
         }
     }
 
@@ -158,8 +167,8 @@ impl Fixes {
         let proposal = self.last_in(ProposalState::Verifying)?;
         let out_of_time = now >= proposal.run.as_ref()?.at + checks.give_up_after;
         let is_final = out_of_time || recovery.state == RecoveryState::Recovered;
-        let note = note(NoteKind::Recovery, proposal, &measured(&recovery));
-        proposal.recovery = Some(recovery);
+        let note = note(NoteKind::Recovery, proposal, &proposal.measured(&recovery));
+        (proposal.recovery, proposal.measured_at) = (Some(recovery), Some(now));
         if is_final {
             proposal.state = ProposalState::Done;
             return Some(note);

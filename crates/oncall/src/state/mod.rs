@@ -7,6 +7,7 @@ mod looks;
 mod outbox;
 mod proposal;
 mod record;
+mod recounts;
 
 pub(crate) use clock::Clock;
 pub(crate) use fixes::Fixes;
@@ -14,5 +15,6 @@ pub(crate) use flapping::Flapping;
 pub(crate) use looks::Looks;
 pub(crate) use outbox::{Attempt, FAILED_AFTER, Outbox};
 pub use outbox::{Delivery, Receipt};
-pub use proposal::{Decision, Proposal, ProposalId, ProposalState, Refusal, Run, RunEnd};
+pub use proposal::{Decision, Proposal, ProposalId, ProposalState, Refusal, Run, RunEnd, Withdrawal};
 pub(crate) use record::Record;
+pub(crate) use recounts::{MAX_COUNTED, Recounts};

@@ -32,6 +32,23 @@ pub struct Proposal {
     pub run: Option<Run>,
     /// The latest measurement. It is final once the state is `Done`.
     pub recovery: Option<Recovery>,
+    #[serde(default)]
+    pub measured_at: Option<Timestamp>,
+    #[serde(default)]
+    pub withdrawal: Option<Withdrawal>,
+    /// What is left for a person even if it works, as a sentence.
+    #[serde(default)]
+    pub still_to_do: Option<String>,
+}
+
+/// Why a proposal was withdrawn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Withdrawal {
+    Resolved,
+    ConclusionChanged,
+    ActionChanged,
+    AlreadyRun,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +57,6 @@ pub enum ProposalState {
     Pending,
     Rejected,
     Expired,
-    /// The alert resolved, or the conclusion or the declared action changed.
     Withdrawn,
     Running,
     Verifying,
@@ -136,17 +152,33 @@ impl Proposal {
             }
             (ProposalState::Rejected, _) => format!("Rejected by {by}."),
             (ProposalState::Expired, _) => "Expired unanswered.".into(),
-            (ProposalState::Withdrawn, _) => "Withdrawn.".into(),
+            (ProposalState::Withdrawn, _) => match self.withdrawal {
+                Some(Withdrawal::Resolved) => {
+                    "Withdrawn, since the alert resolved before anyone approved it."
+                }
+                Some(Withdrawal::ConclusionChanged) => {
+                    "Withdrawn, since a newer report no longer calls for it."
+                }
+                Some(Withdrawal::ActionChanged) => "Withdrawn, since the action's configuration has changed.",
+                Some(Withdrawal::AlreadyRun) => "Withdrawn, since it has already run for another incident.",
+                None => "Withdrawn.",
+            }
+            .into(),
             (ProposalState::Verifying, _) => format!("Approved by {by}. {ran} Measuring recovery."),
             (ProposalState::Done, Some(recovery)) => {
-                format!("Approved by {by}. {ran} {}", measured(recovery))
+                format!("Approved by {by}. {ran} {}", self.measured(recovery))
             }
             (ProposalState::Running | ProposalState::Done, _) => format!("Approved by {by}. {ran}"),
         }
     }
+
+    /// What a measurement showed, and what is still left to do.
+    pub(super) fn measured(&self, recovery: &Recovery) -> String {
+        self.still_to_do.iter().fold(verdict(recovery), |verdict, rest| format!("{verdict} {rest}"))
+    }
 }
 
-pub(super) fn measured(recovery: &Recovery) -> String {
+fn verdict(recovery: &Recovery) -> String {
     let mut verdict = wording::recovery(recovery.state).to_owned();
     verdict[..1].make_ascii_uppercase();
     match (recovery.before, recovery.after) {

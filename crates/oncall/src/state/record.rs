@@ -1,18 +1,22 @@
 //! Everything kept about one incident but its alerts and its report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use inquest_core::{Alert, OWN_SERVICE, Outcome, Report, format, wording};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Fixes, Flapping, Looks, Outbox, flapping::FLAPPING_FROM};
+use super::{Fixes, Flapping, Looks, Outbox, Recounts, flapping::FLAPPING_FROM};
 use crate::{
     Activity, Cause, Feedback, Finding, IncidentId, Line, Note, NoteKind, ProposalState, Severity, State,
+    Withdrawal,
 };
 
 /// Bounds what one incident takes to read. A larger storm goes on in another.
 const MAX_ALERTS: u32 = 10_000;
+/// Of the names that an incident can be found by, and of the characters in each.
+const MAX_NAMES: usize = 200;
+const MAX_NAME_CHARS: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -26,7 +30,18 @@ pub(crate) struct Record {
     pub outbox: Outbox,
     #[serde(default)]
     pub flapping: Flapping,
+    #[serde(default)]
+    pub recounts: Recounts,
+    /// Counts the reports published.
+    #[serde(default)]
+    pub report_revision: u32,
     pub feedback: Option<Feedback>,
+    /// The conclusion that stood when the feedback was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judged: Option<Finding>,
+    /// The names of its alerts and their entities, for search.
+    #[serde(default)]
+    pub names: BTreeSet<String>,
     /// The sender's groups whose cut alerts hold it open, each until when.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub cut_groups: BTreeMap<String, Timestamp>,
@@ -51,10 +66,11 @@ impl Record {
             firing_count: 1,
             activity: Activity::Queued,
             finding: None,
+            asked_by: None,
             revision: 0,
         };
-        let (fixes, outbox, flapping, cut_groups) = Default::default();
-        Self {
+        let (fixes, outbox, flapping, recounts, names, cut_groups) = Default::default();
+        let mut record = Self {
             line,
             lead,
             heard_at: now,
@@ -62,8 +78,27 @@ impl Record {
             fixes,
             outbox,
             flapping,
+            recounts,
+            report_revision: 0,
             feedback: None,
+            judged: None,
+            names,
             cut_groups,
+        };
+        record.add_names_of(alert);
+        record
+    }
+
+    pub fn add_names_of(&mut self, alert: &Alert) {
+        let names = [&alert.name].into_iter().chain(alert.entities.iter().map(|entity| &entity.name));
+        self.add_names(names.map(|name| format::clip(name, MAX_NAME_CHARS)));
+    }
+
+    fn add_names(&mut self, names: impl IntoIterator<Item = String>) {
+        for name in names {
+            if self.names.len() < MAX_NAMES {
+                self.names.insert(name);
+            }
         }
     }
 
@@ -81,6 +116,7 @@ impl Record {
             (line.entity, line.scope) = (joined.entity, joined.scope);
             self.lead = other.lead;
         }
+        self.add_names(other.names);
         self.cut_groups.extend(other.cut_groups);
         self.take_routes(other.outbox, now);
         is_news
@@ -90,7 +126,7 @@ impl Record {
     pub fn resolve(&mut self, at: Timestamp, reopen_within: SignedDuration, now: Timestamp) {
         self.line.state = State::Resolved;
         self.line.resolved_at = Some(at);
-        self.fixes.withdraw();
+        self.fixes.withdraw(Withdrawal::Resolved);
         self.flapping.tell_end_at = Some(if self.is_flapping() { now + reopen_within } else { now });
         self.tell_end(now);
     }
@@ -100,7 +136,9 @@ impl Record {
         if self.flapping.tell_end_at.take_if(|at| *at <= now).is_some()
             && let Some(at) = self.line.resolved_at
         {
-            self.tell(NoteKind::Resolved, format!("The alert resolved at {}.", format::clock(at)), now);
+            let resolved = format!("The alert resolved at {}.", format::clock(at));
+            let text = self.line.still_to_do().iter().fold(resolved, |text, rest| format!("{text} {rest}"));
+            self.tell(NoteKind::Resolved, text, now);
         }
     }
 
@@ -118,6 +156,9 @@ impl Record {
         };
         self.lead = firing.lead;
         self.flapping.reopened_at = Some(now);
+        self.add_names(firing.names);
+        // The report that stands is about the earlier firing, and must not count the calm between the two.
+        self.recounts.start_over(None);
         self.fixes.reopen();
         self.looks
             .again_for_new_firing(if self.is_flapping() { look_gap } else { SignedDuration::ZERO }, now);
@@ -151,6 +192,7 @@ impl Record {
     pub fn set_back(&mut self, by: SignedDuration) {
         self.looks.set_back(by);
         self.fixes.set_back(by);
+        self.recounts.set_back(by);
         self.outbox.set_back(by);
         self.cut_groups.values_mut().chain(&mut self.flapping.tell_end_at).for_each(|at| *at -= by);
     }
@@ -171,7 +213,7 @@ impl Record {
             groundedness: report.groundedness,
             checked: report.checked,
             at: now,
-            late: self.line.state == State::Resolved,
+            late: self.line.state == State::Resolved && self.line.asked_by.is_none(),
         };
         // Wording and figures differ from one look to the next. Only these make another conclusion.
         let gist = |of: &Finding| {
@@ -242,7 +284,7 @@ impl Record {
     }
 
     pub fn timer_at(&self) -> Option<Timestamp> {
-        [self.outbox.announce_at, self.fixes.timer(), self.flapping.tell_end_at]
+        [self.outbox.announce_at, self.fixes.timer(), self.recounts.timer(), self.flapping.tell_end_at]
             .into_iter()
             .flatten()
             .chain(self.cut_groups.values().copied())
@@ -253,6 +295,7 @@ impl Record {
     pub fn is_busy(&self) -> bool {
         self.looks.running
             || self.fixes.measuring
+            || self.recounts.running
             || self.fixes.state() == Some(ProposalState::Running)
             || self.outbox.sending().next().is_some()
     }

@@ -154,3 +154,19 @@ fn two_incidents_with_one_cause_cannot_both_roll_back() {
     desk.approve(second, "ana").unwrap();
     assert_eq!(desk.approve(first, "bo"), Err(Refusal::Withdrawn));
 }
+
+#[test]
+fn neither_a_recovery_nor_the_end_of_the_alert_puts_a_leaked_secret_right() {
+    let mut desk = Desk::new(&ROLL_BACK.replace(r#"["deploy"]"#, r#"["secret"]"#));
+    let fired = alert("Secret service=checkout", desk.now);
+    let id = desk.accept(&fired).incident.unwrap();
+    desk.answer(Answer::Leaks("checkout"));
+    desk.approve(id, "ana").unwrap();
+    desk.ran(id, RunEnd::Succeeded);
+    desk.deliver();
+    desk.wait(90);
+    desk.measured(RecoveryState::Recovered);
+    desk.resolve(&fired);
+    let notes = desk.deliver();
+    assert!(notes.len() == 2 && notes.iter().all(|note| note.ends_with("rotate it.")), "{notes:?}");
+}

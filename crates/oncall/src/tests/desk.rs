@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::fixtures::{self, Answer, START, secs};
 use crate::{
-    engine::{Done, Engine, Job, Letter, Look},
+    engine::{Done, Engine, Job, Letter, Look, Recount},
     journal::{Journal, Result},
     state::Attempt,
     *,
@@ -20,6 +20,7 @@ pub struct Desk {
     pub letters: VecDeque<Letter>,
     pub commands: Vec<String>,
     pub measuring: Option<IncidentId>,
+    pub recounts: VecDeque<(Recount, Box<Published>)>,
 }
 
 impl Desk {
@@ -32,9 +33,9 @@ impl Desk {
         let channels = ["slack".to_owned()].into_iter().chain(config.fallback.clone().map(|to| to.channel));
         let channels: Vec<_> = channels.collect();
         config.check(&channels).unwrap();
-        let (looks, letters, commands) = Default::default();
+        let (looks, letters, commands, recounts) = Default::default();
         let engine = Engine::new(journal, config, channels);
-        let mut desk = Self { engine, now, looks, letters, commands, measuring: None };
+        let mut desk = Self { engine, now, looks, letters, commands, measuring: None, recounts };
         desk.commit(|engine, now| engine.resume(now));
         desk
     }
@@ -54,6 +55,7 @@ impl Desk {
                 Job::Look(look) => self.looks.push_back(look),
                 Job::Deliver(letter) => self.letters.push_back(letter),
                 Job::Act { command, .. } => self.commands.push(command.to_string()),
+                Job::Recount(recount, report) => self.recounts.push_back((recount, report)),
                 Job::Measure { incident, .. } => self.measuring = Some(incident),
             }
         }
@@ -113,6 +115,13 @@ impl Desk {
     pub fn measured(&mut self, state: RecoveryState) {
         let incident = self.measuring.take().expect("a measurement is running");
         self.finish(Done::Measured { incident, recovery: fixtures::recovery(state) });
+    }
+
+    /// Ends the oldest count.
+    pub fn recounted(&mut self) {
+        let (recount, report) = self.recounts.pop_front().expect("a count is running");
+        let report = Some(fixtures::recounted(&report, recount.until).into());
+        self.finish(Done::Recounted { recount, report });
     }
 
     /// Ends the oldest attempt, and returns its letter.

@@ -55,6 +55,10 @@ pub fn resolved(alert: &Alert, at: Timestamp) -> Alert {
 pub enum Answer {
     /// A bad deploy of this service, in a shop where gateway calls checkout, which calls payment.
     Blames(&'static str),
+    /// The same, with an impact that can be counted again.
+    Counts(&'static str),
+    /// This service writes a secret to its logs.
+    Leaks(&'static str),
     Disputed(&'static str),
     /// Blames it with a figure that the evidence does not hold.
     Lies(&'static str),
@@ -68,6 +72,16 @@ pub fn report(answer: Answer, subject: &Subject) -> Audited {
     let report = Report { format: REPORT_FORMAT, subject: subject.clone(), ..Report::default() };
     audit(match answer {
         Answer::Blames(service) => blaming(service, 40, report),
+        Answer::Counts(service) => Report {
+            impact: Impact { queries: Some(ImpactQueries::default()), ..Impact::default() },
+            window: TimeRange { start: subject.at, end: subject.at },
+            ..blaming(service, 40, report)
+        },
+        Answer::Leaks(service) => {
+            let mut report = blaming(service, 40, report);
+            report.suspects[0].kind = CauseKind::Secret;
+            report
+        }
         Answer::Disputed(service) => Report { disputed: true, ..blaming(service, 40, report) },
         Answer::BlamesDatabase(name, kind) => {
             let mut report = blaming(name, 40, report);
@@ -150,4 +164,9 @@ pub fn recovery(state: RecoveryState) -> Recovery {
         reason: "no traffic".into(),
         points: Vec::new(),
     }
+}
+
+pub fn recounted(report: &Report, until: Timestamp) -> Audited {
+    let impact = Impact { as_of: Some(until), ..report.impact.clone() };
+    Audited::restore(Report { impact, ..report.clone() })
 }

@@ -10,5 +10,6 @@ mod flapping;
 mod grouping;
 mod ledger;
 mod looks;
+mod recounts;
 mod runtime;
 mod simulation;

@@ -54,6 +54,10 @@ impl Investigate for Outside {
     fn recovery<'a>(&'a self, _: &'a Report, _: Timestamp, _: Timestamp) -> BoxFuture<'a, Recovery> {
         Box::pin(async { recovery(RecoveryState::Recovered) })
     }
+
+    fn recount<'a>(&'a self, report: &'a Report, until: Timestamp) -> BoxFuture<'a, Option<Audited>> {
+        Box::pin(async move { Some(recounted(report, until)) })
+    }
 }
 
 impl Channel for Outside {

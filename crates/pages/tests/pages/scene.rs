@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use inquest_auditor::{Audited, audit};
-use inquest_core::{Alert, REPORT_FORMAT, Recovery, Report, Subject};
+use inquest_core::{Alert, Impact, REPORT_FORMAT, Recovery, Report, Subject};
 use inquest_oncall::{BoxFuture, Channel, Incident, IncidentId, Investigate, Oncall, Parts};
 use jiff::Timestamp;
 use serde_json::{Value, from_value, json};
@@ -15,6 +15,8 @@ use tokio::sync::{Mutex, mpsc};
 pub const MARKUP: &str =
     r#"<img src=x onerror="document.title='run'"> <!channel> <https://x.test|y> [z](https://x.test)"#;
 pub const UNSUPPORTED: &str = "In payment, 99% of requests failed.";
+/// When alerts end, in the seconds of [`at`].
+const ENDED: i64 = 900;
 
 pub struct Scene {
     pub oncall: Oncall,
@@ -49,6 +51,18 @@ impl Investigate for Script {
         });
         Box::pin(async { from_value(recovery).unwrap() })
     }
+
+    /// By the end of the alert, many more requests have failed.
+    fn recount<'a>(&'a self, report: &'a Report, until: Timestamp) -> BoxFuture<'a, Option<Audited>> {
+        let impact = Impact {
+            requests: Some(5400),
+            failed_requests: Some(2083),
+            as_of: Some(until),
+            ..report.impact.clone()
+        };
+        let is_over = until == at(ENDED);
+        Box::pin(async move { is_over.then(|| Audited::restore(Report { impact, ..report.clone() })) })
+    }
 }
 
 impl Scene {
@@ -74,7 +88,7 @@ impl Scene {
             "entities": [{ "kind": "service", "name": "checkout" }],
             "sender": "alertmanager", "fingerprint": name, "status": status, "name": name,
             "labels": { "service": "checkout" }, "annotations": { "summary": MARKUP },
-            "starts_at": at(600), "ends_at": null,
+            "starts_at": at(600), "ends_at": (status == "resolved").then(|| at(ENDED)),
         }))
         .unwrap();
         self.oncall.accept(vec![alert], None).await.unwrap()[0].incident.unwrap()
@@ -149,7 +163,7 @@ pub fn report(text: &str) -> Value {
             claim("In checkout, 1% of requests on `1.4.1` failed.", "ruled_out", share(0.01, 1)),
         ],
         "gaps": [format!("logs: {text}")],
-        "impact": { "requests": 200, "failed_requests": 77, "users": 31 },
+        "impact": { "requests": 200, "failed_requests": 77, "users": 31, "as_of": at(720) },
         "actions": [], "groundedness": 0.0, "checked": "nothing",
         "usage": {
             "elapsed_ms": 1800, "queries": 12, "model": "scripted", "input_tokens": 4200, "output_tokens": 310, "cost": 0.012,

@@ -124,7 +124,7 @@ fn why_ignored(alert: &Alert) -> Option<&'static str> {
         // SigNoz's test of a channel has no rule, so it looks like Alertmanager's.
         Sender::Alertmanager => alert.name.starts_with("Test Alert ("),
         Sender::Grafana => alert.name == "TestAlert",
-        Sender::Signoz | Sender::Pagerduty => false,
+        Sender::Signoz | Sender::Pagerduty | Sender::Person => false,
     };
     if is_test || alert.name.ends_with("_TEST_ALERT") || label("testalert") == Some("true") {
         return Some("a test alert");

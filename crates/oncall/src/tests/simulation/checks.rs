@@ -228,13 +228,25 @@ fn published(post: &Post, room: &Room) -> Result<(), String> {
     Ok(())
 }
 
+/// An alert that goes on firing is counted for a day, which is not work left over.
+pub fn without_routine_counts(record: &Record) -> Record {
+    let mut record = record.clone();
+    if record.line.state == State::Firing {
+        record.recounts.start_over(None);
+    }
+    record
+}
+
 /// After healing.
 pub fn finished(world: &World, healed_at: Timestamp) -> Result<(), String> {
     let took = world.true_time.duration_since(healed_at);
     require!(took.as_hours() < 24, "work was left waiting for {took:#}");
     for record in &world.records {
         let id = record.line.id;
-        require!(record.is_settled() && record.line.finding.is_some(), "incident {id} is unfinished");
+        require!(
+            without_routine_counts(record).is_settled() && record.line.finding.is_some(),
+            "incident {id} is unfinished"
+        );
         require!(record.line.activity == Activity::Idle, "incident {id} says {:?}", record.line.activity);
         require!(!record.outbox.items.is_empty(), "nobody was told of incident {id}");
         for item in record.outbox.items.iter().filter(|item| item.receipt.state == Delivery::Failed) {
@@ -246,7 +258,7 @@ pub fn finished(world: &World, healed_at: Timestamp) -> Result<(), String> {
 }
 
 /// What the seeds must reach between them, if their passing is to mean anything.
-pub fn situations(world: &World) -> [(&'static str, bool); 13] {
+pub fn situations(world: &World) -> [(&'static str, bool); 14] {
     let room = world.room.lock().unwrap();
     let told = |words| {
         room.posts.iter().any(|post| post.note.as_ref().is_some_and(|note| note.text.contains(words)))
@@ -256,6 +268,7 @@ pub fn situations(world: &World) -> [(&'static str, bool); 13] {
         ("a crash in mid-run", told("stopped while it was running")),
         ("a recovery", told("Recovered")),
         ("a reminder", told("Nobody has answered")),
+        ("a count", world.records.iter().any(|record| has_count(world, record))),
         ("a merge", world.books.merged),
         ("a clean-up", !world.books.cleaned_up.is_empty()),
         ("an incident set aside", world.books.set_aside),
@@ -266,4 +279,11 @@ pub fn situations(world: &World) -> [(&'static str, bool); 13] {
         ("our own message found", room.found),
         ("the fallback", room.posts.iter().any(|post| post.channel == "pager")),
     ]
+}
+
+fn has_count(world: &World, record: &Record) -> bool {
+    world
+        .journal()
+        .report(record.line.id)
+        .is_ok_and(|report| report.is_some_and(|it| it.impact.as_of.is_some()))
 }

@@ -181,7 +181,7 @@ impl Chooser {
             answer: self.pick(&[
                 payment,
                 payment,
-                payment,
+                Counts("payment"),
                 Blames("checkout"),
                 Disputed("payment"),
                 Lies("checkout"),

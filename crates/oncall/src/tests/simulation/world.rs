@@ -17,7 +17,7 @@ use super::{
     events::{Event, Fate, Luck},
 };
 use crate::{
-    engine::{Committed, Done, Engine, Job, Look, deliver},
+    engine::{Committed, Done, Engine, Job, Look, Recount, deliver},
     journal::{Journal, Result},
     state::{Attempt, Record},
     tests::fixtures::{self, Answer, ROLL_BACK, START, secs},
@@ -57,6 +57,7 @@ pub enum Task {
         reopenings: u32,
     },
     Measure(IncidentId),
+    Recount(Recount, Box<Published>),
     Deliver(BoxFuture<'static, Done>),
     /// Has ended, and waits for the journal.
     Record(Done),
@@ -126,7 +127,7 @@ impl World {
     }
 
     pub fn next_deadline(&self) -> Option<i64> {
-        let deadlines = self.records.iter().flat_map(|record| {
+        let deadlines = self.records.iter().map(checks::without_routine_counts).flat_map(|record| {
             [record.look_at(), record.timer_at(), record.outbox.next().map(|(_, due, _)| due).min()]
         });
         let deadlines =
@@ -230,6 +231,10 @@ impl World {
             Task::Measure(incident) => {
                 Done::Measured { incident, recovery: fixtures::recovery(luck.recovery) }
             }
+            Task::Recount(recount, report) => {
+                let report = (!luck.early).then(|| fixtures::recounted(&report, recount.until).into());
+                Done::Recounted { recount, report }
+            }
             Task::Deliver(mut delivery) => {
                 self.room.lock().unwrap().network = luck.network;
                 let poll = delivery.as_mut().poll(&mut Context::from_waker(Waker::noop()));
@@ -290,6 +295,7 @@ impl World {
         let task = match job {
             Job::Look(look) => Task::Look(look),
             Job::Measure { incident, .. } => Task::Measure(incident),
+            Job::Recount(recount, report) => Task::Recount(recount, report),
             Job::Act { incident, command, .. } => {
                 let record = self.records.iter().find(|record| record.line.id == incident).unwrap();
                 let proposal = record.fixes.proposals.last().unwrap().id.clone();
