@@ -7,6 +7,7 @@ pub mod calibration;
 pub mod case;
 pub mod generate;
 mod mechanism;
+mod postmortem;
 pub mod process;
 
 mod answer;

@@ -1,4 +1,5 @@
-//! Scores `inquest serve` while the shop breaks: its first answer, and whether the fix it proposes works.
+//! Scores `inquest serve` while the shop breaks: its first answer, whether the fix it proposes works, and the
+//! impact in its postmortem.
 
 use std::{
     fs,
@@ -21,9 +22,10 @@ use tokio::{
 
 use crate::{
     answer::Answer,
+    postmortem,
     process::{Server, free_address},
     run::{Recording, Run, Trial},
-    score::Score,
+    score::{FAILING_SHARE, Score},
     truth::Truth,
     waves::Schedule,
 };
@@ -33,6 +35,7 @@ pub const SHOP_SETTINGS: &str = include_str!("../../deploy/demo/inquest.toml");
 const PASSED_ON: [&str; 3] = ["INQUEST_MODEL", "INQUEST_AUDITOR_", "OPENAI_"];
 /// Long enough for a model.
 const DEADLINE: Duration = Duration::from_secs(300);
+const TOTAL_WAIT: Duration = Duration::from_secs(15);
 const QUICK_POLL: Duration = Duration::from_millis(25);
 /// Once there is a report, each answer carries it.
 const SLOW_POLL: Duration = Duration::from_millis(500);
@@ -41,6 +44,8 @@ struct Observed {
     /// With the truth as far as that report could know it.
     answer: Result<(Answer, Truth)>,
     recovered: bool,
+    /// Where requests failed and the alert ended.
+    postmortem_error: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -62,12 +67,14 @@ impl Schedule {
         let mut scores = Vec::new();
         for (mut case, observed) in self.play(|trial| observe(trial, binary.to_owned())).await? {
             let recovered = observed.as_ref().is_ok_and(|observed| observed.recovered);
+            let postmortem_error = observed.as_ref().ok().and_then(|observed| observed.postmortem_error);
             let answer = observed.and_then(|observed| observed.answer).map(|(answer, truth)| {
                 case.truth = truth;
                 answer
             });
             let mut score = Score::of(&case, answer);
             score.marks.recovered = case.truth.has_one_cure().then_some(recovered);
+            score.marks.postmortem = postmortem_error.map(|error| error <= postmortem::TOLERANCE);
             scores.push(score);
         }
         Ok(scores)
@@ -94,8 +101,20 @@ async fn observe(trial: Trial, binary: PathBuf) -> Result<(Recording, Observed)>
             eprintln!("{} with seed {}: {error:#}", trial.scenario, trial.seed);
             false
         });
+    let books = run.books();
+    let mut postmortem_error = None;
+    if recovered && books.failed_requests as f64 > FAILING_SHARE * books.requests as f64 {
+        let error = postmortem::worst_error(&api.final_postmortem().await?, &books);
+        let Trial { scenario, seed } = trial;
+        let failed = books.failed_requests;
+        eprintln!(
+            "{scenario} with seed {seed}: {failed} failed, and the postmortem is off by {:.1}%",
+            100.0 * error
+        );
+        postmortem_error = Some(error);
+    }
     run.shop.close().await?;
-    Ok((recording, Observed { answer, recovered }))
+    Ok((recording, Observed { answer, recovered, postmortem_error }))
 }
 
 impl Api {
@@ -138,6 +157,18 @@ impl Api {
         let incident = self.newest_where(SLOW_POLL, |it| it.proposals.iter().any(|it| done(&it))).await?;
         let recovery = incident.proposals.iter().find(done).and_then(|proposal| proposal.recovery.as_ref());
         Ok(recovery.is_some_and(|it| it.state == RecoveryState::Recovered) && run.shop.calms_down().await)
+    }
+
+    /// Once the impact has been counted to the end of the alert, or has had ample time to be.
+    async fn final_postmortem(&self) -> Result<String> {
+        let is_totalled = |it: &Incident| {
+            let as_of = Timestamp::deserialize(&it.report["impact"]["as_of"]).ok();
+            it.line.resolved_at.is_some_and(|end| as_of >= Some(end))
+        };
+        timeout(TOTAL_WAIT, self.newest_where(SLOW_POLL, is_totalled)).await.ok().transpose()?;
+        let id = self.newest_where(SLOW_POLL, |_| true).await?.line.id;
+        let request = self.client.get(self.server.url(&format!("/incidents/{id}/postmortem.md")));
+        Ok(request.bearer_auth(&self.token).send().await?.error_for_status()?.text().await?)
     }
 
     async fn newest_where(&self, every: Duration, wanted: impl Fn(&Incident) -> bool) -> Result<Incident> {

@@ -15,7 +15,7 @@ const ALL: &str = "all";
 
 type Mark = fn(&Marks) -> Option<bool>;
 
-const MARKS: [(&str, Mark); 13] = [
+const MARKS: [(&str, Mark); 14] = [
     ("top-1", |marks| marks.top_1),
     ("top-3", |marks| marks.top_3),
     ("object and mechanism", |marks| marks.mechanism),
@@ -29,6 +29,7 @@ const MARKS: [(&str, Mark); 13] = [
     ("action", |marks| marks.action),
     ("impact", |marks| marks.impact),
     ("recovered", |marks| marks.recovered),
+    ("postmortem", |marks| marks.postmortem),
 ];
 
 #[derive(Serialize)]

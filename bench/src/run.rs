@@ -120,6 +120,11 @@ impl Run {
         truth
     }
 
+    /// The books from the fault until now.
+    pub fn books(&self) -> Summary {
+        self.shop.books(self.injected.at, Timestamp::now())
+    }
+
     fn check_calm(&self, now: Timestamp) -> Result<()> {
         let warm_up = self.trial.scenario.plan(self.trial.seed).warm_up;
         let spells =
