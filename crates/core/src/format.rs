@@ -89,6 +89,11 @@ pub fn date(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M UTC").to_string()
 }
 
+/// Such as `2026-01-02 03:04:05 UTC`.
+pub fn date_and_time(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
+
 /// At most `max` characters, the last of them `…` where some were cut.
 pub fn clip(text: &str, max: usize) -> String {
     if text.chars().nth(max).is_none() {

@@ -3,7 +3,7 @@
 use crate::{
     Author, CauseKind, Checked, Confidence, Entity, EntityKind, Impact, Outcome, RecoveryState, Report,
     Suspect, Symptom, Unit, Verdict,
-    format::{clock, level, quantity},
+    format::{date_and_time, level, quantity},
 };
 
 pub const ALSO_HAPPENING: &str = "Also happening";
@@ -179,8 +179,8 @@ pub fn badge(report: &Report) -> String {
     format!("{supported} of {} claims supported: {how}", report.claims.len())
 }
 
-/// Such as `45 failed of 120 observed requests, 12 users, as of 03:04:05 UTC`. Nothing where no request was seen
-/// to suffer.
+/// Such as `45 failed of 120 observed requests, 12 users, as of 2026-01-02 03:04:05 UTC`. Nothing where no request
+/// was seen to suffer.
 pub fn impact(impact: &Impact) -> Option<String> {
     let count = |number: u64| quantity(number as f64, Unit::Count);
     let some = |number: Option<u64>| number.filter(|number| *number > 0);
@@ -200,7 +200,7 @@ pub fn impact(impact: &Impact) -> Option<String> {
         );
     }
     parts.extend(money(impact).map(|money| format!("{least}{money} in value")));
-    parts.extend(impact.as_of.map(|at| format!("as of {}", clock(at))));
+    parts.extend(impact.as_of.map(|at| format!("as of {}", date_and_time(at))));
     Some(parts.join(", "))
 }
 

@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use inquest_core::{Claim, Evidence, Impact, ImpactQueries, Role, Unit};
 use jiff::Timestamp;
 
-use crate::sentence::{Sentence, cell, clock, figure, name, say, total};
+use crate::sentence::{Sentence, cell, clock, date, figure, name, say, total};
 
+const DAY_SECONDS: i64 = 86_400;
 /// Longer text is no currency.
 const MAX_CURRENCY_CHARS: usize = 20;
 
@@ -52,8 +53,10 @@ impl Answers {
             }
             impact.money_by_currency = sums;
         }
-        let sentence =
-            say!("since the onset and as of {}, {}.", clock(as_of), Sentence::join("{}, {}", parts));
+        let is_same_day =
+            as_of.as_second() / DAY_SECONDS == self.requests.range.start.as_second() / DAY_SECONDS;
+        let moment = if is_same_day { clock(as_of) } else { date(as_of) };
+        let sentence = say!("since the onset and as of {}, {}.", moment, Sentence::join("{}, {}", parts));
         Some((impact, sentence.claim(Role::Impact)))
     }
 

@@ -1,12 +1,22 @@
 //! The list of incidents.
 
-use inquest_core::{Outcome, Unit, format::quantity, wording};
-use inquest_oncall::{Condition, FeedbackCount, Filter, Finding, Health, IncidentId, Line, Page, State};
+use inquest_core::{
+    Outcome, Unit,
+    format::{clip, date_and_time, quantity},
+    wording,
+};
+use inquest_oncall::{Feedback, FeedbackCount, Filter, Finding, IncidentId, Line, Page, State};
 use jiff::Timestamp;
 use maud::{Html, html};
 use serde::Deserialize;
 
-use crate::frame::{activity, date_and_time, lapse, path, place, sentence, state, title, tone};
+use crate::{
+    checklist::Checklist,
+    parts::{activity, health_banners, lapse, path, place, sentence, state, title, tone},
+};
+
+/// In characters. The incident's page has all of it.
+const MAX_NOTE: usize = 200;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -41,8 +51,7 @@ pub fn page(
     asked: &Asked,
     page: &Page,
     judged: FeedbackCount,
-    health: &Health,
-    store_reach: &str,
+    checklist: &Checklist,
     now: Timestamp,
 ) -> Html {
     html! {
@@ -55,38 +64,43 @@ pub fn page(
             }
         }
         div #incidents .stack data-live {
-            @for (dependency, condition) in &health.dependencies {
-                @if let Condition::Unable(why) = condition {
-                    p.banner.warn { b { (dependency) " is not working: " } (why) }
-                }
-            }
-            div.heading {
-                nav.tabs aria-label="State" {
-                    @for (label, state) in [("All", None), ("Firing", Some(State::Firing)), ("Resolved", Some(State::Resolved))] {
-                        a id={ "tab-" (label) } href=(asked.address(state, None))
-                            aria-current=[(state == asked.state).then_some("page")] { (label) }
-                    }
-                }
-                @if judged.right + judged.wrong > 0 {
-                    p.note { "Reports judged by people: " b { (judged.right) " right" } ", " b { (judged.wrong) " wrong" } }
-                }
-            }
-            @if !page.lines.is_empty() {
-                ul.card.incidents { @for line in &page.lines { li { (row(line, now)) } } }
-            } @else if asked.filter() == Filter::default() {
-                p.card.empty { "No incidents yet. Send alerts to " code { "/webhook" } " and they will appear here." }
+            (health_banners(checklist.health))
+            @if page.lines.is_empty() && asked.filter() == Filter::default() {
+                p { "No incidents yet. Inquest needs telemetry and alerts; the rest is optional." }
+                (checklist.items())
             } @else {
-                p.card.empty { "No incident matches." }
+                (listing(asked, page, judged, now))
             }
-            @if page.next.is_some() {
-                p { a #older .button href=(asked.address(asked.state, page.next)) { "Older incidents" } }
-            }
-            p.note { "Embedded store: " (store_reach) "." }
+            p.note { "Embedded store: " (checklist.setup.store_reach) "." }
         }
     }
 }
 
-fn row(line: &Line, now: Timestamp) -> Html {
+fn listing(asked: &Asked, page: &Page, judged: FeedbackCount, now: Timestamp) -> Html {
+    html! {
+        div.heading {
+            nav.tabs aria-label="State" {
+                @for (label, state) in [("All", None), ("Firing", Some(State::Firing)), ("Resolved", Some(State::Resolved))] {
+                    a id={ "tab-" (label) } href=(asked.address(state, None))
+                        aria-current=[(state == asked.state).then_some("page")] { (label) }
+                }
+            }
+            @if judged.right + judged.wrong > 0 {
+                p.note { "Reports judged by people: " a #judged href="/accuracy" { (judged.right) " right, " (judged.wrong) " wrong" } }
+            }
+        }
+        @if page.lines.is_empty() {
+            p.card.empty { "No incident matches." }
+        } @else {
+            ul.card.incidents { @for line in &page.lines { li { (row(line, page.feedback.get(&line.id), now)) } } }
+        }
+        @if page.next.is_some() {
+            p { a #older .button href=(asked.address(asked.state, page.next)) { "Older incidents" } }
+        }
+    }
+}
+
+fn row(line: &Line, feedback: Option<&Feedback>, now: Timestamp) -> Html {
     html! {
         a id={ "incident-" (line.id) } href=(path(line)) {
             span { (state(line)) }
@@ -99,29 +113,43 @@ fn row(line: &Line, now: Timestamp) -> Html {
                     @if line.alert_count > 1 { " · " (line.alert_count) " alerts" }
                 }
             }
-            span { @match &line.finding {
-                Some(found) => (finding(found)),
-                None => span.note { "No report yet" },
-            } }
-            span.badges {
-                (activity(line))
-                @match line.finding.as_ref().filter(|found| found.outcome != Outcome::CannotMeasure) {
-                    Some(found) if found.groundedness >= 1.0 => span.chip.good { "Audit passed" },
-                    Some(found) => span.chip.warn { (quantity(found.groundedness, Unit::Share)) " of claims hold" },
-                    None => {}
+            span { @match (&line.finding, feedback.filter(|feedback| !feedback.right)) {
+                (Some(found), Some(wrong)) => {
+                    s.soft { (headline(found)) }
+                    @if !wrong.note.is_empty() { span.note { "It really was: " b { (clip(&wrong.note, MAX_NOTE)) } } }
                 }
-            }
+                (Some(found), None) => {
+                    (headline(found))
+                    span.note { (sentence(&found.summary)) @if found.late { " " (wording::LATE) } }
+                }
+                (None, _) => span.note { "No report yet" },
+            } }
+            span.badges { (activity(line)) (standing(line, feedback)) }
         }
     }
 }
 
-fn finding(finding: &Finding) -> Html {
+/// How far the report can be trusted: by what a person said or, until then, by its audit.
+fn standing(line: &Line, feedback: Option<&Feedback>) -> Html {
+    let audited = line.finding.as_ref().filter(|found| found.outcome != Outcome::CannotMeasure);
+    html! {
+        @if line.still_to_do().is_some() { span.chip.warn { "Rotate the secret" } }
+        @match (feedback, audited) {
+            (Some(feedback), _) if feedback.right => span.chip.good { "Marked right" },
+            (Some(_), _) => span.chip.bad { "Marked wrong" },
+            (None, Some(found)) if found.groundedness >= 1.0 => span.chip.good { "Audit passed" },
+            (None, Some(found)) => span.chip.warn { (quantity(found.groundedness, Unit::Share)) " of claims hold" },
+            (None, None) => {}
+        }
+    }
+}
+
+fn headline(finding: &Finding) -> Html {
     html! {
         @match &finding.cause {
             _ if finding.disputed => b.toned.warn { "Disputed" },
             Some(cause) => { b { (wording::entity(&cause.entity)) } ": " (wording::kind(cause.kind)) span.soft { ", " (wording::confidence(finding.confidence)) } }
             None => b class={ "toned " (tone(finding.outcome)) } { (wording::outcome(finding.outcome)) },
         }
-        span.note { (sentence(&finding.summary)) @if finding.late { " " (wording::LATE) } }
     }
 }

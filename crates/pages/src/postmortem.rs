@@ -1,10 +1,10 @@
 //! The incident as a Markdown postmortem: what is known, for a person to finish.
 
-use inquest_core::{Claim, NextStep, Report, Role, Verdict, wording};
+use inquest_core::{Claim, NextStep, Report, Role, Verdict, format::date_and_time, wording};
 use inquest_oncall::Incident;
 
 use crate::{
-    frame::{date_and_time, lapse, place},
+    parts::{lapse, place},
     report::evidence::{asked, period, status},
     timeline::timeline,
 };
@@ -72,13 +72,14 @@ fn summary(incident: &Incident) -> Vec<String> {
     if line.finding.as_ref().is_some_and(|finding| finding.late) {
         facts.push(("Late", wording::LATE.into()));
     }
+    facts.extend(line.still_to_do().map(|rest| ("Still to do", rest.into())));
     facts.push(("Where", place(line)));
-    let end =
-        line.resolved_at.map(|at| format!("resolved after {}", lapse(at.duration_since(line.started_at))));
-    facts.push((
-        "When",
-        format!("{}, {}", date_and_time(line.started_at), end.as_deref().unwrap_or("still firing")),
-    ));
+    let end = match (&line.asked_by, line.resolved_at) {
+        (Some(by), _) => format!("asked by {by}"),
+        (None, Some(at)) => format!("resolved after {}", lapse(at.duration_since(line.started_at))),
+        (None, None) => "still firing".into(),
+    };
+    facts.push(("When", format!("{}, {end}", date_and_time(line.started_at))));
     let known = facts.into_iter().filter(|(_, fact)| !fact.is_empty());
     known.map(|(name, fact)| format!("**{name}:** {}", text(&fact))).collect()
 }

@@ -1,6 +1,6 @@
 //! What happened, in order: for the page, its chart and the postmortem.
 
-use inquest_core::wording;
+use inquest_core::{RecoveryState, wording};
 use inquest_oncall::{Incident, ProposalState, RunEnd};
 use jiff::Timestamp;
 
@@ -21,6 +21,7 @@ pub enum Kind {
     /// A step of Inquest's, or of a person's.
     Step,
     Fix,
+    Recovered,
     Resolved,
 }
 
@@ -32,6 +33,7 @@ impl Kind {
             Self::Alert => "alert",
             Self::Step => "step",
             Self::Fix => "fix",
+            Self::Recovered => "recovered",
             Self::Resolved => "resolved",
         }
     }
@@ -48,7 +50,11 @@ pub fn timeline(incident: &Incident) -> Vec<Event> {
             add(onset, Kind::Onset, "Behaviour changed".into());
         }
     }
-    for grouped in incident.alerts.iter().take(MAX_ALERTS) {
+    let asked_by = incident.line.asked_by.as_ref();
+    if let Some(by) = asked_by {
+        add(incident.line.opened_at, Kind::Step, format!("Asked by {by}"));
+    }
+    for grouped in incident.alerts.iter().filter(|_| asked_by.is_none()).take(MAX_ALERTS) {
         let entity = grouped
             .alert
             .entities
@@ -74,8 +80,14 @@ pub fn timeline(incident: &Incident) -> Vec<Event> {
             };
             add(run.at, kind, format!("{action} {end} on {}", proposal.place()));
         }
+        if let Some(recovery) = proposal.recovery.as_ref().filter(|_| proposal.state == ProposalState::Done)
+            && let Some(at) = proposal.measured_at.or(recovery.points.last().map(|(at, _)| *at))
+        {
+            let kind = if recovery.state == RecoveryState::Recovered { Kind::Recovered } else { Kind::Step };
+            add(at, kind, format!("Measured {}: {}", recovery.title, wording::recovery(recovery.state)));
+        }
     }
-    if let Some(at) = incident.line.resolved_at {
+    if let Some(at) = incident.line.resolved_at.filter(|_| asked_by.is_none()) {
         add(at, Kind::Resolved, "The last alert resolved".into());
     }
     // An onset is no finer than a second, so within one a change stays before it.

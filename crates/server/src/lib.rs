@@ -19,6 +19,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::Router;
 use inquest_catalog::Catalog;
+use inquest_core::Alert;
 use inquest_oncall::{LISTENER, Oncall};
 use inquest_pages::Keep;
 pub use inquest_pages::Saved;
@@ -53,6 +54,9 @@ pub struct Parts {
     pub clicks: Router,
     pub keep: Keep,
     pub changes: Changes,
+    pub has_model: bool,
+    /// Whether some telemetry is read from elsewhere than the embedded store.
+    pub has_backend: bool,
 }
 
 /// What the handlers share.
@@ -65,6 +69,14 @@ struct App {
     changes: Changes,
     /// In bytes, for the large webhook bodies that are arriving.
     room: Semaphore,
+}
+
+impl App {
+    /// Every alert passes through this before it is stored.
+    fn prepare(&self, alert: &mut Alert) {
+        self.redactor.alert(alert);
+        self.catalog.identify(alert);
+    }
 }
 
 /// Dropping it also stops the listener, without waiting.

@@ -13,8 +13,8 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use inquest_pages::{Hooks, Who};
-use inquest_store::Store;
+use inquest_pages::{Hooks, Setup, Who};
+use inquest_store::{Store, Usage};
 use jiff::Timestamp;
 use tokio::{
     sync::{OnceCell, Semaphore, SetOnce},
@@ -28,7 +28,26 @@ use crate::{
 };
 
 pub fn router(parts: Parts) -> Router {
-    let Parts { site, credentials, redactor, catalog, oncall, store, clicks, keep, changes } = parts;
+    let Parts {
+        site,
+        credentials,
+        redactor,
+        catalog,
+        oncall,
+        store,
+        clicks,
+        keep,
+        changes,
+        has_model,
+        has_backend,
+    } = parts;
+    let setup = Setup {
+        public_url: site.public_url.as_ref().map(ToString::to_string),
+        needs_send_token: !credentials.may_send_unsigned_alerts(None),
+        has_model,
+        has_backend,
+        ..Setup::default()
+    };
     let app = Arc::new(App {
         credentials,
         redactor,
@@ -59,7 +78,7 @@ pub fn router(parts: Parts) -> Router {
         .route("/readyz", get(health::ready))
         .with_state(app.clone())
         .merge(clicks)
-        .merge(pages(app.clone(), store.clone()));
+        .merge(pages(app.clone(), store.clone(), setup));
 
     let of_store = Arc::new(OnceCell::new());
     let once_store_is_open = move |request: Request| async move {
@@ -88,17 +107,25 @@ fn store_routes(store: &Store, app: Arc<App>) -> Router {
     for_senders.merge(for_readers).fallback(lost).with_state(())
 }
 
-fn pages(app: Arc<App>, store: Arc<SetOnce<Store>>) -> Router {
-    let (oncall, keep) = (app.oncall.clone(), app.keep.clone());
+/// `setup` has all but what the store holds.
+fn pages(app: Arc<App>, store: Arc<SetOnce<Store>>, setup: Setup) -> Router {
+    let (oncall, keep, intake) = (app.oncall.clone(), app.keep.clone(), app.clone());
     let identify = move |token: Option<&str>| match app.credentials.approver(token) {
         Some(name) => Some(Who::Approver(name.to_owned())),
         None => app.credentials.may_read(token).then_some(Who::Reader),
     };
-    let store_reach = Arc::new(move || match store.get() {
-        Some(store) => block_in_place(|| store.usage()).reach(Timestamp::now()),
-        None => "its files are still being read".to_owned(),
-    });
-    inquest_pages::router(oncall, Hooks { identify: Arc::new(identify), keep, store_reach })
+    let setup = move || match store.get().map(|store| block_in_place(|| store.usage())) {
+        Some(usage) => {
+            let (Usage { spans, logs, points, .. }, store_reach) = (&usage, usage.reach(Timestamp::now()));
+            Setup { spans: *spans, logs: *logs, points: *points, store_reach, ..setup.clone() }
+        }
+        None => Setup { store_reach: "its files are still being read".to_owned(), ..setup.clone() },
+    };
+    let prepare = Arc::new(move |alert: &mut _| intake.prepare(alert));
+    inquest_pages::router(
+        oncall,
+        Hooks { identify: Arc::new(identify), keep, prepare, setup: Arc::new(setup) },
+    )
 }
 
 async fn sender(State(app): State<Arc<App>>, request: Request) -> Result<Request, Response> {

@@ -78,8 +78,7 @@ async fn accept(app: &App, headers: &HeaderMap, body: Body) -> Result<Answer, Pr
         notification.ignored.push(reason);
     }
     for alert in &mut notification.alerts {
-        app.redactor.alert(alert);
-        app.catalog.identify(alert);
+        app.prepare(alert);
     }
     Ok(Answer {
         accepted: app.oncall.accept(notification.alerts, notification.group).await?,

@@ -133,6 +133,7 @@ impl Server {
         let (clicks, take_clicks) = outlets.clicks(oncall.clone());
         let mut background = JoinSet::new();
         background.spawn(take_clicks);
+        let (has_model, has_backend) = (investigator.has_model(), sources.has_remote());
         let watching = watch::dependencies(oncall.clone(), sources, store.clone(), investigator);
         background.spawn_on(watching, &threads);
         let keeper = Arc::new(Keeper::new(store.clone(), data.cases(), config.store.min_free_disk_mb));
@@ -144,6 +145,8 @@ impl Server {
             oncall: oncall.clone(),
             store,
             clicks,
+            has_model,
+            has_backend,
             changes: inquest_server::Changes {
                 record: Arc::new(move |changes| change_log.append(changes)),
                 services: Box::new(move |page| config.repositories.services(page)),

@@ -19,8 +19,8 @@ use crate::{
     vitals::{span_count, totals},
 };
 
-/// Past this many points, a chart's step doubles.
-const MAX_POINTS: i64 = 240;
+/// Past this many points after the report's window, their step doubles.
+const MAX_POINTS: i64 = 180;
 /// For a chart that has too few points to show its own.
 const USUAL_STEP_SECONDS: i64 = 15;
 
@@ -99,28 +99,30 @@ async fn with_impact(sources: &Sources, report: &Report, until: Timestamp) -> Op
     Some(next)
 }
 
+/// The points of the report's own window keep their step, so that a long calm cannot average the incident away.
 async fn chart(sources: &Sources, report: &Report, until: Timestamp) -> Option<Points> {
     let symptom = report.symptom.as_ref()?;
-    let (&(first, _), &(last, _)) = symptom.points.first().zip(symptom.points.last())?;
-    if until <= last {
-        return None;
-    }
-    let usual = usual_step(&symptom.points);
-    let mut step = usual;
-    while until.duration_since(first).as_secs() > step * MAX_POINTS {
+    let last = symptom.points.last().map(|(last, _)| *last).filter(|last| *last < until)?;
+    let in_window = |points: &[(Timestamp, f64)]| points.partition_point(|(at, _)| *at < report.window.end);
+    let mut step = usual_step(&symptom.points[..in_window(&symptom.points)]);
+    while until.duration_since(report.window.end).as_secs() > step * MAX_POINTS {
         step *= 2;
     }
     let (range, step_seconds) = (TimeRange { start: last, end: until }, u32::try_from(step).ok()?);
-    let later = match RequestGauge::of(&symptom.gauge) {
+    let fresh = match RequestGauge::of(&symptom.gauge) {
         Some(gauge) => gauge.points(&pin(sources, report, Window::of(range, last)).await, step_seconds).await,
         None => {
             Check { sources, report, symptom, since: last, range, step_seconds }.read().await.ok()?.points
         }
     };
-    let &(resumed, _) = later.first()?;
-    let points: Points =
-        symptom.points.iter().copied().filter(|(at, _)| *at < resumed).chain(later).collect();
-    Some(if step > usual { in_steps(&points, step) } else { points })
+    // A wide bucket may be dated before the time that was asked for.
+    let fresh: Points = fresh.into_iter().map(|(at, level)| (at.max(last), level)).collect();
+    let &(resumed, _) = fresh.first()?;
+    let mut points: Points =
+        symptom.points.iter().copied().filter(|(at, _)| *at < resumed).chain(fresh).collect();
+    let later = points.split_off(in_window(&points));
+    points.extend(in_steps(&later, step));
+    Some(points)
 }
 
 /// In seconds.

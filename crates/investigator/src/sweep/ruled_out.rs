@@ -20,7 +20,8 @@ const SAME_ERRORS: f64 = 2.0;
 
 pub fn ruled_out(case: &Case) -> Vec<Claim> {
     let suspects = &case.diagnosis.suspects;
-    let Some(onset) = case.began().filter(|_| !suspects.is_empty()) else { return Vec::new() };
+    let Some(onset) = case.onset().filter(|_| !suspects.is_empty()) else { return Vec::new() };
+    let onset = case.gathered.seconds(onset);
     let changes = case.diagnosis.changes.iter().rev().filter(|change| change.onset.first < 0.0);
     let changed =
         changes.map(|change| (change.entity, change.key.as_deref().map(|key| (key, change.value.as_str()))));

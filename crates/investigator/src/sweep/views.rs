@@ -44,10 +44,11 @@ pub fn changes(case: &Case) -> Vec<Change> {
 
 pub fn calls(case: &Case) -> Vec<Call> {
     let requests = &case.telemetry.requests;
-    let (graph, onset) = (&case.telemetry.graph, case.began());
+    let (graph, onset, ended) = (&case.telemetry.graph, case.began(), case.diagnosis.ended);
+    let is_during = |at: f64| onset.is_none_or(|onset| at >= onset) && ended.is_none_or(|end| at <= end);
     let mut edges: BTreeMap<_, (u64, u64)> = BTreeMap::new();
     let fair = requests.nodes.iter().filter(|node| requests.traces[node.trace].sampled != SampleKind::Harmed);
-    for node in fair.filter(|node| onset.is_none_or(|onset| node.start >= onset)) {
+    for node in fair.filter(|node| is_during(node.start)) {
         let edge = match (node.work, node.parent.map(|parent| &requests.nodes[parent])) {
             (
                 Work::Call { callee, .. }

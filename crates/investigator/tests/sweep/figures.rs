@@ -118,8 +118,9 @@ async fn a_recount_carries_impact_and_chart_on_and_changes_nothing_else() {
     );
     let points = &last.symptom.as_ref().unwrap().points;
     assert!(
-        points.len() <= 241 && points.last().unwrap().0 > at(2300.0) && points.is_sorted_by_key(|it| it.0)
+        points.len() <= 250 && points.last().unwrap().0 > at(2300.0) && points.is_sorted_by_key(|it| it.0)
     );
+    assert_eq!(points[..20], first.symptom.as_ref().unwrap().points[..20]);
     assert_eq!((&last.summary, last.evidence.len()), (&first.summary, second.evidence.len()));
     let audited = inquest_auditor::audit(Report::clone(&last));
     assert!(audited.claims.iter().all(|claim| claim.verdict == Verdict::Supported), "{}", told(&audited));

@@ -1,15 +1,15 @@
 //! The first screen: the cause, how far to trust it, its impact, and the chart.
 
 use inquest_core::{
-    Claim, Confidence, Impact, Outcome, Report, Role, Symptom, Unit, Verdict,
-    format::{level, quantity},
+    Claim, Confidence, Hop, Impact, Outcome, Report, Role, Symptom, Unit, Verdict,
+    format::{date_and_time, level, quantity},
     wording,
 };
 use inquest_oncall::Incident;
 use maud::{Html, html};
 
 use crate::{
-    frame::{sentence, tone},
+    parts::{sentence, tone},
     report::chart::chart,
     timeline::{Event, Kind},
 };
@@ -31,6 +31,7 @@ pub fn answer(incident: &Incident, events: &[Event]) -> Html {
         @if let Some(feedback) = incident.feedback.as_ref().filter(|feedback| !feedback.right) {
             p.banner.bad { b { "Marked wrong by " (feedback.by) ". " } (feedback.note) }
         }
+        @if let Some(rest) = incident.line.still_to_do() { p.banner.warn { b { "Still to do. " } (rest) } }
         section.card.hero {
             div { (conclusion(report)) (symptom_claim(report)) (impact(&report.impact)) }
             @if let Some(symptom) = &report.symptom { div { (symptom_chart(incident, symptom, events)) } }
@@ -56,8 +57,8 @@ fn conclusion(report: &Report) -> Html {
                 (None, Outcome::Inconclusive | Outcome::CauseFound) => "No cause is proven",
             } }
             p.summary { (sentence(&report.summary)) }
-            @if let Some(chain) = wording::chain(report) { p.felt { (chain) } }
-            @if report.outcome == Outcome::CannotMeasure { p.felt { (sentence(&report.gaps.join("; "))) } }
+            (chain(&report.chain))
+            @if report.outcome == Outcome::CannotMeasure { p.soft { (sentence(&report.gaps.join("; "))) } }
             @if let Some(cause) = report.cause().filter(|cause| !report.summary.contains(&cause.detail)) {
                 p.detail { (sentence(&cause.detail)) }
             }
@@ -77,26 +78,49 @@ fn conclusion(report: &Report) -> Html {
     }
 }
 
+fn chain(hops: &[Hop]) -> Html {
+    html! {
+        @if !hops.is_empty() {
+            ol.chain aria-label="From the cause to the alert" { @for hop in hops {
+                li { span { b { (wording::entity(&hop.entity)) } " " (hop.trouble) } }
+            } }
+        }
+    }
+}
+
+/// The first is the one that gives the chart's figures.
 fn symptom_claim(report: &Report) -> Html {
-    let is_felt = |claim: &&Claim| claim.role == Role::Symptom && claim.verdict == Verdict::Supported;
-    html! { @if let Some(claim) = report.claims.iter().find(is_felt) { p.felt { (sentence(&claim.text)) } } }
+    let is_symptom = |claim: &&Claim| claim.role == Role::Symptom && claim.verdict == Verdict::Supported;
+    html! { @if let Some(claim) = report.claims.iter().find(is_symptom) { p.soft { (sentence(&claim.text)) } } }
 }
 
 fn impact(impact: &Impact) -> Html {
     let count =
         |number: Option<u64>| number.filter(|number| *number > 0).map(|n| quantity(n as f64, Unit::Count));
+    let bounded =
+        |figure: Option<String>| figure.map(|it| if impact.is_lower_bound { format!("≥ {it}") } else { it });
+    // Sums in several currencies take a line of their own.
+    let (money, sums) = match impact.money {
+        Some(_) => (bounded(wording::money(impact)), None),
+        None => (None, bounded(wording::money(impact))),
+    };
     let figures = [
         ("failed", count(impact.failed_requests)),
         ("slow", count(impact.slow_requests)),
-        ("users", count(impact.users)),
-        ("tenants", count(impact.tenants)),
-        ("in value", impact.money.map(|money| quantity(money, Unit::Plain))),
+        ("users", bounded(count(impact.users))),
+        ("tenants", bounded(count(impact.tenants))),
+        ("in value", money),
     ];
     html! {
         @if wording::impact(impact).is_some() {
             div.impact {
-                p.note { "Impact" @if let Some(all) = count(impact.requests) { ", among " (all) " observed requests" } }
+                p.note {
+                    "Impact"
+                    @if let Some(at) = impact.as_of { " as of " (date_and_time(at)) }
+                    @if let Some(all) = count(impact.requests) { ", among " (all) " observed requests" }
+                }
                 dl { @for (name, figure) in figures { @if let Some(figure) = figure { div { dt { (name) } dd { (figure) } } } } }
+                @if let Some(sums) = sums { p.note { "In value: " (sums) } }
             }
         }
     }
@@ -112,9 +136,9 @@ fn symptom_chart(incident: &Incident, symptom: &Symptom, events: &[Event]) -> Ht
     }
     let first_alert = events.iter().position(|event| event.kind == Kind::Alert);
     let is_marked = |(index, event): &(usize, &Event)| match event.kind {
-        Kind::Change | Kind::Onset | Kind::Fix => true,
+        Kind::Change | Kind::Onset | Kind::Fix | Kind::Resolved => true,
         Kind::Alert => Some(*index) == first_alert,
-        Kind::Step | Kind::Resolved => false,
+        Kind::Step | Kind::Recovered => false,
     };
     let mut markers: Vec<_> = events.iter().enumerate().filter(is_marked).map(|(_, event)| event).collect();
     markers.sort_by_key(|marker| marker.at);

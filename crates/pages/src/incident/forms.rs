@@ -5,12 +5,12 @@ use inquest_oncall::{Incident, Proposal, ProposalState, RunEnd};
 use maud::{Html, html};
 
 use crate::{
-    Who,
-    access::Viewer,
-    frame::{card, path},
+    hooks::Who,
+    parts::{card, path},
+    viewer::Viewer,
 };
 
-pub fn fixes(incident: &Incident, viewer: &Viewer) -> Html {
+pub fn fixes(incident: &Incident, viewer: &Viewer, may_decide: bool) -> Html {
     html! {
         @for proposal in incident.proposals.iter().rev() {
             section class={ "card proposal " (tone(proposal)) } {
@@ -21,7 +21,7 @@ pub fn fixes(incident: &Incident, viewer: &Viewer) -> Html {
                         details id={ "output-" (proposal.id) } { summary.note { "Its output" } pre tabindex="0" { (run.detail) } }
                     }
                 }
-                @if proposal.state == ProposalState::Pending { (decision(&path(&incident.line), proposal, viewer)) }
+                @if proposal.state == ProposalState::Pending { (decision(&path(&incident.line), proposal, viewer, may_decide)) }
             }
         }
         @if let Some(reason) = &incident.no_action { p.card.note.slim { b { "No fix is proposed. " } (reason) } }
@@ -33,30 +33,41 @@ fn tone(proposal: &Proposal) -> &'static str {
     match (proposal.state, proposal.recovery.as_ref().map(|recovery| recovery.state)) {
         (ProposalState::Pending | ProposalState::Running | ProposalState::Verifying, _) => "busy",
         (ProposalState::Rejected | ProposalState::Expired | ProposalState::Withdrawn, _) => "calm",
-        (ProposalState::Done, Some(RecoveryState::Recovered)) => "good",
+        (ProposalState::Done, Some(RecoveryState::Recovered)) if proposal.still_to_do.is_none() => "good",
         (ProposalState::Done, state) if failed || state == Some(RecoveryState::NotRecovered) => "bad",
         (ProposalState::Done, _) => "warn",
     }
 }
 
-fn decision(path: &str, proposal: &Proposal, viewer: &Viewer) -> Html {
-    if viewer.who == Who::Reader {
-        return html! { a #sign-in .button.primary href={ "/login?next=" (path) } { "Sign in to approve" } };
-    }
-    let address = format!("{path}/proposals/{}", proposal.id);
-    html! {
-        form.row-of method="post" action={ (address) "/reject" } {
-            (viewer.form_field())
-            button #approve .primary type="button" popovertarget="confirm" { "Approve" }
-            button #reject { "Reject" }
-            div #confirm .card popover role="dialog" aria-label="Run this fix?" {
-                h2 { "Run this on " (proposal.place()) ", once?" }
+fn decision(path: &str, proposal: &Proposal, viewer: &Viewer, may_decide: bool) -> Html {
+    let (address, place) = (format!("{path}/proposals/{}", proposal.id), proposal.place());
+    let confirmation = |decision: &str, question: &str, answer: &str| {
+        let id = format!("confirm-{decision}");
+        html! {
+            form id=(id) .card popover role="dialog" aria-label=(question) method="post" action={ (address) "/" (decision) } {
+                h2 { (question) }
                 pre tabindex="0" { (proposal.command) }
                 div.row-of {
-                    button.primary formaction={ (address) "/approve" } { "Run it" }
-                    button type="button" popovertarget="confirm" popovertargetaction="hide" { "Cancel" }
+                    (viewer.form_field())
+                    button.primary { (answer) }
+                    button type="button" popovertarget=(id) popovertargetaction="hide" { "Cancel" }
                 }
             }
+        }
+    };
+    html! {
+        @match &viewer.who {
+            _ if may_decide => div.row-of {
+                button #approve .primary popovertarget="confirm-approve" { "Approve" }
+                (confirmation("approve", &format!("Run this on {place}, once?"), "Run it"))
+                button #reject popovertarget="confirm-reject" { "Reject" }
+                (confirmation("reject", "Reject this fix? It will not be offered again for this incident.", "Reject it"))
+            },
+            Who::Approver(_) => p.note { "You are not among this action's approvers." },
+            Who::Reader if viewer.signed_in => p.note {
+                "Only an approver can decide. " a #sign-in href=(viewer.sign_in_address()) { "Sign in as one" }
+            },
+            Who::Reader => a #sign-in .button.primary href=(viewer.sign_in_address()) { "Sign in to approve" },
         }
     }
 }
@@ -88,7 +99,8 @@ pub fn feedback(incident: &Incident, viewer: &Viewer) -> Html {
         }
         form.correction method="post" action=(action) {
             (viewer.form_field())
-            input #note type="text" name="note" placeholder="No, it was…" aria-label="What it really was" maxlength="500";
+            input #note type="text" name="note" data-saved=[incident.feedback.as_ref().map(|given| &given.note)]
+                placeholder="No, it was…" aria-label="What it really was" maxlength="500";
             button #wrong name="right" value="false" { "Mark wrong" }
         }
     };

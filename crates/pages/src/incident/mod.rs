@@ -4,26 +4,34 @@ mod answer;
 mod forms;
 mod record;
 
-use inquest_core::{Evidence, Report, Role, wording};
-use inquest_oncall::{Incident, Line};
+use inquest_core::{Asked, Evidence, Query, Report, Role, format::date_and_time, wording};
+use inquest_oncall::{Health, Incident, Line};
 use jiff::Timestamp;
 use maud::{Html, html};
 
 use crate::{
-    access::Viewer,
-    frame::{activity, card, date_and_time, lapse, path, place, state, title},
-    report::{claims, evidence, map::map, suspects, waterfall::waterfall},
+    parts::{activity, card, health_banners, lapse, path, place, state, title},
+    report::{
+        claims,
+        evidence::{self, Rows},
+        map::map,
+        suspects,
+        waterfall::waterfall,
+    },
     timeline::timeline,
+    viewer::Viewer,
 };
 
 /// Each `data-live` region is replaced by itself when it changes, so news in one does not disturb the others.
-pub fn page(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Html {
+/// `may_decide` is whether the viewer may approve or reject the open proposal.
+pub fn page(incident: &Incident, viewer: &Viewer, may_decide: bool, health: &Health, now: Timestamp) -> Html {
     let events = timeline(incident);
     let report = incident.report.as_deref();
     html! {
+        div #health .stack data-live { (health_banners(health)) }
         div #heading .heading data-live { (heading(incident, viewer, now)) }
         div #answer .stack data-live { (answer::answer(incident, &events)) }
-        div #fixes .stack data-live { (forms::fixes(incident, viewer)) }
+        div #fixes .stack data-live { (forms::fixes(incident, viewer, may_decide)) }
         div.columns {
             div #proof .stack data-live { @if let Some(report) = report { (proof(report, &path(&incident.line))) } }
             div.stack {
@@ -46,7 +54,11 @@ fn heading(incident: &Incident, viewer: &Viewer, now: Timestamp) -> Html {
                 @let place = place(line);
                 @if !place.is_empty() { span { (place) } }
                 time { (date_and_time(line.started_at)) }
-                span { @if line.resolved_at.is_some() { "lasted " } @else { "firing for " } (lasted) }
+                span { @match (&line.asked_by, line.resolved_at) {
+                    (Some(by), _) => { "asked by " (by) }
+                    (None, Some(_)) => { "lasted " (lasted) }
+                    (None, None) => { "firing for " (lasted) }
+                } }
                 @if line.reopenings > 0 { span { "reopened " (line.reopenings) "×" } }
             }
         }
@@ -72,12 +84,12 @@ fn proof(report: &Report, path: &str) -> Html {
         (suspects::next_steps(report))
         (suspects::ranking(report))
         (suspects::also_happening(report))
-        @if report.calls.iter().any(|call| call.caller != call.callee) {
-            (card("Service map", "calls in a sample of traces since the onset", map(report)))
+        @if let Some(map) = map(report) {
+            (card("Service map", "calls in a sample of traces since the onset", map))
         }
         (claims_card("Claims", &wording::badge(report), &[Role::Symptom, Role::Cause, Role::Impact]))
         @if let Some(trace) = &report.example {
-            (card("A request that shows it", &format!("trace {}", trace.id), waterfall(trace, suspect)))
+            div #example { (card("A request that shows it", &format!("trace {}", trace.id), waterfall(trace, suspect))) }
         }
         (claims_card("Ruled out", "", &[Role::RuledOut]))
         @if !report.evidence.is_empty() {
@@ -90,15 +102,24 @@ fn proof(report: &Report, path: &str) -> Html {
 }
 
 pub fn evidence_page(line: &Line, report: &Report, found: &Evidence) -> Html {
+    let (path, cited) = (path(line), claims::cited(&report.claims));
+    let is_derived =
+        |one: &&Evidence| matches!(&one.query, Asked::Derived { from, .. } if from.contains(&found.id));
+    let mut derived = report.evidence.iter().filter(is_derived).peekable();
     html! {
         div.heading {
             div {
                 h1 { "Evidence " (found.id) }
-                p.facts { a href=(path(line)) { "Incident " (line.id) ": " (title(line)) } }
+                p.facts { a href=(path) { "Incident " (line.id) ": " (title(line)) } }
             }
         }
         section.card {
-            (evidence::evidence(found, &claims::cited(&report.claims), None))
+            (evidence::evidence(found, &cited, &path, Rows::All))
+            @if report.example.is_some() && matches!(found.query, Asked::Query(Query::Traces(_))) {
+                p { a href={ (path) "#example" } { "See one of the sampled requests" } }
+            }
+            @if derived.peek().is_some() { h2 { "Worked out from " (found.id) } }
+            @for one in derived { (evidence::evidence(one, &cited, &path, Rows::Cited)) }
             p.note { "Marked cells are those that a claim rests on. Evidence is numbered anew with each report." }
         }
     }

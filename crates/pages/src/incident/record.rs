@@ -9,7 +9,7 @@ use inquest_oncall::{Delivery, GroupedAlert, Incident, NoteKind, Receipt};
 use maud::{Html, html};
 
 use crate::{
-    frame::{card, path, sentence},
+    parts::{card, path, sentence},
     report::evidence::link,
     timeline::Event,
 };
@@ -28,24 +28,36 @@ pub fn limits(report: &Report) -> Html {
 }
 
 pub fn record(incident: &Incident, events: &[Event]) -> Html {
-    let unlisted = (incident.line.alert_count as usize).saturating_sub(incident.alerts.len().min(MAX_ALERTS));
+    let is_alerted = incident.line.asked_by.is_none();
+    let date = |event: &Event| event.at.strftime("%A, %Y-%m-%d").to_string();
     html! {
         (card("Timeline", "UTC", html! {
-            ol.timeline { @for event in events {
-                li class=(event.kind.name()) { time { (event.at.strftime("%H:%M:%S")) } span { (sentence(&event.text)) } }
-            } }
+            @for day in events.chunk_by(|a, b| date(a) == date(b)) {
+                h3.day { (date(&day[0])) }
+                ol.timeline { @for event in day {
+                    li class=(event.kind.name()) { time { (event.at.strftime("%H:%M:%S")) } span { (sentence(&event.text)) } }
+                } }
+            }
         }))
-        (card("Alerts", &format!("{} of {} firing", incident.line.firing_count, incident.line.alert_count), html! {
-            ul.items { @for (index, one) in incident.alerts.iter().take(MAX_ALERTS).enumerate() { li { (alert(index, one)) } } }
-            @if unlisted > 0 { p.note { "And " (unlisted) " more." } }
-        }))
+        @if is_alerted { (alerts(incident)) }
         @if let Some(report) = &incident.report { (card("Investigation", "", investigation(report, &path(&incident.line)))) }
-        (card("Delivery", "", html! {
-            @if incident.receipts.is_empty() { p.note { "No message has been sent." } }
-            @else { ul.items { @for one in &incident.receipts { li { (receipt(one)) } } } }
-            p.note { "Route: " (incident.route) }
-        }))
+        @if is_alerted {
+            (card("Delivery", "", html! {
+                @if incident.receipts.is_empty() { p.note { "No message has been sent." } }
+                @else { ul.items { @for one in &incident.receipts { li { (receipt(one)) } } } }
+                p.note { "Route: " (incident.route) }
+            }))
+        }
     }
+}
+
+fn alerts(incident: &Incident) -> Html {
+    let unlisted = (incident.line.alert_count as usize).saturating_sub(incident.alerts.len().min(MAX_ALERTS));
+    let body = html! {
+        ul.items { @for (index, one) in incident.alerts.iter().take(MAX_ALERTS).enumerate() { li { (alert(index, one)) } } }
+        @if unlisted > 0 { p.note { "And " (unlisted) " more." } }
+    };
+    card("Alerts", &format!("{} of {} firing", incident.line.firing_count, incident.line.alert_count), body)
 }
 
 fn alert(index: usize, grouped: &GroupedAlert) -> Html {
@@ -78,7 +90,7 @@ fn investigation(report: &Report, path: &str) -> Html {
             ol.items aria-label="The model's steps" { @for (index, step) in usage.steps.iter().enumerate() {
                 li {
                     (index + 1) ". " b { (step.purpose) }
-                    @for evidence in step.evidence.iter().filter_map(|id| report.evidence(*id)) { " " (link(evidence, path)) }
+                    @for evidence in step.evidence.iter().filter_map(|id| report.evidence(*id)) { " " (link(evidence.id, path)) }
                     span.note { (time(step.took_ms)) ", tokens " (tokens(step.input_tokens, step.output_tokens)) }
                 }
             } }

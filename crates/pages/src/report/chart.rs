@@ -11,7 +11,7 @@ use maud::{Html, html};
 
 use super::axis::Axis;
 use crate::{
-    frame::sentence,
+    parts::sentence,
     timeline::{Event, Kind},
 };
 
@@ -41,8 +41,9 @@ pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Html {
             svg width="100%" height=(floor + AXIS) role="img"
                 aria-label={ (symptom.title) " of " (symptom.entity.name) " over time" } {
                 @if let Some(onset) = markers.iter().find(|marker| marker.kind == Kind::Onset) {
-                    @let fix = markers.iter().rfind(|marker| marker.kind == Kind::Fix);
-                    @let (from, to) = (frame.x(onset.at), fix.map_or(100.0, |fix| frame.x(fix.at)));
+                    @let last = |kind| markers.iter().rfind(|marker| marker.kind == kind);
+                    @let end = last(Kind::Fix).or(last(Kind::Resolved));
+                    @let (from, to) = (frame.x(onset.at), end.map_or(100.0, |end| frame.x(end.at)));
                     rect.during x=(percent(from)) width=(percent((to - from).max(0.0))) y=(frame.top) height=(PLOT) {}
                 }
                 @for (height, label) in frame.axis.lines() {
@@ -55,7 +56,7 @@ pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Html {
                         (label)
                     }
                 }
-                (lines(&frame, points, usual_step(points).max(usual_step(&symptom.points))))
+                (lines(&frame, points, widest_usual_step(points)))
                 @if let Some(normal) = symptom.normal {
                     line.normal x1="0" x2="100%" y1=(frame.y(normal)) y2=(frame.y(normal)) {}
                 }
@@ -105,7 +106,15 @@ pub fn chart(symptom: &Symptom, points: &[Point], markers: &[&Event]) -> Html {
     }
 }
 
-/// In milliseconds. Points measured after a fix may lie closer than the symptom's own.
+/// Points measured after the report may lie closer than its own, or further apart.
+fn widest_usual_step(points: &[Point]) -> i64 {
+    /// Few enough to be of one step, and enough that one hole among them does not count.
+    const RUN: usize = 4;
+    let ends = [&points[..points.len().min(RUN)], &points[points.len().saturating_sub(RUN)..], points];
+    ends.into_iter().map(usual_step).max().unwrap_or(0)
+}
+
+/// In milliseconds.
 fn usual_step(points: &[Point]) -> i64 {
     let mut steps: Vec<_> = points.windows(2).map(|pair| millis(pair[1].0) - millis(pair[0].0)).collect();
     steps.sort_unstable();
@@ -208,7 +217,7 @@ mod tests {
             gauge: Gauge::Latency { filter: Vec::new() },
             title: "p95 latency".into(),
             unit: Unit::Milliseconds,
-            points: points.iter().copied().take(3).collect(),
+            points: Vec::new(),
             normal: None,
             during: 0.0,
         };
@@ -224,6 +233,12 @@ mod tests {
     #[test]
     fn closer_points_after_a_fix_do_not_break_the_line_before_it() {
         let page = drawn(&[0, 10, 20, 21, 22, 23, 24, 25].map(|second| (second, 1.0)));
+        assert_eq!(page.matches(r#"class="line""#).count(), 1);
+    }
+
+    #[test]
+    fn wider_points_long_after_the_report_are_joined_too() {
+        let page = drawn(&[0, 10, 20, 30, 40, 50, 60, 360, 660, 960].map(|second| (second, 1.0)));
         assert_eq!(page.matches(r#"class="line""#).count(), 1);
     }
 

@@ -8,8 +8,8 @@ use inquest_core::{
 };
 use maud::{Html, html};
 
-use super::evidence::evidence;
-use crate::frame::sentence;
+use super::evidence::{Rows, evidence};
+use crate::parts::sentence;
 
 /// The claims in these roles, in the order of the roles.
 pub fn claims(report: &Report, roles: &[Role], incident_path: &str) -> Html {
@@ -67,7 +67,7 @@ fn claim(report: &Report, index: usize, claim: &Claim, incident_path: &str) -> H
                 }
                 @for id in sources {
                     @match report.evidence(id) {
-                        Some(found) => (evidence(found, &cited, Some(incident_path))),
+                        Some(found) => (evidence(found, &cited, incident_path, Rows::Cited)),
                         None => p.note { "It cites " (id) ", which this report does not hold." },
                     }
                 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use inquest_core::{
-    AggregateQuery, Asked, Cell, CellRef, Condition, Data, Evidence, Observation, Period, Query, Signal,
-    Table, Test, Unit,
+    AggregateQuery, Asked, Cell, CellRef, Condition, Data, Evidence, EvidenceId, Observation, Period, Query,
+    Signal, Table, Test, Unit,
     format::{clock, quantity},
 };
 use maud::{Html, html};
@@ -13,20 +13,30 @@ use maud::{Html, html};
 const CONTEXT_ROWS: usize = 6;
 const MAX_CITED_ROWS: usize = 40;
 
-/// With `incident_path`, only the cited rows and a few others are shown, with a link to the page that has them all.
-pub fn evidence(evidence: &Evidence, cited: &[CellRef], incident_path: Option<&str>) -> Html {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rows {
+    All,
+    /// And a few others, with a link to the page that has them all.
+    Cited,
+}
+
+pub fn evidence(evidence: &Evidence, cited: &[CellRef], incident_path: &str, rows: Rows) -> Html {
     let (tone, status, reason) = status(&evidence.observation);
     html! {
         figure.evidence {
             figcaption {
-                @match incident_path {
-                    Some(path) => (link(evidence, path)),
-                    None => span.id { (evidence.id) },
+                (link(evidence.id, incident_path))
+                @match &evidence.query {
+                    Asked::Derived { derived, from } => span {
+                        code.query { (derived) }
+                        @if !from.is_empty() { ", worked out from" }
+                        @for id in from { " " (link(*id, incident_path)) }
+                    },
+                    other => code.query { (asked(other)) },
                 }
-                code.query { (asked(&evidence.query)) }
                 span.facts {
                     span class={ "chip " (tone) } { (status) }
-                    span { (period(evidence.period)) ", " (evidence.range.start.strftime("%H:%M:%S")) " to " (clock(evidence.range.end)) }
+                    span { (period(evidence.period)) ", " (evidence.range.start.strftime("%Y-%m-%d %H:%M:%S")) " to " (clock(evidence.range.end)) }
                     span { (evidence.source) ", " (quantity(evidence.took_ms as f64, Unit::Milliseconds)) }
                     @if let Some(url) = evidence.link.as_deref().filter(|url| is_web_address(url)) {
                         a href=(url) rel="noreferrer" { "Open in " (evidence.source) " ↗" }
@@ -35,11 +45,24 @@ pub fn evidence(evidence: &Evidence, cited: &[CellRef], incident_path: Option<&s
             }
             @if let Some(reason) = reason { p.note { (reason) } }
             @match evidence.observation.data() {
-                Some(Data::Table(result)) => (table(evidence, result, cited, incident_path)),
-                Some(other) => p.note { (other.rows()) " records, which no claim points into." },
+                Some(Data::Table(result)) => (table(evidence, result, cited, incident_path, rows)),
+                Some(other) => p.note { (left_out(evidence, other.rows())) },
+                None if evidence.observation.is_whole() => p.note { "Nothing matched." },
                 None => {}
             }
         }
+    }
+}
+
+fn left_out(evidence: &Evidence, rows: usize) -> Html {
+    let what = match evidence.query {
+        Asked::Query(Query::Traces(_)) => "traces",
+        Asked::Query(Query::Metrics(_)) => "series",
+        _ => "rows",
+    };
+    html! {
+        "Inquest read " (quantity(rows as f64, Unit::Count)) " " (what) " here. To stay small, the report keeps only "
+        "the tables that were worked out from them, and their SHA-256: " code { (evidence.sha256()) }
     }
 }
 
@@ -47,7 +70,7 @@ pub fn evidence(evidence: &Evidence, cited: &[CellRef], incident_path: Option<&s
 pub fn line(evidence: &Evidence, incident_path: &str) -> Html {
     let (tone, status, reason) = status(&evidence.observation);
     html! {
-        (link(evidence, incident_path)) " " code.query { (asked(&evidence.query)) }
+        (link(evidence.id, incident_path)) " " code.query { (asked(&evidence.query)) }
         span.note {
             span class={ "toned " (tone) } { (status) } ", " (period(evidence.period))
             @if let Some(reason) = reason { ": " (reason) }
@@ -55,8 +78,8 @@ pub fn line(evidence: &Evidence, incident_path: &str) -> Html {
     }
 }
 
-pub fn link(evidence: &Evidence, incident_path: &str) -> Html {
-    html! { a.id href={ (incident_path) "/evidence/" (evidence.id) } { (evidence.id) } }
+pub fn link(id: EvidenceId, incident_path: &str) -> Html {
+    html! { a.id href={ (incident_path) "/evidence/" (id) } { (id) } }
 }
 
 fn is_web_address(url: &str) -> bool {
@@ -73,11 +96,14 @@ pub fn status(observation: &Observation) -> (&'static str, &'static str, Option<
     }
 }
 
-fn table(evidence: &Evidence, table: &Table, cited: &[CellRef], incident_path: Option<&str>) -> Html {
+fn table(evidence: &Evidence, table: &Table, cited: &[CellRef], incident_path: &str, rows: Rows) -> Html {
     let own = cited.iter().filter(|cell| cell.evidence == evidence.id && cell.row < table.rows.len());
     let cited: BTreeSet<_> = own.map(|cell| (cell.row, cell.column.as_str())).collect();
     let cited_rows: BTreeSet<_> = cited.iter().map(|(row, _)| *row).collect();
-    let room = incident_path.map_or(usize::MAX, |_| cited_rows.len().clamp(CONTEXT_ROWS, MAX_CITED_ROWS));
+    let room = match rows {
+        Rows::All => usize::MAX,
+        Rows::Cited => cited_rows.len().clamp(CONTEXT_ROWS, MAX_CITED_ROWS),
+    };
     let others = (0..table.rows.len()).filter(|row| !cited_rows.contains(row));
     let shown: BTreeSet<_> = cited_rows.iter().copied().chain(others).take(room).collect();
     let is_figure = |unit| !matches!(unit, Unit::Label | Unit::Time);
@@ -102,8 +128,8 @@ fn table(evidence: &Evidence, table: &Table, cited: &[CellRef], incident_path: O
                 } } }
             }
         }
-        @if let Some(incident_path) = incident_path.filter(|_| shown.len() < table.rows.len()) {
-            p.note { (shown.len()) " of " (table.rows.len()) " rows. All of them: " (link(evidence, incident_path)) }
+        @if shown.len() < table.rows.len() {
+            p.note { (shown.len()) " of " (table.rows.len()) " rows. All of them: " (link(evidence.id, incident_path)) }
         }
     }
 }

@@ -1,22 +1,19 @@
-//! The service map: who calls whom since the onset, with the suspect lit.
+//! The service map, drawn: who calls whom since the onset, and the path from the suspect to the alert.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
-    fmt::Write,
-};
+use std::fmt::Write;
 
 use inquest_core::{
-    Call, Entity, EntityKind, Report, Suspect, Unit,
+    Entity, EntityKind, Report, Unit,
     format::{clip, quantity},
     wording,
 };
 use maud::{Html, html};
 
-use super::layers::{Place, arrange};
+use super::{
+    layers::{Place, arrange},
+    topology::{Edge, Topology},
+};
 
-/// More than this cannot be read at a glance.
-const MAX_NODES: usize = 16;
 const MAX_NAME: usize = 22;
 /// In pixels.
 const NODE_HEIGHT: f64 = 40.0;
@@ -42,25 +39,19 @@ impl Grid {
     }
 }
 
-pub fn map(report: &Report) -> Html {
-    let calls: Vec<_> = report.calls.iter().filter(|call| call.caller() != call.callee()).collect();
-    let suspect = report.suspects.first().map(|suspect| drawn_as(suspect, &calls));
-    let mut entities = nearest_first(&calls, suspect.clone());
-    let omitted = entities.len().saturating_sub(MAX_NODES);
-    entities.truncate(MAX_NODES);
-    entities.sort_unstable();
-
-    let index = |entity: Entity| entities.binary_search(&entity).ok();
-    let (edges, drawn): (Vec<_>, Vec<&Call>) =
-        calls.iter().filter_map(|call| Some(((index(call.caller())?, index(call.callee())?), *call))).unzip();
-    let layers = arrange(entities.len(), &edges, ROW, LANE);
+/// Nothing where neither the suspect nor the alert's subject is joined to anything.
+pub fn map(report: &Report) -> Option<Html> {
+    let topology = Some(Topology::of(report)).filter(Topology::is_relevant)?;
+    let Topology { entities, edges, omitted, .. } = &topology;
+    let layers =
+        arrange(entities.len(), &Vec::from_iter(edges.iter().map(|edge| (edge.from, edge.to))), ROW, LANE);
     let longest = entities.iter().map(|entity| entity.name.chars().count()).max().unwrap_or(0);
     let node_width = longest.clamp(15, MAX_NAME) as f64 * LETTER + 20.0;
     let gap =
         ((WIDTH - node_width) / (layers.columns as f64 - 1.0) - node_width).floor().clamp(MIN_GAP, MAX_GAP);
     let grid = Grid { node_width, gap };
     let width = grid.left(layers.columns) - gap + 8.0;
-    html! {
+    Some(html! {
         div.map.scroll tabindex="0" role="group" aria-label="Service map" {
             svg width=(width) viewBox={ "-4 0 " (width) " " (layers.height) } .wide[width > WIDTH * 0.8] .vast[width > WIDTH * 1.25] {
                 @for tone in ["calm", "lit", "failing"] {
@@ -69,52 +60,71 @@ pub fn map(report: &Report) -> Html {
                         path d="M0 .5 8 4 0 7.5Z" {}
                     }
                 }
-                @for ((call, route), (from, to)) in drawn.iter().zip(&layers.routes).zip(&edges) {
-                    @let tone = match is_failing(call.errors, call.count) {
-                        true => "failing",
-                        false if Some(call.callee()) == suspect => "lit",
-                        false => "calm",
-                    };
-                    @let arrow = format!("url(#arrow-{tone})");
-                    @let forward = layers.nodes[*from].column < layers.nodes[*to].column;
-                    path class={ "edge " (tone) } d=(curve(route, grid))
-                        marker-end=[forward.then_some(&arrow)] marker-start=[(!forward).then_some(&arrow)] {
-                        title { (call.caller) " → " (call.callee) ": " (call.errors) " of " (call.count) " calls failed" }
-                    }
+                @for (one, route) in edges.iter().zip(&layers.routes) {
+                    @let is_forward = layers.nodes[one.from].column < layers.nodes[one.to].column;
+                    (edge(entities, one, &curve(route, grid), is_forward))
                 }
                 @for (entity, place) in entities.iter().zip(&layers.nodes) {
-                    (node(report, &calls, entity, *place, grid))
+                    (node(report, &topology, entity, *place, grid))
                 }
             }
         }
-        @if omitted > 0 {
-            p.note { (omitted) " boxes further from the suspect are left out." }
+        @if edges.iter().any(|edge| edge.is_on_path) || *omitted > 0 {
+            p.note {
+                @if edges.iter().any(|edge| edge.is_on_path) { "The wide band joins the first suspect to the alert. " }
+                @if *omitted > 0 { (omitted) " boxes further from the suspect are left out." }
+            }
+        }
+    })
+}
+
+fn edge(entities: &[Entity], edge: &Edge, curve: &str, is_forward: bool) -> Html {
+    let tone = match edge.call {
+        Some(call) if is_failing(call.errors, call.count) => "failing",
+        _ if edge.is_on_path => "lit",
+        _ => "calm",
+    };
+    let (arrow, from, to) = (format!("url(#arrow-{tone})"), &entities[edge.from], &entities[edge.to]);
+    html! {
+        @if edge.is_on_path { path.band d=(curve) {} }
+        path class={ "edge " (tone) @if edge.call.is_none() { " untraced" } } d=(curve)
+            marker-end=[is_forward.then_some(&arrow)] marker-start=[(!is_forward).then_some(&arrow)] {
+            title { @match edge.call {
+                Some(call) => { (from) " → " (to) ": " (call.errors) " of " (call.count) " calls failed" }
+                None => { (from) " is affected by " (to) }
+            } }
         }
     }
 }
 
-fn node(report: &Report, calls: &[&Call], entity: &Entity, place: Place, grid: Grid) -> Html {
-    let received = calls.iter().filter(|call| call.callee() == *entity);
+fn node(report: &Report, topology: &Topology, entity: &Entity, place: Place, grid: Grid) -> Html {
+    let received = report.calls.iter().filter(|call| call.callee() == *entity && call.caller() != *entity);
     let (count, errors) =
         received.fold((0, 0), |(count, errors), call| (count + call.count, errors + call.errors));
-    let suspect = report.suspects.first().filter(|suspect| drawn_as(suspect, calls) == *entity);
-    let (tone, caption) = match suspect {
-        Some(suspect) if report.cause().is_some() && !report.disputed => {
+    let suspect = report.suspects.first().filter(|_| topology.suspect.as_ref() == Some(entity));
+    let hop = report.chain.iter().find(|hop| hop.entity == *entity && !hop.trouble.is_empty());
+    let (tone, caption) = match (suspect, hop) {
+        (Some(suspect), _) if report.cause().is_some() && !report.disputed => {
             ("cause", wording::kind(suspect.kind).to_owned())
         }
-        Some(_) => ("suspect", "suspect, unproven".to_owned()),
-        None if is_failing(errors, count) => {
+        (Some(_), _) => ("suspect", "suspect, unproven".to_owned()),
+        _ if is_failing(errors, count) => {
             ("failing", format!("{} failed", quantity(errors as f64 / count as f64, Unit::Share)))
         }
-        None if count == 0 => ("calm", "entry point".to_owned()),
-        None if count == 1 => ("calm", "1 call".to_owned()),
-        None => ("calm", format!("{} calls", quantity(count as f64, Unit::Count))),
+        (None, Some(hop)) => ("failing", hop.trouble.clone()),
+        _ if count == 1 => ("calm", "1 call".to_owned()),
+        _ if count > 1 => ("calm", format!("{} calls", quantity(count as f64, Unit::Count))),
+        _ if report.calls.iter().any(|call| call.caller() == *entity) => ("calm", "entry point".to_owned()),
+        _ => ("calm", "not in traces".to_owned()),
     };
     let (x, y) = (grid.left(place.column), place.y - NODE_HEIGHT / 2.0);
     html! {
         g class={ "node " (tone) } transform={ "translate(" (x) " " (y) ")" } {
             title { (wording::entity(entity)) }
             @if entity.kind != EntityKind::Service { text.kind x="10" y="-6" { (wording::entity_kind(entity.kind)) } }
+            @if topology.subject.as_ref() == Some(entity) {
+                text.kind.alert x=(grid.node_width - 8.0) y="-6" text-anchor="end" { "alert" }
+            }
             rect width=(grid.node_width) height=(NODE_HEIGHT) rx="8" {}
             text.name x="10" y="17" { (clip(&entity.name, MAX_NAME)) }
             text.caption x="10" y="32" { (caption) }
@@ -122,34 +132,8 @@ fn node(report: &Report, calls: &[&Call], entity: &Entity, place: Place, grid: G
     }
 }
 
-/// An instance has no box of its own, so its service's is lit.
-fn drawn_as(suspect: &Suspect, calls: &[&Call]) -> Entity {
-    let has_box = calls.iter().any(|call| call.caller() == suspect.entity || call.callee() == suspect.entity);
-    suspect.service.as_ref().filter(|_| !has_box).map_or_else(|| suspect.entity.clone(), Entity::service)
-}
-
 fn is_failing(errors: u64, count: u64) -> bool {
     errors > 0 && errors as f64 >= count as f64 * FAILING_SHARE
-}
-
-/// Every entity: nearest to the suspect first, and among equals the one with the most failed calls.
-fn nearest_first(calls: &[&Call], suspect: Option<Entity>) -> Vec<Entity> {
-    let mut neighbours: BTreeMap<Entity, Vec<(Reverse<u64>, Entity)>> = BTreeMap::new();
-    for call in calls {
-        neighbours.entry(call.caller()).or_default().push((Reverse(call.errors), call.callee()));
-        neighbours.entry(call.callee()).or_default().push((Reverse(call.errors), call.caller()));
-    }
-    let mut order = Vec::from_iter(suspect.clone());
-    let mut seen = BTreeSet::from_iter(suspect);
-    let mut next = 0;
-    while let Some(entity) = order.get(next) {
-        let mut near = neighbours.remove(entity).unwrap_or_default();
-        near.sort_unstable();
-        order.extend(near.into_iter().map(|(_, entity)| entity).filter(|entity| seen.insert(entity.clone())));
-        next += 1;
-    }
-    order.extend(neighbours.into_keys());
-    order
 }
 
 /// Leaves one box on its right, runs straight along each lane, and enters the other box on its left.

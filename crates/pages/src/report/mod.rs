@@ -7,4 +7,5 @@ pub mod evidence;
 mod layers;
 pub mod map;
 pub mod suspects;
+mod topology;
 pub mod waterfall;

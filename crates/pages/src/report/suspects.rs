@@ -3,7 +3,7 @@
 use inquest_core::{Report, Suspect, wording};
 use maud::{Html, html};
 
-use crate::frame::{card, sentence};
+use crate::parts::{card, sentence};
 
 pub fn ranking(report: &Report) -> Html {
     let aside = if report.cause().is_some() { "likeliest first" } else { "likeliest first; none is proven" };

@@ -3,7 +3,7 @@
 use inquest_oncall::ProposalState;
 use inquest_pages::Who;
 
-use crate::{APPROVER, READER, Site, scene::report};
+use crate::{APPROVER, OTHER_APPROVER, READER, Site, scene::report};
 
 #[tokio::test]
 async fn nothing_is_shown_without_the_right_to_read() {
@@ -48,6 +48,9 @@ async fn signing_in_needs_a_real_token_keeps_it_out_of_the_cookie_and_leads_only
         ("/incidents/7", "/incidents/7"),
         ("/incidents/7/feedback", "/incidents/7"),
         ("/incidents/7/proposals/7-ab12/approve", "/incidents/7"),
+        ("/?q=bad+deploy&state=firing", "/?q=bad+deploy&state=firing"),
+        ("/setup", "/setup"),
+        ("/\\elsewhere.test", "/"),
         ("//elsewhere.test", "/"),
         ("/incidents/\r\nx", "/"),
     ] {
@@ -130,4 +133,29 @@ async fn a_readers_own_form_has_an_incident_investigated_again() {
     assert!(!site.text("/incidents/1", &cookie).await.contains("Investigate again"));
     site.scene.conclude(report("refused"));
     site.scene.until(id, |incident| incident.can_investigate_again).await;
+}
+
+#[tokio::test]
+async fn only_those_who_may_decide_are_offered_the_buttons() {
+    let site = Site::start(None).await;
+    let id = site.scene.incident("CheckoutErrors", report("timed out")).await.line.id;
+    site.scene.until(id, |incident| !incident.proposals.is_empty()).await;
+    for (token, expected) in [
+        (APPROVER, ">Approve</button>"),
+        (OTHER_APPROVER, "not among this action's approvers"),
+        (READER, "Only an approver can decide"),
+    ] {
+        let page = site.text("/incidents/1", &site.sign_in(token).await.0).await;
+        assert!(page.contains(expected), "{expected}");
+        assert_eq!(page.contains("/approve"), token == APPROVER);
+    }
+}
+
+#[tokio::test]
+async fn the_first_pages_need_the_right_to_read_too() {
+    let site = Site::start(None).await;
+    for path in ["/setup", "/accuracy", "/investigate"] {
+        assert_eq!(site.get(path, "").await.status(), 401, "{path}");
+    }
+    assert_eq!(site.post("/investigate", "", &[("question", "why?")]).await.status(), 401);
 }

@@ -26,6 +26,7 @@ def sign_in_by_keyboard(page: Page) -> None:
 
 
 def the_list_updates_and_searches(page: Page) -> None:
+    expect(page.locator("#alerts .chip")).to_have_text("Waiting")
     cue("alert")
     row = page.locator("#incident-1")
     expect(row).to_contain_text(MARKUP)
@@ -48,7 +49,7 @@ def the_answer_arrives_on_the_first_screen(page: Page) -> None:
 
 def outside_text_stays_text(page: Page) -> None:
     expect(page.locator("h1")).to_have_text(MARKUP)
-    expect(page.locator(".waterfall .message")).to_have_text(MARKUP)
+    expect(page.locator(".waterfall code.message")).to_have_text(MARKUP)
     expect(page.locator("main img, a[href*='x.test']")).to_have_count(0)
 
 
@@ -62,6 +63,43 @@ def it_fits_a_phone_and_follows_the_theme(page: Page) -> None:
     assert len(backgrounds) == 2
 
 
+def a_long_trace_can_be_read_on_a_phone(page: Page) -> None:
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.locator("#example").evaluate("card => card.scrollIntoView()")
+    culprit = page.locator(".span.lit .operation")
+    expect(culprit).to_be_in_viewport(ratio=1)
+    expect(culprit).to_contain_text("ChargeCard")
+    page.get_by_text("55 more spans").click()
+    steps = page.locator(".label:has-text('/Step') b")
+    lefts = steps.evaluate_all("all => all.map(b => b.getBoundingClientRect().left)")
+    assert lefts == sorted(set(lefts)) and len(lefts) == 11, lefts
+    page.locator(".span.lit summary").click()
+    expect(page.get_by_text("the real reason")).to_be_visible()
+    page.set_viewport_size({"width": 1366, "height": 768})
+
+
+def rejecting_asks_first(page: Page) -> None:
+    page.locator("#reject").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("Reject this fix?")
+    dialog.get_by_role("button", name="Cancel").click()
+    expect(page.locator(".proposal")).to_contain_text("Awaits approval")
+
+
+def losing_the_session_loses_neither_place_nor_note(page: Page) -> None:
+    page.locator("#claim-3 summary").click()
+    page.get_by_label("What it really was").fill("half a thought")
+    top = page.evaluate("scrollY")
+    # A restart forgets every session.
+    page.context.clear_cookies()
+    page.get_by_role("link", name="Sign in again").click()
+    page.get_by_label("Token").fill(TOKEN)
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("What it really was")).to_have_value("half a thought")
+    expect(page.locator("#claim-3 table")).to_be_visible()
+    assert top > 0 and abs(page.evaluate("scrollY") - top) < 100
+
+
 def approve_by_keyboard(page: Page) -> None:
     page.locator("#approve").focus()
     page.keyboard.press("Enter")
@@ -72,6 +110,8 @@ def approve_by_keyboard(page: Page) -> None:
     page.keyboard.press("Enter")
     expect(page.locator(".proposal")).to_contain_text("Recovered")
     expect(page.locator(".chart .flag").last).to_have_text("fix")
+    expect(page.locator(".timeline .recovered")).to_contain_text("recovered")
+    expect(page.locator(".day").first).to_have_text("Friday, 2026-01-02")
 
 
 def news_does_not_disturb_the_reader(page: Page) -> None:
@@ -118,6 +158,9 @@ def main() -> None:
         the_answer_arrives_on_the_first_screen(page)
         outside_text_stays_text(page)
         it_fits_a_phone_and_follows_the_theme(page)
+        a_long_trace_can_be_read_on_a_phone(page)
+        rejecting_asks_first(page)
+        losing_the_session_loses_neither_place_nor_note(page)
         approve_by_keyboard(page)
         news_does_not_disturb_the_reader(page)
         the_postmortem_downloads(page)

@@ -1,9 +1,14 @@
 //! What the pages and the exports say.
 
+use std::sync::Arc;
+
 use inquest_auditor::audit;
 use inquest_core::Report;
-use inquest_oncall::Condition;
+use inquest_oncall::{
+    BoxFuture, Channel, Check, Condition, Delivery, Message, ProposalState, SendError, Sent,
+};
 use inquest_pages::Who;
+use serde_json::json;
 
 use crate::{
     Site,
@@ -85,6 +90,7 @@ async fn the_list_searches_filters_and_tells_of_a_broken_dependency() {
     site.scene.oncall.observe("store", Condition::Unable("it refuses our token".into()));
     for (path, expected) in [
         ("/", "it refuses our token"),
+        ("/incidents/1", "it refuses our token"),
         ("/?q=CHECKOUT+version&state=firing", "CheckoutErrors"),
         ("/?q=payroll", "No incident matches"),
         ("/?state=resolved", "No incident matches"),
@@ -114,4 +120,136 @@ async fn the_postmortem_keeps_facts_apart_from_what_was_only_claimed() {
     let lines: Vec<_> =
         text.lines().filter(|line| !of_this_run.iter().any(|words| line.contains(words))).collect();
     insta::assert_snapshot!(lines.join("\n").replace(&incident.proposals[0].status(), "STATUS"));
+}
+
+#[tokio::test]
+async fn impact_is_totalled_when_the_alert_ends_and_always_says_as_of_when() {
+    let site = Site::start(Some(Who::Reader)).await;
+    let id = site.scene.incident("CheckoutErrors", report("timed out")).await.line.id;
+    assert!(site.text("/incidents/1", "").await.contains("Impact as of 2026-01-02 03:12:00 UTC"));
+    site.scene.alert("CheckoutErrors", "resolved").await;
+    site.scene.until(id, |it| it.report.as_ref().unwrap().impact.failed_requests == Some(2083)).await;
+    let postmortem = site.text("/incidents/1/postmortem.md", "").await;
+    assert!(
+        postmortem
+            .contains("2,083 failed of 5,400 observed requests, 31 users, as of 2026-01-02 03:15:00 UTC")
+    );
+    assert!(postmortem.contains("Withdrawn, since the alert resolved"), "{postmortem}");
+}
+
+#[tokio::test]
+async fn money_is_given_by_currency_and_a_lower_bound_says_so() {
+    let mut report = report("timed out");
+    report["impact"]["money_by_currency"] = json!({ "EUR": 310.0, "JPY": 90_000.0 });
+    report["impact"]["is_lower_bound"] = true.into();
+    let page = page_of(report).await;
+    assert!(page.contains("In value: ≥ 310 EUR + 90,000 JPY") && page.contains("<dd>≥ 31</dd>"));
+}
+
+#[tokio::test]
+async fn a_leaked_secret_must_be_rotated_even_after_a_recovery() {
+    let site = Site::start(Some(Who::Reader)).await;
+    let mut leak = report("timed out");
+    leak["suspects"][0]["kind"] = "secret".into();
+    let incident = site.scene.incident("SecretInLogs", leak).await;
+    site.scene.oncall.approve(&incident.proposals[0].id, "ana").await.unwrap();
+    site.scene.until(incident.line.id, |it| it.proposals[0].state == ProposalState::Done).await;
+    let page = site.text("/incidents/1", "").await;
+    assert!(page.contains("card proposal warn") && page.contains("Still to do"));
+    assert!(site.text("/", "").await.contains("Rotate the secret"));
+    assert!(site.text("/incidents/1/postmortem.md", "").await.contains("rotate it"));
+}
+
+#[tokio::test]
+async fn a_sample_leads_to_the_tables_that_came_of_it_and_to_its_backend() {
+    let mut report = report("timed out");
+    let table = report["evidence"][0].clone();
+    let (mut sample, mut derived) = (table.clone(), table.clone());
+    sample["id"] = "E2".into();
+    sample["query"] = json!({ "ask": "traces", "max_traces": 500, "max_spans": 9000 });
+    sample["result"] = json!({ "omitted": { "rows": 412 } });
+    sample["link"] = "https://signoz.test/traces?a=1&b=2".into();
+    derived["id"] = "E3".into();
+    derived["query"] = json!({ "derived": "where errors start", "from": ["E2"] });
+    derived["link"] = "javascript:alert(1)".into();
+    report["evidence"] = json!([table, sample, derived]);
+    let site = Site::start(Some(Who::Reader)).await;
+    site.scene.incident("CheckoutErrors", report).await;
+
+    let page = site.text("/incidents/1/evidence/E3", "").await;
+    assert!(page.contains(r#"worked out from <a class="id" href="/incidents/1/evidence/E2">"#));
+    assert!(!page.contains("javascript:"));
+    let page = site.text("/incidents/1/evidence/E2", "").await;
+    for expected in [
+        "Inquest read 412 traces",
+        "where errors start",
+        "<table>",
+        "/incidents/1#example",
+        r#"href="https://signoz.test/traces?a=1&amp;b=2""#,
+    ] {
+        assert!(page.contains(expected), "{expected}");
+    }
+}
+
+#[tokio::test]
+async fn a_large_map_keeps_the_alerting_service_and_the_way_to_it() {
+    let call = |caller: &str, callee: &str, errors| {
+        json!({
+            "caller": caller, "caller_kind": "service", "callee": callee, "callee_kind": "service",
+            "count": 200, "errors": errors,
+        })
+    };
+    let mut report = report("timed out");
+    let neighbours = (0..30).map(|index| call(&format!("near-{index}"), "checkout", 50));
+    report["calls"] = neighbours.chain([call("edge", "web", 0), call("web", "checkout", 0)]).collect();
+    report["subject"]["service"] = "edge".into();
+    let page = page_of(report).await;
+    assert!(
+        page.contains("<title>edge</title><text class=\"kind alert\"") && page.contains("17 boxes further")
+    );
+    assert_eq!(page.matches(r#"class="band""#).count(), 2);
+}
+
+#[tokio::test]
+async fn the_map_draws_what_only_the_chain_knows_of() {
+    let hop = |kind, name, trouble| json!({ "entity": { "kind": kind, "name": name }, "trouble": trouble });
+    let mut report = report("timed out");
+    report["chain"] = json!([hop("service", "checkout", "bad deploy"), hop("host", "node-4", "saturated")]);
+    let page = page_of(report).await;
+    for expected in [">host</text>", "edge lit untraced", "<b>host node-4</b> saturated"] {
+        assert!(page.contains(expected), "{expected}");
+    }
+}
+
+/// Takes every message, or refuses every one.
+struct StandIn(Result<Sent, SendError>);
+
+impl Channel for StandIn {
+    fn send<'a>(&'a self, _: &'a Message) -> BoxFuture<'a, Result<Sent, SendError>> {
+        Box::pin(async { self.0.clone() })
+    }
+
+    fn find<'a>(&'a self, _: &'a Message) -> BoxFuture<'a, Result<Option<Sent>, SendError>> {
+        Box::pin(async { Ok(None) })
+    }
+}
+
+#[tokio::test]
+async fn each_message_has_a_receipt_and_a_channel_that_refuses_has_a_banner() {
+    let channel = |name: &str, answer| (name.to_owned(), Arc::new(StandIn(answer)) as Arc<dyn Channel>);
+    let channels = vec![
+        channel("slack", Ok(Sent { posted: None, check: Check::Confirmed })),
+        channel("webhook", Err(SendError::Rejected("invalid_auth".into()))),
+    ];
+    let site = Site::with_channels(Some(Who::Reader), channels).await;
+    let id = site.scene.incident("CheckoutErrors", report("timed out")).await.line.id;
+    site.scene.until(id, |it| it.receipts.iter().all(|receipt| receipt.state != Delivery::Waiting)).await;
+    let page = site.text("/incidents/1", "").await;
+    for expected in [
+        "confirmed</span> Report to slack",
+        "failed</span> Report to webhook",
+        "not working: </b>invalid_auth",
+    ] {
+        assert!(page.contains(expected), "{expected}");
+    }
 }

@@ -3,12 +3,15 @@
 mod access;
 mod browser;
 mod content;
+mod finding;
 mod scene;
+mod starting;
 
 use std::sync::{Arc, Mutex};
 
-use inquest_oncall::Incident;
-use inquest_pages::{Hooks, Saved, Who};
+use inquest_core::Entity;
+use inquest_oncall::{Channel, Incident};
+use inquest_pages::{Hooks, Saved, Setup, Who};
 use reqwest::{Client, Response, redirect::Policy};
 use tokio::net::TcpListener;
 
@@ -16,6 +19,8 @@ use crate::scene::Scene;
 
 const READER: &str = "reader-token";
 const APPROVER: &str = "approver-token";
+/// Not among the approvers of the scene's action.
+const OTHER_APPROVER: &str = "other-approver-token";
 
 struct Site {
     scene: Scene,
@@ -28,13 +33,18 @@ struct Site {
 impl Site {
     /// `anonymous` is who someone with no token is.
     async fn start(anonymous: Option<Who>) -> Self {
-        let scene = Scene::start(Vec::new());
+        Self::with_channels(anonymous, Vec::new()).await
+    }
+
+    async fn with_channels(anonymous: Option<Who>, channels: Vec<(String, Arc<dyn Channel>)>) -> Self {
+        let scene = Scene::start(channels);
         let kept = Arc::<Mutex<Vec<Incident>>>::default();
         let keeper = kept.clone();
         let hooks = Hooks {
             identify: Arc::new(move |token| match token {
                 Some(READER) => Some(Who::Reader),
                 Some(APPROVER) => Some(Who::Approver("ana".into())),
+                Some(OTHER_APPROVER) => Some(Who::Approver("ben".into())),
                 _ => anonymous.clone(),
             }),
             keep: Arc::new(move |incident| {
@@ -49,7 +59,10 @@ impl Site {
                 keeper.lock().unwrap().push(incident);
                 Box::pin(async { saved })
             }),
-            store_reach: Arc::new(|| "records reach back 18 min".into()),
+            prepare: Arc::new(|alert| {
+                alert.entities.extend(alert.labels.get("service").map(Entity::service))
+            }),
+            setup: Arc::new(|| Setup { store_reach: "records reach back 18 min".into(), ..Setup::default() }),
         };
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());

@@ -70,7 +70,7 @@ impl Scene {
         let config = json!({
             "second_looks": [],
             "recovery": { "settle": "10ms", "check_every": "10ms" },
-            "actions": [{ "name": "rollback", "kinds": ["deploy"], "services": ["checkout"], "run": ["echo", "undo", "{service}"] }],
+            "actions": [{ "name": "rollback", "kinds": ["deploy", "secret"], "services": ["checkout"], "approvers": ["ana"], "run": ["echo", "undo", "{service}"] }],
         });
         let (reports, script) = mpsc::unbounded_channel();
         let parts = Parts {
@@ -84,10 +84,14 @@ impl Scene {
     }
 
     pub async fn alert(&self, name: &str, status: &str) -> IncidentId {
+        self.alert_on("checkout", name, status).await
+    }
+
+    pub async fn alert_on(&self, service: &str, name: &str, status: &str) -> IncidentId {
         let alert: Alert = from_value(json!({
-            "entities": [{ "kind": "service", "name": "checkout" }],
+            "entities": [{ "kind": "service", "name": service }],
             "sender": "alertmanager", "fingerprint": name, "status": status, "name": name,
-            "labels": { "service": "checkout" }, "annotations": { "summary": MARKUP },
+            "labels": { "service": service }, "annotations": { "summary": MARKUP },
             "starts_at": at(600), "ends_at": (status == "resolved").then(|| at(ENDED)),
         }))
         .unwrap();
