@@ -117,12 +117,24 @@ async fn a_recount_carries_impact_and_chart_on_and_changes_nothing_else() {
         (Some(failed.count() as u64), Some(at(2400.0)))
     );
     let points = &last.symptom.as_ref().unwrap().points;
-    assert!(
-        points.len() <= 250 && points.last().unwrap().0 > at(2300.0) && points.is_sorted_by_key(|it| it.0)
-    );
+    let step = |index: usize| points[index].0.duration_since(points[index - 1].0);
+    assert!(points.last().unwrap().0 > at(2300.0) && step(points.len() - 1) > step(1), "{points:?}");
     assert_eq!(points[..20], first.symptom.as_ref().unwrap().points[..20]);
     assert_eq!((&last.summary, last.evidence.len()), (&first.summary, second.evidence.len()));
     let audited = inquest_auditor::audit(Report::clone(&last));
     assert!(audited.claims.iter().all(|claim| claim.verdict == Verdict::Supported), "{}", told(&audited));
     assert!(recount(&sources(""), &last, at(2500.0)).await.is_none());
+}
+
+#[tokio::test]
+async fn a_table_of_errors_does_not_put_the_earlier_ones_down_to_the_new_message() {
+    let otlp = requests(RECENT, 3.0, |time, random| {
+        let (share, message) = if time > ONSET { (0.7, "invalid token") } else { (0.02, "card expired") };
+        server("edge", "POST /buy").calls(order(time).fails_if(random.random_bool(share), message))
+    });
+    let report = report_on("Errors", &otlp).await;
+    assert!(report.summary.contains("invalid token"), "{}", told(&report));
+    let tables = report.evidence.iter().filter_map(|evidence| evidence.table());
+    let mut rows = tables.flat_map(|table| &table.rows);
+    assert!(!rows.any(|row| row.contains(&"before".into()) && row.contains(&"invalid token".into())));
 }

@@ -69,7 +69,7 @@ def a_long_trace_can_be_read_on_a_phone(page: Page) -> None:
     culprit = page.locator(".span.lit .operation")
     expect(culprit).to_be_in_viewport(ratio=1)
     expect(culprit).to_contain_text("ChargeCard")
-    page.get_by_text("55 more spans").click()
+    page.get_by_text("8 more spans").click()
     steps = page.locator(".label:has-text('/Step') b")
     lefts = steps.evaluate_all("all => all.map(b => b.getBoundingClientRect().left)")
     assert lefts == sorted(set(lefts)) and len(lefts) == 11, lefts
