@@ -16,6 +16,8 @@ const MAX_METRICS: usize = 12;
 const MAX_SERIES: usize = 1500;
 /// In one period. A longer period is read at a coarser step.
 const MAX_STEPS: f64 = 720.0;
+/// The embedded store thins older metrics to this step, and gives them whole only at its multiples.
+const THINNED_SECONDS: u32 = 30;
 
 /// Joins `periods`, which follow one another, into one series. `listed` is the answer to `Fields` on metrics.
 /// The error is a sentence for the report's gaps.
@@ -33,11 +35,13 @@ pub async fn read(
     }
     let window = session.window();
     let step = |period| step_seconds.max((window.range(period).seconds() / MAX_STEPS).ceil() as u32).max(1);
-    let steps: Vec<_> = periods.iter().map(|period| (*period, step(*period))).collect();
-    let mut evidence = Vec::new();
-    for answers in join_all(reads.iter().map(|read| ask(session, &steps, read))).await {
-        evidence.extend(answers?);
+    let mut steps: Vec<_> = periods.iter().map(|period| (*period, step(*period))).collect();
+    let mut answers = join_all(reads.iter().map(|read| ask(session, &steps, read))).await;
+    if answers.iter().any(Result::is_err) && steps.iter().any(|(_, step)| step % THINNED_SECONDS != 0) {
+        steps.iter_mut().for_each(|(_, step)| *step = step.next_multiple_of(THINNED_SECONDS));
+        answers = join_all(reads.iter().map(|read| ask(session, &steps, read))).await;
     }
+    let evidence = answers.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
 
     let times: Vec<_> =
         steps.iter().flat_map(|(period, step)| step_ends(window.range(*period), *step)).collect();

@@ -54,6 +54,7 @@ pub fn state(telemetry: &Telemetry, suspicion: &Suspicion, flow: Option<Flow>) -
         Part::Caller => is_surge.then_some("surge"),
         _ if has_stopped && is_running(telemetry, suspicion) => Some("stalled consumer"),
         _ if has_stopped => Some("stopped consumer"),
+        _ if is_surge => Some("flooded consumer"),
         _ => Some("slow consumer"),
     }
 }

@@ -61,6 +61,13 @@ pub struct Ranking {
     pub has_second_cause: bool,
 }
 
+impl Scored {
+    fn share_of_harm(&self) -> f64 {
+        let missed = self.features.iter().find(|(feature, _)| *feature == Feature::MissesHarm);
+        missed.map_or(1.0, |(_, missed)| (1.0 - missed).powi(2))
+    }
+}
+
 impl Contest {
     pub fn rank(&self, model: &Model) -> Ranking {
         let mut ranking = self.compete(model);
@@ -109,7 +116,10 @@ impl Contest {
             entity: candidate.entity.clone(),
             leads: candidate.leads.iter().filter(is_apart).map(as_second).collect(),
         };
-        let none = [&self.none[..], &[(Feature::SecondCause, 1.0)]].concat();
+        let own_harm = self.candidates[first].leads.iter().filter(|lead| lead.standalone.is_some());
+        let explained = own_harm.map(Scored::share_of_harm).sum::<f64>().min(1.0);
+        let none =
+            [&self.none[..], &[(Feature::SecondCause, 1.0), (Feature::FirstExplains, explained)]].concat();
         Self { candidates: self.candidates.iter().map(apart).collect(), none }
     }
 

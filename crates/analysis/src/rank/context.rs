@@ -125,7 +125,8 @@ impl<'c> Context<'c> {
             seen_in,
         };
         let in_metrics = symptom.filter(|symptom| {
-            context.evidence(symptom) != Feature::AlertMeasure && symptom.shift().is_some()
+            !matches!(context.evidence(symptom), Feature::AlertMeasure | Feature::QueueMeasure)
+                && symptom.shift().is_some()
         });
         context.is_unconfirmed = in_metrics.is_some() && telemetry.entries(None).len() >= ENOUGH_REQUESTS;
         context.peaks = context.peaks();

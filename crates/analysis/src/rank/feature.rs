@@ -57,6 +57,7 @@ features! {
     LostLoad "lost_load" Kind "it handles no more requests",
     Stopped "stopped" Kind "it stopped or restarted",
     AlertMeasure "alert_measure" Kind "the alert's own measure shows it",
+    QueueMeasure "queue_measure" Kind "the alert's own measure shows messages waiting in it",
 
     Certain "certain" For "the change is far beyond chance",
     BeyondNoise "beyond_noise" For "the change is beyond the series' noise",
@@ -115,5 +116,6 @@ features! {
     ClearSymptom "none.clear_symptom" Against "the alert's subject clearly suffers",
     SymptomUnconfirmed "none.symptom_unconfirmed" For "only metrics show the symptom, and spans do not",
     Noisy "none.noisy" For "much else moves a little, so something was bound to move more",
+    FirstExplains "none.first_explains" For "the cause that has been named accounts for the harm",
     SecondCause "none.second_cause" For "another cause has been named",
 }

@@ -73,7 +73,12 @@ impl Context<'_> {
         let is_of_requests = finding.sampled.is_some() || track.is_some_and(Track::is_of_requests);
         let is_guessed = self.telemetry.measure.is_none() && self.telemetry.is_about_requests();
         if self.is_symptom(finding) && !is_of_requests && !is_guessed {
-            return Feature::AlertMeasure;
+            // A disk or a job can be the cause of its own alert. A queue only holds what others leave in it.
+            return if self.telemetry.queue_of(finding).is_some() {
+                Feature::QueueMeasure
+            } else {
+                Feature::AlertMeasure
+            };
         }
         match &finding.sign {
             Sign::Errors { site: Site::Own { .. }, .. } => Feature::ErrorsStart,

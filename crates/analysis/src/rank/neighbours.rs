@@ -64,11 +64,12 @@ impl Context<'_> {
             _ if self.placed.contains(&lead.finding) || self.is_behind_missing_cache(entity, finding) => 1.0,
             _ => explanation.explained,
         };
-        let passed_on = if matches!(evidence, Feature::AlertMeasure | Feature::MessagesWait) {
-            Feature::MeasurePassedOn
-        } else {
-            Feature::PassedOn
-        };
+        let passed_on =
+            if matches!(evidence, Feature::AlertMeasure | Feature::QueueMeasure | Feature::MessagesWait) {
+                Feature::MeasurePassedOn
+            } else {
+                Feature::PassedOn
+            };
         vec![
             (Feature::Explained, explained),
             (Feature::Explains, (explanation.explains.len() as f64).ln_1p()),
@@ -116,6 +117,7 @@ impl Context<'_> {
                 && other.pointers.iter().any(|pointer| pointer.entity == entity);
             let could_harm = match self.evidence(other) {
                 Feature::UnknownFell | Feature::LostLoad | Feature::SkippedStep | Feature::Silence => false,
+                Feature::QueueMeasure => false,
                 Feature::Backlog | Feature::AlertMeasure => graph.kind(other.entity()) != EntityKind::Queue,
                 // A busy service that still answers well harms no one. A host or a database may say no more than that.
                 Feature::Resource => graph.kind(other.entity()) != EntityKind::Service,
@@ -137,7 +139,9 @@ impl Context<'_> {
         let [own, other] = [cause, effect].map(|finding| harm::kind(self.telemetry, finding).flatten());
         let by_factor = cause.doublings / effect.doublings.min(2.0 * MAX_LOG);
         match self.evidence(effect) {
-            Feature::AlertMeasure | Feature::Backlog | Feature::MessagesWait => cause.doublings / 2.0,
+            Feature::AlertMeasure | Feature::QueueMeasure | Feature::Backlog | Feature::MessagesWait => {
+                cause.doublings / 2.0
+            }
             // A callee may be called several times, so a part of the step is enough.
             _ if own.is_some() && own == other => (2.0 * harm::step(cause) / harm::step(effect)).sqrt(),
             _ => by_factor,

@@ -2,7 +2,7 @@
 
 use inquest_analysis::rank::{Sight, decide, is_listed};
 use inquest_cluster::{Candidate, Certainty, Diagnosis, Fault, Focus, Id, Kind, Relation, View};
-use inquest_core::{CauseKind, Claim, Outcome, Report, Role, Suspect, revision_target};
+use inquest_core::{CauseKind, Claim, Hop, Outcome, Report, Role, Suspect, revision_target, wording};
 use inquest_sources::Session;
 
 use super::{
@@ -67,7 +67,7 @@ async fn lead<'a>(session: &Session, view: &View<'a>, candidates: &[Candidate<'a
     let swept_summary = summary::take(report).filter(|_| located);
     // The sweep's way to the subject, and its advice, hold only where the fault is in what it found.
     if !report.cause().is_some_and(|cause| cause.entity.name == first.fault.entity.name) {
-        report.chain.clear();
+        report.chain = chain(first);
         report.next_steps.clear();
     }
     let mut swept = std::mem::take(&mut report.suspects);
@@ -106,6 +106,17 @@ async fn lead<'a>(session: &Session, view: &View<'a>, candidates: &[Candidate<'a
     report
         .also_happening
         .retain(|other| other.entity != first.fault.entity || other.kind == CauseKind::Secret);
+}
+
+/// The objects show what needs the faulty one, but not how those fare.
+fn chain(first: &Candidate) -> Vec<Hop> {
+    let mut chain =
+        Vec::from_iter(first.path.iter().map(|id| Hop { entity: id.entity(), trouble: String::new() }));
+    chain.dedup();
+    if let Some(cause) = chain.first_mut() {
+        cause.trouble = wording::trouble(first.fault.kind, cause.entity.kind).to_owned();
+    }
+    if chain.len() > 1 { chain } else { Vec::new() }
 }
 
 /// Logs alone blame a service that could not be reached. If all its pods are well, the fault lies on the way there.

@@ -195,7 +195,7 @@ async fn a_producer_that_surges_is_blamed_and_not_its_consumer() {
 
     let from_nowhere = requests(BACKED_UP..RECENT.end, 1.6, |_, _| consumer("printer", "tickets"));
     let report = on_lag(requests(RECENT, 1.0, sent("gate")) + &from_nowhere).await;
-    assert!(report.summary.contains("ar more messages arrive in tickets"), "{}", told(&report));
+    assert!(report.summary.contains("Far more messages arrive in `tickets`"), "{}", told(&report));
 }
 
 #[tokio::test]
