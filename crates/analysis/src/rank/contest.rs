@@ -61,13 +61,6 @@ pub struct Ranking {
     pub has_second_cause: bool,
 }
 
-impl Scored {
-    fn share_of_harm(&self) -> f64 {
-        let missed = self.features.iter().find(|(feature, _)| *feature == Feature::MissesHarm);
-        missed.map_or(1.0, |(_, missed)| (1.0 - missed).powi(2))
-    }
-}
-
 impl Contest {
     pub fn rank(&self, model: &Model) -> Ranking {
         let mut ranking = self.compete(model);
@@ -103,23 +96,19 @@ impl Contest {
         let is_apart = |lead: &&Scored| {
             has_own_harm && lead.standalone.as_ref().is_some_and(|owners| !owners.contains(&first))
         };
-        // A second cause is only asked to account for the lesser part of the harm.
-        let as_second = |lead: &Scored| {
-            let mut lead = lead.clone();
-            for (_, missed) in lead.features.iter_mut().filter(|(feature, _)| *feature == Feature::MissesHarm)
-            {
-                *missed = (2.0 * *missed - 1.0).max(0.0);
+        let left =
+            1.0 - share_of_harm(self.candidates[first].leads.iter().filter(|it| it.standalone.is_some()));
+        let apart = |candidate: &Candidate| {
+            let mut leads: Vec<Scored> = candidate.leads.iter().filter(is_apart).cloned().collect();
+            // Half of the harm is the most that can be asked of a second cause.
+            let added = (2.0 * share_of_harm(leads.iter()).min(left)).min(1.0);
+            for Scored { features, .. } in &mut leads {
+                features.retain(|(feature, _)| *feature != Feature::MissesHarm);
+                features.push((Feature::AddsLittle, 1.0 - added.sqrt()));
             }
-            lead
+            Candidate { entity: candidate.entity.clone(), leads }
         };
-        let apart = |candidate: &Candidate| Candidate {
-            entity: candidate.entity.clone(),
-            leads: candidate.leads.iter().filter(is_apart).map(as_second).collect(),
-        };
-        let own_harm = self.candidates[first].leads.iter().filter(|lead| lead.standalone.is_some());
-        let explained = own_harm.map(Scored::share_of_harm).sum::<f64>().min(1.0);
-        let none =
-            [&self.none[..], &[(Feature::SecondCause, 1.0), (Feature::FirstExplains, explained)]].concat();
+        let none = [&self.none[..], &[(Feature::SecondCause, 1.0)]].concat();
         Self { candidates: self.candidates.iter().map(apart).collect(), none }
     }
 
@@ -143,4 +132,12 @@ impl Contest {
         ranked.sort_by(|a, b| b.probability.total_cmp(&a.probability));
         Ranking { ranked, none: (none - top).exp() / total, has_second_cause: false }
     }
+}
+
+/// From 0 to 1: how much of the symptom's harm some leads account for.
+fn share_of_harm<'l>(leads: impl Iterator<Item = &'l Scored>) -> f64 {
+    let missed = |lead: &Scored| {
+        lead.features.iter().find(|(it, _)| *it == Feature::MissesHarm).map_or(0.0, |it| it.1)
+    };
+    leads.map(|lead| (1.0 - missed(lead)).powi(2)).sum::<f64>().min(1.0)
 }

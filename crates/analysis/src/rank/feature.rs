@@ -67,6 +67,7 @@ features! {
     Steep "steep" For "the series moved by a large factor",
     Diluted "diluted" Against "the same metric rose more sharply elsewhere",
     MissesHarm "misses_harm" Against "it accounts for only part of the harm",
+    AddsLittle "adds_little" Against "the first cause leaves little harm for it to account for",
     SeenBefore "seen_before" Against "it has happened earlier in the window too",
     Exhausted "exhausted" For "the resource has run out",
     LessHarm "less_harm" Against "the same metric shows more harm elsewhere",
@@ -116,6 +117,5 @@ features! {
     ClearSymptom "none.clear_symptom" Against "the alert's subject clearly suffers",
     SymptomUnconfirmed "none.symptom_unconfirmed" For "only metrics show the symptom, and spans do not",
     Noisy "none.noisy" For "much else moves a little, so something was bound to move more",
-    FirstExplains "none.first_explains" For "the cause that has been named accounts for the harm",
     SecondCause "none.second_cause" For "another cause has been named",
 }
