@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{AggregateQuery, Condition};
+use crate::{Asked, Condition};
 
 /// Counts from spans are observed, not total: spans may be sampled.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -45,10 +45,10 @@ pub struct ImpactQueries {
 /// Counts the users, tenants or money behind the harmed requests.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct HarmQuery {
-    pub query: AggregateQuery,
-    /// False where the spans show no harm themselves, and count only because nearly all of their requests were
-    /// harmed. That may not last, so such a query is not asked again.
-    pub tests_harm: bool,
-    /// Whether nearly every harmed request has such a span.
+    /// An aggregate, or a table that was worked out from the sample.
+    pub query: Asked,
+    /// Whether its own filter picks the harmed requests, so that it can be asked about a later time.
+    pub is_repeatable: bool,
+    /// Whether it covers nearly every harmed request.
     pub is_complete: bool,
 }

@@ -63,10 +63,12 @@ async fn with_impact(sources: &Sources, report: &Report, until: Timestamp) -> Op
     };
     // What cannot be counted again stands as a lower bound.
     let ask_about = async |harm: &Option<HarmQuery>| {
-        let HarmQuery { query, tests_harm, .. } = harm.clone()?;
-        let asked = Asked::Query(Query::Aggregate(query.clone()));
-        let fresh = if tests_harm { ask(query).await } else { None };
-        fresh.or_else(|| old.iter().find(|old| old.query == asked).map(|old| Arc::new(Evidence::clone(old))))
+        let HarmQuery { query, is_repeatable, .. } = harm.as_ref()?;
+        let fresh = match query {
+            Asked::Query(Query::Aggregate(query)) if *is_repeatable => ask(query.clone()).await,
+            _ => None,
+        };
+        fresh.or_else(|| old.iter().find(|old| old.query == *query).map(|old| Arc::new(Evidence::clone(old))))
     };
     // With no percentile, since a rollup knows those only roughly.
     let (requests, slow_requests, users, tenants, money) = futures::join!(

@@ -39,12 +39,17 @@ async fn users_are_counted_though_the_span_that_names_them_is_not_slow() {
 }
 
 #[tokio::test]
-async fn users_are_left_out_where_no_filter_tells_the_harmed_from_the_others() {
+async fn users_are_counted_in_the_sample_where_no_filter_tells_the_harmed_from_the_others() {
     let otlp = requests(RECENT, 3.0, |time, random| {
         server("edge", "POST /buy").slow_if(time > ONSET && random.random_bool(0.4)).calls(order(time))
     });
-    let impact = report_on("Slow", &otlp).await.impact;
-    assert!(impact.slow_requests.is_some() && impact.users.is_none(), "{impact:?}");
+    let report = report_on("Slow", &otlp).await;
+    let users = report.impact.users;
+    assert!(users > Some(50) && users == report.impact.slow_requests, "{:?}", report.impact);
+    assert!(!report.impact.is_lower_bound);
+    // The sample is not read again, so the figure stands as a lower bound.
+    let later = recount(&sources(&otlp), &report, at(1000.0)).await.unwrap();
+    assert_eq!((later.impact.users, later.impact.is_lower_bound), (users, true));
 }
 
 #[tokio::test]

@@ -24,6 +24,7 @@ pub fn answer(incident: &Incident, events: &[Event]) -> Html {
             } }
         };
     };
+    let chart = report.symptom.as_ref().and_then(|symptom| symptom_chart(incident, symptom, events));
     html! {
         @if incident.line.finding.as_ref().is_some_and(|finding| finding.late) {
             p.banner.warn { b { "Late. " } (wording::LATE) }
@@ -33,8 +34,13 @@ pub fn answer(incident: &Incident, events: &[Event]) -> Html {
         }
         @if let Some(rest) = incident.line.still_to_do() { p.banner.warn { b { "Still to do. " } (rest) } }
         section.card.hero {
-            div { (conclusion(report)) (symptom_claim(report)) (impact(&report.impact)) }
-            @if let Some(symptom) = &report.symptom { div { (symptom_chart(incident, symptom, events)) } }
+            div {
+                (conclusion(report))
+                (symptom_claim(report))
+                @if let (Some(symptom), None) = (&report.symptom, &chart) { p.soft { (wording::symptom(symptom)) } }
+                (impact(&report.impact))
+            }
+            @if let Some(chart) = chart { div { (chart) } }
         }
     }
 }
@@ -126,7 +132,8 @@ fn impact(impact: &Impact) -> Html {
     }
 }
 
-fn symptom_chart(incident: &Incident, symptom: &Symptom, events: &[Event]) -> Html {
+/// Nothing where there is no line to draw, as for a cluster that has been read once.
+fn symptom_chart(incident: &Incident, symptom: &Symptom, events: &[Event]) -> Option<Html> {
     let mut points = symptom.points.clone();
     let recoveries = incident.proposals.iter().filter_map(|proposal| proposal.recovery.as_ref());
     // A later report may chart another symptom than the one that an earlier fix was measured by.
@@ -134,20 +141,23 @@ fn symptom_chart(incident: &Incident, symptom: &Symptom, events: &[Event]) -> Ht
         let last = points.last().map(|point| point.0);
         points.extend(recovery.points.iter().filter(|point| Some(point.0) > last));
     }
+    let [(first, _), .., (last, _)] = points[..] else { return None };
     let first_alert = events.iter().position(|event| event.kind == Kind::Alert);
     let is_marked = |(index, event): &(usize, &Event)| match event.kind {
-        Kind::Change | Kind::Onset | Kind::Fix | Kind::Resolved => true,
+        Kind::Change | Kind::Onset | Kind::Fix => true,
+        // Long after the last point, it would squeeze the line into a corner.
+        Kind::Resolved => event.at.duration_since(last) < last.duration_since(first),
         Kind::Alert => Some(*index) == first_alert,
         Kind::Step | Kind::Recovered => false,
     };
     let mut markers: Vec<_> = events.iter().enumerate().filter(is_marked).map(|(_, event)| event).collect();
     markers.sort_by_key(|marker| marker.at);
     let level = |value| level(value, symptom.unit);
-    html! {
+    Some(html! {
         header {
             h2 { (wording::entity(&symptom.entity)) ": " (symptom.title) }
             span.note { @if let Some(normal) = symptom.normal { (level(normal)) " → " } b { (level(symptom.during)) } }
         }
         (chart(symptom, &points, &markers))
-    }
+    })
 }

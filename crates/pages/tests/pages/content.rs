@@ -253,3 +253,11 @@ async fn each_message_has_a_receipt_and_a_channel_that_refuses_has_a_banner() {
         assert!(page.contains(expected), "{expected}");
     }
 }
+
+#[tokio::test]
+async fn a_symptom_that_was_read_once_is_a_sentence_and_not_an_empty_chart() {
+    let mut report = report("timed out");
+    report["symptom"]["points"].as_array_mut().unwrap().truncate(1);
+    let page = page_of(report).await;
+    assert!(page.contains("failed requests at checkout: 0.4% → 38%") && !page.contains(r#"class="chart""#));
+}
