@@ -143,3 +143,13 @@ async fn a_table_of_errors_does_not_put_the_earlier_ones_down_to_the_new_message
     let mut rows = tables.flat_map(|table| &table.rows);
     assert!(!rows.any(|row| row.contains(&"before".into()) && row.contains(&"invalid token".into())));
 }
+
+#[tokio::test]
+async fn a_symptom_of_one_operation_names_it() {
+    let otlp = requests(RECENT, 4.0, |time, random| match random.random_bool(0.3) {
+        true => server("edge", "POST /buy").calls(order(time).slow_if(time > ONSET)),
+        false => server("edge", "GET /"),
+    });
+    let report = report_on("Slow", &otlp).await;
+    assert!(report.claims[0].text.contains("of `POST /buy` in edge"), "{}", told(&report));
+}

@@ -79,7 +79,12 @@ pub fn filter_for(case: &Case, entries: &[NodeId], by_name: bool) -> Vec<Conditi
     let names: BTreeSet<&str> =
         entries.iter().map(|id| requests.sample(*id).text(requests.nodes[*id].span.name)).collect();
     if (by_name || !are_roots) && names.len() <= MAX_NAMES {
-        filter.push(Condition::new(field::NAME, Test::In(names.into_iter().map(Into::into).collect())));
+        filter.push(match Vec::from_iter(names)[..] {
+            [only] => Condition::is(field::NAME, only),
+            ref names => {
+                Condition::new(field::NAME, Test::In(names.iter().map(|name| (*name).into()).collect()))
+            }
+        });
     } else {
         let probes: BTreeSet<&str> =
             requests.probes.iter().copied().chain(case.gathered.probes.iter().map(String::as_str)).collect();

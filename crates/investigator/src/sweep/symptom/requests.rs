@@ -11,7 +11,7 @@ use inquest_core::{Evidence, Formula, Period, Symptom, Table, Test, Unit, field}
 use super::{CHART_POINTS, Shown, chart, filter_for};
 use crate::{
     request_gauge::{Kind, RequestGauge, Totals},
-    sentence::{Sentence, cell, clock, figure, name, say, total},
+    sentence::{Sentence, cell, clock, figure, label, name, quote, say, total},
     sweep::{Case, proof},
     vitals::P95,
 };
@@ -173,12 +173,19 @@ impl Reading {
         Some(say!("{}, {}, against {} {}.", span, now, then, when))
     }
 
+    /// It names the operation, or its total would seem to contradict the impact's.
     fn whom(&self) -> Sentence {
-        let service = self.gauge.filter.iter().find_map(|condition| match &condition.test {
-            Test::Is(value) if condition.field == field::SERVICE => value.text(),
-            _ => None,
-        });
-        service.map_or(say!("the system"), name)
+        let value = |field: &str| {
+            self.gauge.filter.iter().find_map(|condition| match &condition.test {
+                Test::Is(value) if condition.field == field => value.text(),
+                _ => None,
+            })
+        };
+        let service = value(field::SERVICE).map_or(say!("the system"), name);
+        match value(field::NAME).filter(|operation| label(operation) == *operation) {
+            Some(operation) => say!("{} in {}", quote(operation), service),
+            None => service,
+        }
     }
 }
 
