@@ -87,8 +87,8 @@ impl RequestGauge {
             Kind::Failed | Kind::P95 => None,
         };
         futures::join!(
-            session.ask(period, query(vitals(&self.filter))),
-            OptionFuture::from(slow.map(|slow| session.ask(period, query(slow))))
+            Box::pin(session.ask(period, query(vitals(&self.filter)))),
+            OptionFuture::from(slow.map(|slow| Box::pin(session.ask(period, query(slow)))))
         )
     }
 

@@ -55,7 +55,7 @@ pub async fn measure_recovery(
         end: now,
     };
     let step_seconds = (range.seconds() / CHART_POINTS).ceil().max(1.0) as u32;
-    let reading = Check { sources, report, symptom, since, range, step_seconds }.read().await;
+    let reading = Box::pin(Check { sources, report, symptom, since, range, step_seconds }.read()).await;
     let recovery = |reason| unknown(&symptom.title, symptom.unit, Some(symptom.during), reason);
     match reading {
         Err(reason) => recovery(reason),
@@ -83,21 +83,22 @@ impl Check<'_> {
         let Self { symptom, since, range, step_seconds, .. } = *self;
         let window = Window::of(range, since + range.end.duration_since(since) / 2);
         let session = pin(self.sources, self.report, window).await;
+        // These futures are large, and a debug build would keep them all on the stack.
         match &symptom.gauge {
             Gauge::ErrorShare { .. } | Gauge::Latency { .. } | Gauge::SlowShare { .. } => {
                 let gauge = RequestGauge::of(&symptom.gauge).expect("these are read from spans");
-                in_spans(&session, symptom, &gauge, step_seconds).await
+                Box::pin(in_spans(&session, symptom, &gauge, step_seconds)).await
             }
-            Gauge::SecretShare { filter } => in_logs(&session, symptom, filter).await,
+            Gauge::SecretShare { filter } => Box::pin(in_logs(&session, symptom, filter)).await,
             Gauge::Metric { name, filter, statistic } => {
-                in_metric(&session, name, filter, *statistic, step_seconds).await
+                Box::pin(in_metric(&session, name, filter, *statistic, step_seconds)).await
             }
             Gauge::Pods { kind, namespace, name } => {
                 let (level, verdict) =
                     crate::cluster::recovery::measure(&session, (kind, namespace, name), since).await?;
                 Ok(Reading { level, points: vec![(range.end, level)], verdict: Some(verdict) })
             }
-            Gauge::Rule { expression, labels } => self.read_rule(expression, labels).await,
+            Gauge::Rule { expression, labels } => Box::pin(self.read_rule(expression, labels)).await,
         }
     }
 }

@@ -45,8 +45,10 @@ pub async fn sweep(session: &Session, subject: &Subject, catalog: &Catalog, busi
     // With no onset, the last quarter of the data before the alert is compared with the rest.
     session.split_at(onset.unwrap_or_else(|| case.time(coverage.first_seen / 4.0)));
     diagnosis.ended.into_iter().for_each(|end| session.end_at(case.time(end.floor() + 1.0)));
-    let (shown, impact, last_run) =
-        futures::join!(symptom::shown(&case), impact::impact(&case), job::last_run(&case));
+    // One after the other, so that evidence is numbered the same whichever answer comes first.
+    let shown = symptom::shown(&case).await;
+    let impact = impact::impact(&case).await;
+    let last_run = job::last_run(&case).await;
     let services = telemetry.graph.ids().map(|id| telemetry.graph.entity(id));
     let services = services.filter(|entity| entity.kind != EntityKind::Namespace).map(|entity| &entity.name);
     let services: BTreeSet<&String> =

@@ -99,7 +99,7 @@ async fn a_report_made_after_the_recovery_gives_the_figures_of_the_incident() {
     let world = World { faults: vec![(Fault::Dead("stock"), ONSET, 20.0)], end: 600.0, ..World::with(&[]) };
     let report = report_on("Errors", &otlp(&world.records())).await;
     assert!(report.symptom.as_ref().unwrap().during > 0.95, "{}", told(&report));
-    assert!(report.claims[0].text.contains(" until ") && report.impact.as_of < Some(at(30.0)));
+    assert!(report.impact.as_of < Some(at(30.0)));
     assert_chart_agrees(&report);
 }
 

@@ -65,7 +65,7 @@ fn conclusion(report: &Report) -> Html {
             p.summary { (sentence(&report.summary)) }
             (chain(&report.chain))
             @if report.outcome == Outcome::CannotMeasure { p.soft { (sentence(&report.gaps.join("; "))) } }
-            @if let Some(cause) = report.cause().filter(|cause| !report.summary.contains(&cause.detail)) {
+            @if let Some(cause) = report.cause().filter(|cause| !report.summary.replace('`', "").contains(&cause.detail)) {
                 p.detail { (sentence(&cause.detail)) }
             }
         }

@@ -40,7 +40,7 @@ async fn changed(case: &Case<'_>, symptom: &Finding) -> Shown {
     let mut first = None;
     for gauge in gauges(case, symptom) {
         let reading = Reading::of(case, gauge).await;
-        if let Some(claim) = reading.claim(case).filter(|_| reading.grew_by(SHOWN_FACTOR)) {
+        if let Some(claim) = reading.claim().filter(|_| reading.grew_by(SHOWN_FACTOR)) {
             return Shown {
                 symptom: reading.chart(case).await,
                 claims: vec![claim],
@@ -53,7 +53,7 @@ async fn changed(case: &Case<'_>, symptom: &Finding) -> Shown {
     let is_counted = symptom.site().is_some() && case.telemetry.concern != Concern::ClientErrors;
     let mut shown = Shown::default();
     if let Some(reading) = first.filter(|it| is_counted && (it.before.level.is_none() || it.grew_by(1.0))) {
-        shown.claims.extend(reading.claim(case));
+        shown.claims.extend(reading.claim());
         shown.symptom = reading.chart(case).await;
     }
     shown.claims.extend(proof::sampled_symptom(case, symptom));
@@ -92,7 +92,7 @@ async fn unchanged(case: &Case<'_>) -> Shown {
     if let Some(history) = history {
         reading.before = history;
     }
-    let claims = Vec::from_iter(reading.compared(case, &[Kind::Failed, Kind::P95]));
+    let claims = Vec::from_iter(reading.compared(&[Kind::Failed, Kind::P95]));
     Shown { symptom: reading.chart(case).await, claims, is_bad_throughout }
 }
 
@@ -148,11 +148,11 @@ impl Reading {
         })
     }
 
-    fn claim(&self, case: &Case) -> Option<Sentence> {
-        self.compared(case, &[self.gauge.kind])
+    fn claim(&self) -> Option<Sentence> {
+        self.compared(&[self.gauge.kind])
     }
 
-    fn compared(&self, case: &Case, kinds: &[Kind]) -> Option<Sentence> {
+    fn compared(&self, kinds: &[Kind]) -> Option<Sentence> {
         let whom = self.whom();
         let (mut now, mut then) = (Vec::new(), Vec::new());
         for kind in kinds {
@@ -165,10 +165,8 @@ impl Reading {
             Period::Window | Period::Before | Period::After => say!("before"),
         };
         let range = self.after.all.range;
-        let span = match range.end < case.session.window().range(Period::Window).end {
-            true => say!("from {} until {}", clock(range.start), clock(range.end)),
-            false => say!("since {}", clock(range.start)),
-        };
+        // The impact is counted on, so this must say where it ends.
+        let span = say!("from {} until {}", clock(range.start), clock(range.end));
         let [now, then] = [now, then].map(|parts| Sentence::join("{} and {}", parts));
         Some(say!("{}, {}, against {} {}.", span, now, then, when))
     }
