@@ -277,3 +277,19 @@ async fn a_users_own_mechanism_comes_first() {
         assert!(Catalog::extended(&format!("[[mechanism]]\nname = 'x'\nsays = '{says}'")).is_err(), "{says}");
     }
 }
+
+#[tokio::test]
+async fn a_headline_about_a_caller_says_whose_series_it_quotes() {
+    let latency = |callee: &str, caller: &str| {
+        let (labels, is_slow) = (format!("job={callee},source={caller}"), caller == "gate");
+        gauge("request_latency", &labels, RECENT, move |time| {
+            about(if is_slow && time >= ONSET { 400.0 } else { 20.0 }, time)
+        })
+    };
+    let callees =
+        ["seats", "fares", "maps"].map(|callee| latency(callee, "gate") + &latency(callee, "kiosk"));
+    let own = |service| gauge("up", service, RECENT, |_| 1.0);
+    let report = on_requests("HighLatency", &(callees.concat() + &own("job=gate") + &own("job=kiosk"))).await;
+    assert_eq!(report.suspects[0].entity.name, "gate", "{}", told(&report));
+    assert!(report.summary.contains(": at "), "{}", told(&report));
+}

@@ -31,7 +31,12 @@ pub struct Proof {
 /// `pointer` says whose fault it is put down to.
 pub fn finding(case: &Case, finding: &Finding, pointer: &Pointer) -> Option<Proof> {
     match &finding.sign {
-        Sign::Metric(shift) => metric(case, shift),
+        Sign::Metric(shift) if pointer.entity == finding.entity() => metric(case, shift),
+        // The headline is about a caller or a host, so it must say whose series this is.
+        Sign::Metric(shift) => metric(case, shift).map(|Proof { claim, gist }| Proof {
+            claim,
+            gist: gist.map(|gist| say!("at {}, {}", name(case.name(finding.entity())), gist)),
+        }),
         Sign::Log { .. } => log(case, finding, pointer),
         Sign::LostTraffic => None,
         _ => spans::finding(case, finding, pointer),
