@@ -289,7 +289,8 @@ async fn a_headline_about_a_caller_says_whose_series_it_quotes() {
     let callees =
         ["seats", "fares", "maps"].map(|callee| latency(callee, "gate") + &latency(callee, "kiosk"));
     let own = |service| gauge("up", service, RECENT, |_| 1.0);
-    let report = on_requests("HighLatency", &(callees.concat() + &own("job=gate") + &own("job=kiosk"))).await;
+    let otlp = callees.concat() + &own("job=gate") + &own("job=kiosk");
+    let report = investigate(&sources(&otlp), &fired("HighLatency", "", "")).await;
     assert_eq!(report.suspects[0].entity.name, "gate", "{}", told(&report));
     assert!(report.summary.contains(": at "), "{}", told(&report));
 }
