@@ -3,6 +3,7 @@
 #![no_main]
 
 mod alerts;
+mod cluster;
 mod store;
 mod text;
 
@@ -26,6 +27,8 @@ const TARGETS: &[Target] = &[
     Target { name: "webhook", seeds: alerts::seeds, run: alerts::webhook },
     Target { name: "redactor", seeds: text::redactor_seeds, run: text::redactor },
     Target { name: "promql", seeds: text::promql_seeds, run: text::promql },
+    Target { name: "errors", seeds: text::error_seeds, run: text::error },
+    Target { name: "cluster", seeds: cluster::seeds, run: cluster::objects },
     Target { name: "playbook", seeds: text::playbook_seeds, run: text::playbook },
     Target { name: "auditor", seeds: text::sentence_seeds, run: text::sentence },
 ];

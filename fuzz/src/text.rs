@@ -1,4 +1,4 @@
-//! The readers of text: the redactor, PromQL, playbooks and the auditor.
+//! The readers of text: the redactor, errors, PromQL, playbooks and the auditor.
 
 #[path = "../../crates/auditor/tests/auditor/fixture.rs"]
 #[expect(dead_code, reason = "only its report is needed")]
@@ -6,8 +6,13 @@ mod fixture;
 
 use std::{fs, sync::LazyLock};
 
-use inquest_analysis::rule::{Rule, Stored};
+use inquest_analysis::{
+    Exception,
+    rule::{Rule, Stored},
+    sql, template,
+};
 use inquest_auditor::{audit, locate};
+use inquest_catalog::Catalog;
 use inquest_core::{Claim, Column, EvidenceId, MetricSeries, Report, Statistic, Table};
 use inquest_investigator::{Config, Investigator};
 use inquest_redact::Redactor;
@@ -41,6 +46,21 @@ pub fn redactor_seeds() -> Vec<Vec<u8>> {
     let forms = Regex::new("‹.*?›").unwrap().replace_all(&forms, "Zk3v9QxT7mWp2LrB8nYc");
     let filled = forms.lines().map(|line| line.replace('⏎', "\n").into());
     filled.chain(literals("crates/redact/tests/redact/text.rs")).collect()
+}
+
+/// All that reads an error's text: as a statement, a stack trace, a log line and a class.
+pub fn error(input: &[u8]) {
+    let (text, catalog) = (String::from_utf8_lossy(input), Catalog::built_in());
+    for shape in [sql::shape(&text), sql::quoted_in(&text)].iter().flatten() {
+        _ = sql::table(shape);
+    }
+    _ = (template(&text), Exception { kind: "a.B", message: "failed", stack: &text }.to_string());
+    _ = catalog.error_class(&text).map(|class| class.details(&text).count());
+}
+
+pub fn error_seeds() -> Vec<Vec<u8>> {
+    let files = ["analysis/src/sql.rs", "analysis/src/exception.rs", "catalog/tests/catalog/data.rs"];
+    files.iter().flat_map(|file| literals(&format!("crates/{file}"))).collect()
 }
 
 /// Evaluates the rule on two series of each metric that it names.
