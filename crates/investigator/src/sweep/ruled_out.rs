@@ -61,9 +61,13 @@ fn own_work(case: &Case, service: EntityId, onset: f64) -> [Vec<Observation>; 2]
     for (id, node) in
         requests.nodes.iter().enumerate().filter(|(_, node)| node.service == service && node.work.is_own())
     {
-        if requests.request(id).sampled != SampleKind::Harmed {
+        let request = requests.request(id);
+        // The findings stop where the symptom went away, so the same requests must clear a service.
+        if request.sampled != SampleKind::Harmed
+            && case.diagnosis.ended.is_none_or(|end| request.start <= end)
+        {
             let seen = by_trace.entry(node.trace).or_insert(Observation {
-                time: requests.request(id).start,
+                time: request.start,
                 shows: false,
                 value: 0.0,
             });
